@@ -1,0 +1,225 @@
+/* The C API of Ingot's runtime: loads a compiled model and runs it.
+ *
+ *   ingot_module *module = NULL;
+ *   ingot_context *context = NULL;
+ *   const int64_t shape[] = {1, 3, 224, 224};
+ *   ingot_error *error = ingot_module_load_file("resnet.ingot", NULL, &module);
+ *   if (!error) error = ingot_context_create(module, NULL, &context);
+ *   if (!error) error = ingot_bind_input(context, "x", INGOT_F32, shape, 4, image, sizeof image);
+ *   if (!error) error = ingot_bind_output(context, "logits", scores, sizeof scores);
+ *   if (!error) error = ingot_run(context);
+ *   if (error) fprintf(stderr, "%s\n", ingot_error_message(error));
+ *   ingot_error_free(error);
+ *   ingot_context_free(context);
+ *   ingot_module_free(module);
+ *
+ * A module is immutable, and any number of threads may share it. A context serves one thread at a
+ * time. A module holds native code: load only what you would trust as a shared library.
+ *
+ * Structures and enumerations grow only at their end. A structure that the caller fills starts with
+ * its own size, and zero is every other field's default. One that the runtime fills is only ever
+ * handed out by pointer. */
+
+#ifndef INGOT_RUNTIME_H
+#define INGOT_RUNTIME_H
+
+/* NOLINTBEGIN: this is C, with C's conventions. */
+
+#include <stddef.h>
+#include <stdint.h>
+
+#define INGOT_API __attribute__((visibility("default")))
+#define INGOT_CHECKED __attribute__((warn_unused_result))
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/** The runtime's release, such as "0.1.0". */
+INGOT_API const char *ingot_version(void);
+
+/* Errors ---------------------------------------------------------------------------------------*/
+
+/** Why a call failed. Calls return NULL for success; otherwise the caller frees the error. */
+typedef struct ingot_error ingot_error;
+
+typedef int32_t ingot_code;
+enum {
+  INGOT_OK = 0,
+  /** A wrong call: an unknown name, an input that does not fit the signature, a short buffer. */
+  INGOT_INVALID_ARGUMENT = 1,
+  /** Not a module, or a truncated or damaged one. */
+  INGOT_INVALID_MODULE = 2,
+  /** A sound module that needs a newer runtime, another CPU or another device. */
+  INGOT_UNSUPPORTED = 3,
+  /** The model refused its data, such as for an index out of range. */
+  INGOT_RUN_FAILED = 4,
+  INGOT_OUT_OF_MEMORY = 5,
+  /** The operating system refused, such as to open a file or to start a thread. */
+  INGOT_SYSTEM_ERROR = 6
+};
+
+/** INGOT_OK for NULL. */
+INGOT_API ingot_code ingot_error_code(const ingot_error *error);
+/** Valid until the error is freed, and empty for NULL. It quotes names from the model unescaped. */
+INGOT_API const char *ingot_error_message(const ingot_error *error);
+/** Accepts NULL, as every function that frees does. */
+INGOT_API void ingot_error_free(ingot_error *error);
+
+/* Element types --------------------------------------------------------------------------------*/
+
+typedef int32_t ingot_type;
+enum {
+  INGOT_BOOL = 0, /**< One byte, holding 0 or 1. */
+  INGOT_I8 = 1,
+  INGOT_I16 = 2,
+  INGOT_I32 = 3,
+  INGOT_I64 = 4,
+  INGOT_U8 = 5,
+  INGOT_U16 = 6,
+  INGOT_U32 = 7,
+  INGOT_U64 = 8,
+  INGOT_F16 = 9,
+  INGOT_BF16 = 10,
+  INGOT_F32 = 11,
+  INGOT_F64 = 12
+};
+
+/** The bytes in one element, or zero for an unknown type. */
+INGOT_API size_t ingot_type_size(ingot_type type);
+/** NumPy's name for the type, such as "float32", or NULL for an unknown type. */
+INGOT_API const char *ingot_type_name(ingot_type type);
+
+/* Modules --------------------------------------------------------------------------------------*/
+
+/** A loaded model: its code, its weights and its signature. */
+typedef struct ingot_module ingot_module;
+
+enum {
+  /** Checks the weights against their checksum. The header and the code are always checked. */
+  INGOT_LOAD_VERIFY_WEIGHTS = 1,
+  /** Promises that the memory given to ingot_module_load_memory stays unchanged until the module
+   *  and its contexts are freed. The weights are then used in place if it is 64-byte aligned. */
+  INGOT_LOAD_BORROW_MEMORY = 2
+};
+
+typedef struct ingot_load_options {
+  size_t size;    /**< sizeof(ingot_load_options) */
+  uint64_t flags; /**< Any of INGOT_LOAD_*. */
+} ingot_load_options;
+
+/** Maps a module, or the module inside a standalone executable. The file may be replaced or removed
+ *  afterwards, but not written in place. `options` may be NULL. A failure sets `*module` to NULL.
+ */
+INGOT_API INGOT_CHECKED ingot_error *
+ingot_module_load_file(const char *path, const ingot_load_options *options, ingot_module **module);
+
+/** Loads a module from memory of any alignment, and copies what it needs unless told to borrow. */
+INGOT_API INGOT_CHECKED ingot_error *ingot_module_load_memory(const void *data, size_t bytes,
+                                                              const ingot_load_options *options,
+                                                              ingot_module **module);
+
+/** Contexts keep their module alive, so the two may be freed in either order. */
+INGOT_API void ingot_module_free(ingot_module *module);
+
+/** In a signature's shape, an extent that is known only at run time. */
+#define INGOT_DYNAMIC (-1)
+
+/** An input or an output as the signature declares it. */
+typedef struct ingot_tensor_info {
+  const char *name;
+  ingot_type type;
+  size_t rank;
+  /** For each axis, its size or INGOT_DYNAMIC. */
+  const int64_t *shape;
+  /** For each axis, the index of the symbol that it equals, or -1. */
+  const int64_t *symbols;
+  /** For each axis, the extent as people read it: "3", "batch" or "2*seq". */
+  const char *const *extents;
+} ingot_tensor_info;
+
+/** A size that the inputs decide. Its bounds are inclusive. */
+typedef struct ingot_symbol_info {
+  const char *name;
+  int64_t min;
+  int64_t max;
+} ingot_symbol_info;
+
+/* What these return lives until the module is freed. An index out of range gives NULL. */
+INGOT_API size_t ingot_module_input_count(const ingot_module *module);
+INGOT_API size_t ingot_module_output_count(const ingot_module *module);
+INGOT_API size_t ingot_module_symbol_count(const ingot_module *module);
+INGOT_API const ingot_tensor_info *ingot_module_input(const ingot_module *module, size_t index);
+INGOT_API const ingot_tensor_info *ingot_module_output(const ingot_module *module, size_t index);
+INGOT_API const ingot_symbol_info *ingot_module_symbol(const ingot_module *module, size_t index);
+
+/** Identifies the source model: its graph and its weights. */
+INGOT_API const char *ingot_module_fingerprint(const ingot_module *module);
+INGOT_API size_t ingot_module_metadata_count(const ingot_module *module);
+INGOT_API const char *ingot_module_metadata_key(const ingot_module *module, size_t index);
+/** The value under `key`, or NULL if there is none. */
+INGOT_API const char *ingot_module_metadata(const ingot_module *module, const char *key);
+
+/* Contexts -------------------------------------------------------------------------------------*/
+
+/** What one stream of calls needs: bindings, working memory and threads. */
+typedef struct ingot_context ingot_context;
+
+#define INGOT_MAX_THREADS 1024
+
+typedef struct ingot_context_options {
+  size_t size; /**< sizeof(ingot_context_options) */
+  /** How many threads run the model, the caller's included. Zero means one for each core that the
+   *  process may use, going by its affinity mask and its container's quota. */
+  size_t threads;
+} ingot_context_options;
+
+/** `options` may be NULL. A failure sets `*context` to NULL. */
+INGOT_API INGOT_CHECKED ingot_error *ingot_context_create(const ingot_module *module,
+                                                          const ingot_context_options *options,
+                                                          ingot_context **context);
+INGOT_API void ingot_context_free(ingot_context *context);
+INGOT_API size_t ingot_context_threads(const ingot_context *context);
+
+/** Binds an input to `bytes` of dense, row-major data of any alignment. The shape is copied; the
+ *  data is read by every run until the input is bound again. A failure leaves the input unbound. */
+INGOT_API INGOT_CHECKED ingot_error *ingot_bind_input(ingot_context *context, const char *name,
+                                                      ingot_type type, const int64_t *shape,
+                                                      size_t rank, const void *data, size_t bytes);
+INGOT_API INGOT_CHECKED ingot_error *ingot_bind_input_at(ingot_context *context, size_t index,
+                                                         ingot_type type, const int64_t *shape,
+                                                         size_t rank, const void *data,
+                                                         size_t bytes);
+
+/** Has runs write an output to `data`, which has room for `bytes`, needs no alignment, and overlaps
+ *  no input or other output. NULL and zero bytes return the output to the context's own storage. */
+INGOT_API INGOT_CHECKED ingot_error *ingot_bind_output(ingot_context *context, const char *name,
+                                                       void *data, size_t bytes);
+INGOT_API INGOT_CHECKED ingot_error *ingot_bind_output_at(ingot_context *context, size_t index,
+                                                          void *data, size_t bytes);
+
+/** Runs the model to its end. It allocates only when it needs more memory than any earlier run did.
+ *  After a failure the outputs' contents are undefined, and the context can run again. */
+INGOT_API INGOT_CHECKED ingot_error *ingot_run(ingot_context *context);
+
+/** An output as a run produced it. */
+typedef struct ingot_tensor {
+  ingot_type type;
+  size_t rank;
+  const int64_t *shape;
+  const void *data; /**< The bound memory, or else the context's own. */
+  size_t bytes;
+} ingot_tensor;
+
+/** An output of the last run, valid until the next one. NULL if the last run did not succeed or
+ *  there is no such output. */
+INGOT_API const ingot_tensor *ingot_result(const ingot_context *context, const char *name);
+INGOT_API const ingot_tensor *ingot_result_at(const ingot_context *context, size_t index);
+
+#ifdef __cplusplus
+}
+#endif
+
+/* NOLINTEND */
+
+#endif /* INGOT_RUNTIME_H */

@@ -1,0 +1,50 @@
+// Writes a compiled model as a .ingot module or as a standalone executable.
+// The same artifact always gives the same bytes.
+
+#ifndef INGOT_LIB_DRIVER_ARTIFACT_ARTIFACTWRITER_H
+#define INGOT_LIB_DRIVER_ARTIFACT_ARTIFACTWRITER_H
+
+#include "lib/support/Failure.h"
+#include "runtime/Manifest.h"
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <string>
+#include <vector>
+
+namespace ingot::artifact {
+
+/// Bytes that belong at `offset` in the weights segment.
+struct WeightPiece {
+  uint64_t offset = 0;
+  std::span<const std::byte> bytes;
+};
+
+/// Everything in a module. The spans are borrowed, and are streamed to the output with no copy.
+struct Artifact {
+  Manifest manifest;
+  /// An ELF shared object that exports `abi::kProgramSymbol`.
+  std::span<const std::byte> hostCode;
+  /// The host's weights, in any order and without overlap. Gaps hold zeros.
+  std::vector<WeightPiece> weights;
+  /// Pads the weights with zeros to this size, if the last piece ends before it.
+  uint64_t weightsSize = 0;
+};
+
+/// Replaces `path` with the module. A failure leaves an earlier file untouched.
+[[nodiscard]] support::Failure writeModule(const Artifact &artifact,
+                                           const std::string &path) noexcept;
+
+/// Likewise, with a copy of the program at `runnerPath` that has the module appended to it.
+[[nodiscard]] support::Failure writeExecutable(const Artifact &artifact,
+                                               const std::string &runnerPath,
+                                               const std::string &path) noexcept;
+
+/// Replaces the contents of `buffer` with the module, for `ingot_module_load_memory`.
+[[nodiscard]] support::Failure writeModuleToMemory(const Artifact &artifact,
+                                                   std::vector<std::byte> &buffer) noexcept;
+
+} // namespace ingot::artifact
+
+#endif // INGOT_LIB_DRIVER_ARTIFACT_ARTIFACTWRITER_H

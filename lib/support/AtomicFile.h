@@ -1,0 +1,67 @@
+// An output file that appears whole or not at all.
+
+#ifndef INGOT_LIB_SUPPORT_ATOMICFILE_H
+#define INGOT_LIB_SUPPORT_ATOMICFILE_H
+
+#include "lib/support/Failure.h"
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+
+namespace ingot::support {
+
+/// Collects its contents in a file with no name, which `commit` moves into place. Until then a
+/// failure, a full disk or a signal leaves an earlier file untouched, and nothing else behind.
+///
+/// A symbolic link is written through. A target that cannot be replaced, such as a pipe, /dev/null
+/// or /dev/stdout, receives the contents on `commit`.
+class AtomicFile {
+public:
+  struct Options {
+    /// Gives mode 0755 in place of 0666, less the umask in both cases.
+    bool executable = false;
+    /// Without O_TMPFILE, which some file systems lack, `commit` has to copy the contents.
+    bool tryTmpfile = true;
+  };
+
+  AtomicFile() = default;
+  AtomicFile(const AtomicFile &) = delete;
+  AtomicFile &operator=(const AtomicFile &) = delete;
+  /// Discards the contents unless they were committed.
+  ~AtomicFile();
+
+  [[nodiscard]] Failure open(const std::string &path, Options options);
+  [[nodiscard]] Failure open(const std::string &path) { return open(path, Options()); }
+
+  /// Writes at the current position, unbuffered. After one failure, `commit` fails too.
+  [[nodiscard]] Failure write(std::span<const std::byte> bytes);
+  [[nodiscard]] Failure seek(uint64_t offset);
+  uint64_t tell() const { return position; }
+
+  [[nodiscard]] Failure commit();
+
+private:
+  int openStaging(bool tryTmpfile);
+  int replaceTarget();
+  Failure check(int error);
+  void discard();
+
+  std::string shownPath;
+  std::string target; ///< The path with its links followed.
+  unsigned mode = 0;
+  int staging = -1;
+  int stream = -1;       ///< The target itself, where it cannot be replaced.
+  bool linkable = false; ///< Whether `staging` can be given a name.
+  int firstError = 0;
+  uint64_t position = 0;
+};
+
+/// Replaces `path` with `contents`, by way of an `AtomicFile`.
+[[nodiscard]] Failure writeFileAtomically(const std::string &path, std::string_view contents);
+
+} // namespace ingot::support
+
+#endif // INGOT_LIB_SUPPORT_ATOMICFILE_H

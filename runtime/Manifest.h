@@ -1,0 +1,135 @@
+// What an artifact says about its model, as plain structures. The writer turns them into the
+// flatbuffer of Artifact.fbs, and the reader turns that back into them.
+
+#ifndef INGOT_RUNTIME_MANIFEST_H
+#define INGOT_RUNTIME_MANIFEST_H
+
+#include <cstdint>
+#include <limits>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+namespace ingot::artifact {
+
+/// Numbered as in the schema and in the C API.
+enum class ElementType : uint8_t {
+  Bool,
+  I8,
+  I16,
+  I32,
+  I64,
+  U8,
+  U16,
+  U32,
+  U64,
+  F16,
+  BF16,
+  F32,
+  F64
+};
+inline constexpr int kElementTypeCount = 13;
+
+/// A size that the inputs decide at run time. Its bounds are inclusive.
+struct Symbol {
+  std::string name;
+  int64_t min = 0;
+  int64_t max = std::numeric_limits<int64_t>::max();
+
+  bool operator==(const Symbol &) const = default;
+};
+
+struct Extent {
+  /// The size where it is static, and -1 otherwise.
+  int64_t size = -1;
+  /// An index into the signature's symbols where the extent is exactly one symbol, and -1
+  /// otherwise. An input's extent is always static or a symbol.
+  int32_t symbol = -1;
+  /// A dynamic extent as people read it, such as "2*seq". A symbol needs none.
+  std::string text;
+
+  bool operator==(const Extent &) const = default;
+};
+
+struct Tensor {
+  std::string name;
+  ElementType type = ElementType::F32;
+  std::vector<Extent> shape;
+
+  bool operator==(const Tensor &) const = default;
+};
+
+/// Names are unique among the inputs and among the outputs, and some input binds every symbol.
+struct Signature {
+  std::vector<Tensor> inputs;
+  std::vector<Tensor> outputs;
+  std::vector<Symbol> symbols;
+
+  bool operator==(const Signature &) const = default;
+};
+
+/// Text with run-time values between its pieces: pieces[0], value 0, pieces[1], and so on.
+struct Message {
+  std::vector<std::string> pieces;
+
+  bool operator==(const Message &) const = default;
+};
+
+enum class DeviceKind : uint8_t { Cpu, Cuda, Npu };
+inline constexpr int kDeviceKindCount = 3;
+
+struct Device {
+  DeviceKind kind = DeviceKind::Cpu;
+  /// The architecture that the code is for: "x86_64" or "aarch64" for a CPU.
+  std::string architecture;
+  /// The model that the code was tuned for, such as "znver3".
+  std::string model;
+  /// What the code needs of the device, in LLVM's spelling, such as "avx2".
+  std::vector<std::string> features;
+  /// This device's share of the model's multiply-adds, from 0 to 1.
+  double share = 1;
+
+  bool operator==(const Device &) const = default;
+};
+
+struct Property {
+  std::string key;
+  std::string value;
+
+  bool operator==(const Property &) const = default;
+};
+
+struct Manifest {
+  Signature signature;
+  /// The first is always the host CPU.
+  std::vector<Device> devices;
+  std::vector<Message> messages;
+  /// Identifies the source model: its graph and its weights.
+  std::string fingerprint;
+  std::vector<Property> metadata;
+
+  bool operator==(const Manifest &) const = default;
+};
+
+/// Describes the first rule above that `manifest` breaks, if it breaks any.
+std::optional<std::string> findDefect(const Manifest &manifest);
+
+size_t elementSize(ElementType type);
+/// The size of a dense array, or nothing if an extent is negative or the size passes 63 bits.
+std::optional<size_t> byteSize(ElementType type, std::span<const int64_t> shape);
+
+/// NumPy's name, such as "float32", because users' data comes from there.
+const char *toString(ElementType type);
+/// As the command line spells it, such as "cpu".
+const char *toString(DeviceKind kind);
+/// "3", "batch" or "2*seq"; "?" for an extent with no name.
+std::string toString(const Extent &extent, const Signature &signature);
+/// "[batch, 3]".
+std::string toString(std::span<const Extent> shape, const Signature &signature);
+/// "[1, 3]".
+std::string toString(std::span<const int64_t> shape);
+
+} // namespace ingot::artifact
+
+#endif // INGOT_RUNTIME_MANIFEST_H
