@@ -11,6 +11,10 @@ installed="$venv/installed-requirements.txt"
 if [[ ! -x $venv/bin/python || ! -x $venv/bin/pip ]]; then
   "${PYTHON:-python3}" -m venv --clear "$venv"
 fi
+for site in "$venv"/lib/python3*/site-packages; do
+  cp "$(dirname "$0")/no_telemetry.py" "$site"
+  echo "import no_telemetry" >"$site/no_telemetry.pth"
+done
 cmp --silent "$requirements" "$installed" && exit 0
 
 echo "Installing $requirements into $venv"

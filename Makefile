@@ -1,0 +1,68 @@
+# Entry points for people and for CI. CMake does the building; `make help` lists the targets.
+
+PY := .venv/bin/python
+BENCH_PY := .venv-bench/bin/python
+LIT := /usr/lib/llvm-22/bin/lit
+CXX_FILES = $(wildcard $(shell git ls-files --cached --others --exclude-standard '*.c' '*.cpp' '*.h'))
+
+# Paths reach recipes through the environment, where no character in them needs quoting.
+MODEL :=
+INPUTS :=
+override MODEL := $(value MODEL)
+override INPUTS := $(value INPUTS)
+export MODEL INPUTS
+
+# Prerequisites run in the order written, so that set-up precedes the build. Ninja is parallel.
+.NOTPARALLEL:
+.PHONY: build demo test test-models bench lint format docs setup setup-bench clean help
+
+build: build/build.ninja ## Build the programs into build/bin
+	cmake --build build
+
+build/build.ninja:
+	cmake -G Ninja -B build
+
+demo: setup build ## Compile a model to an executable and run it [MODEL=FILE [INPUTS=FILE.npz]]
+	@$(PY) examples/demo.py $${MODEL:+--model="$$MODEL"} $${INPUTS:+--inputs="$$INPUTS"}
+
+test: setup build ## Run the unit, lit and end-to-end tests
+	build/bin/ingot-runtime-tests --gtest_brief=1
+	build/bin/ingot-dialect-tests --gtest_brief=1
+	$(LIT) -sv test
+	$(PY) -m pytest test --ignore=test/models
+
+test-models: setup-bench build ## Check pretrained models against ONNX Runtime (slow; downloads)
+	$(BENCH_PY) -m pytest test/models --capture=no --verbose
+
+bench: setup-bench build ## Time Ingot and its peers [ARGS=--help]
+	@$(BENCH_PY) -m benchmarks $(ARGS)
+
+# clang-tidy reads generated headers and Ninja's record of includes, so it needs the build.
+lint: setup build ## Check formatting, C++ with clang-tidy, and Python with ruff and mypy
+	@clang-format-22 --dry-run --Werror $(or $(CXX_FILES),$(error git lists no C++ files))
+	$(PY) -m ruff format --check
+	$(PY) -m ruff check
+	$(PY) -m mypy
+	$(PY) scripts/clang_tidy.py
+
+format: setup ## Format C++ and Python in place
+	@clang-format-22 -i $(or $(CXX_FILES),$(error git lists no C++ files))
+	$(PY) -m ruff check --select I --fix
+	$(PY) -m ruff format
+
+docs: build/build.ninja ## Regenerate the dialect and pass reference
+	cmake --build build --target ingot-docs
+
+setup: ## Install missing Debian packages, and the Python environment .venv
+	@scripts/install-packages.sh
+	@scripts/install-venv.sh .venv requirements/dev.txt
+
+setup-bench: ## The same with .venv-bench, which holds PyTorch and the peers (6 GB)
+	@scripts/install-packages.sh
+	@scripts/install-venv.sh .venv-bench requirements/bench.txt
+
+clean: ## Remove the build; keep the Python environments and downloaded models
+	rm -rf build
+
+help: ## List these targets
+	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 14
