@@ -1,0 +1,157 @@
+"""The pretrained models and their real inputs, shared by the benchmark and test/models.
+
+Models are downloaded from huggingface.co and exported once, into .cache/models/. Frameworks are
+imported where they are used, so that a run over cached files does not wait for them.
+"""
+
+import math
+import shutil
+import sys
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+ROOT = Path(__file__).resolve().parent.parent
+CACHE = ROOT / ".cache" / "models"
+
+#: The largest relative L2 error that counts as the same result in f32.
+TOLERANCE = 1e-4
+
+MINILM_REPOSITORY = "Xenova/all-MiniLM-L6-v2"
+
+Tensors = dict[str, NDArray[Any]]
+
+
+def relative_error(actual: NDArray[Any], expected: NDArray[Any]) -> float:
+    """The L2 norm of the difference over that of `expected`; infinite for a NaN or a misfit."""
+    if actual.shape != expected.shape or actual.dtype != expected.dtype:
+        return math.inf
+    reference = expected.astype(np.float64)
+    # np.linalg.norm would wake the BLAS threads, which then spin beside the engine being timed.
+    error = np.sqrt(np.square(actual - reference).sum() / np.square(reference).sum())
+    return math.inf if np.isnan(error) else float(error)
+
+
+def run_reference(model: Path, inputs: Tensors) -> Tensors:
+    """Runs a model on ONNX Runtime, whose results everything else is held to."""
+    import onnxruntime
+
+    session = onnxruntime.InferenceSession(model, providers=["CPUExecutionProvider"])
+    names = [output.name for output in session.get_outputs()]
+    return dict(zip(names, session.run(names, inputs), strict=True))
+
+
+def photograph(name: str) -> Tensors:
+    """One of scikit-image's photographs, cropped and normalised as ImageNet models expect."""
+    import skimage.data
+    from PIL import Image, ImageOps
+
+    image = Image.fromarray(getattr(skimage.data, name)())
+    square = ImageOps.fit(image, (236, 236), Image.Resampling.BICUBIC)
+    pixels = np.asarray(square)[6:230, 6:230] / 255
+    pixels = (pixels - (0.485, 0.456, 0.406)) / (0.229, 0.224, 0.225)
+    return {"image": np.ascontiguousarray(pixels.transpose(2, 0, 1)[None], np.float32)}
+
+
+def tokenize(sentences: Sequence[str], length: int | None = None) -> Tensors:
+    """MiniLM's inputs, cut or padded to `length` tokens, or else padded to the longest."""
+    from tokenizers import Padding, Tokenizer, Truncation
+
+    path = _cached("minilm-tokenizer.json", partial(_download_minilm, "tokenizer.json"))
+    tokenizer = Tokenizer.from_file(str(path)).compile()
+    rows = tokenizer.encode_batch(
+        list(sentences),
+        padding=Padding(length=length),
+        truncation=None if length is None else Truncation(length),
+    )
+    return {
+        "input_ids": np.array([row.ids for row in rows], np.int64),
+        "attention_mask": np.array([row.attention_mask for row in rows], np.int64),
+        "token_type_ids": np.array([row.type_ids for row in rows], np.int64),
+    }
+
+
+def long_text() -> str:
+    """Running English of some 2,000 tokens: the project's licence."""
+    return (ROOT / "LICENSE").read_text()
+
+
+def _cached(name: str, write: Callable[[Path], None]) -> Path:
+    """Makes a file once. It takes its name only when `write` has finished, checks included."""
+    path = CACHE / name
+    if not path.exists():
+        print(f"Preparing {path.relative_to(ROOT)}", file=sys.stderr)
+        CACHE.mkdir(parents=True, exist_ok=True)
+        unfinished = path.with_stem(f"{path.stem}-unfinished")
+        write(unfinished)
+        unfinished.rename(path)
+    return path
+
+
+def _download_minilm(file: str, path: Path) -> None:
+    from huggingface_hub import hf_hub_download
+
+    shutil.copyfile(hf_hub_download(MINILM_REPOSITORY, file), path)
+
+
+def _export_timm(name: str, path: Path) -> None:
+    import onnx
+    import timm
+    import torch
+
+    model = timm.create_model(f"hf_hub:timm/{name}", pretrained=True).eval()
+    inputs = photograph("chelsea")
+    image = torch.from_numpy(inputs["image"])
+    torch.onnx.export(
+        model,
+        (image,),
+        path,
+        input_names=["image"],
+        output_names=["logits"],
+        external_data=False,
+        verbose=False,
+    )
+
+    # Some releases of the exporter write a wrong graph, on which every engine could then agree.
+    onnx.checker.check_model(path, full_check=True)
+    with torch.no_grad():
+        error = relative_error(run_reference(path, inputs)["logits"], model(image).numpy())
+    if error > TOLERANCE:
+        raise RuntimeError(f"the export of {name} differs from PyTorch by {error:.1e}")
+
+
+@dataclass(frozen=True)
+class Model:
+    """A model as an ONNX file, and the input at batch 1 that it is timed on."""
+
+    name: str
+    write: Callable[[Path], None]
+    inputs: Callable[[], Tensors]
+
+    def path(self) -> Path:
+        return _cached(f"{self.name}.onnx", self.write)
+
+    def weight_bytes(self) -> int:
+        import onnx
+
+        weights = onnx.load(self.path()).graph.initializer
+        return sum(onnx.numpy_helper.to_array(weight).nbytes for weight in weights)
+
+
+MODELS = {
+    model.name: model
+    for model in (
+        Model("resnet18", partial(_export_timm, "resnet18.a1_in1k"), lambda: photograph("chelsea")),
+        Model("resnet50", partial(_export_timm, "resnet50.a1_in1k"), lambda: photograph("chelsea")),
+        Model(
+            "minilm",
+            partial(_download_minilm, "onnx/model.onnx"),
+            lambda: tokenize([long_text()], length=128),
+        ),
+    )
+}
