@@ -4,10 +4,12 @@ Prints Markdown. For a quick reading: --models resnet18 --peers onnxruntime --th
 """
 
 import argparse
+import os
 import random
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
@@ -19,6 +21,10 @@ from .compiler import compile_model
 from .engines import PEERS
 from .models import MODELS, run_reference
 from .worker import EngineError, Worker
+
+#: The cores that other work may take before it distorts even the ratios: an engine whose threads
+#: wait for each other loses far more than its share.
+QUIET_LOAD = 0.2
 
 
 def positive(text: str) -> int:
@@ -55,11 +61,21 @@ def interleave(workers: Sequence[Worker], rounds: int, calls: int) -> dict[str, 
     }
 
 
+def foreign_cpu_seconds() -> float:
+    """A clock that runs while other programs, or other virtual machines, use this machine."""
+    ticks = Path("/proc/stat").read_text().split()[1:9]
+    user, nice, system, _idle, _waiting, _irq, _soft_irq, stolen = map(int, ticks)
+    ours = os.times()
+    own = ours.user + ours.system + ours.children_user + ours.children_system
+    return (user + nice + system + stolen) / os.sysconf("SC_CLK_TCK") - own
+
+
 def time_model(name: str, module: Path, options: argparse.Namespace) -> None:
     source, inputs = MODELS[name].path(), MODELS[name].inputs()
     expected = run_reference(source, inputs)
     files = {"ingot": module} | dict.fromkeys(options.peers, source)
     for threads in options.threads:
+        start, foreign_start = time.monotonic(), foreign_cpu_seconds()
         with ExitStack() as stack:
             workers = [
                 stack.enter_context(Worker(engine, file, threads, inputs, expected))
@@ -67,6 +83,9 @@ def time_model(name: str, module: Path, options: argparse.Namespace) -> None:
             ]
             timings = interleave(workers, options.rounds, options.calls)
         print(report.timing_rows(name, threads, timings), flush=True)
+        load = (foreign_cpu_seconds() - foreign_start) / (time.monotonic() - start)
+        if load > QUIET_LOAD:
+            print(f"warning: other work took {load:.1f} cores during those rows", file=sys.stderr)
 
 
 def benchmark(options: argparse.Namespace, folder: Path) -> None:
