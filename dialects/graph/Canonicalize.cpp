@@ -1,0 +1,73 @@
+// Folders and canonical forms. They only rearrange ops: values are computed by constant folding,
+// from the ops' one definition.
+
+#include "dialects/graph/Builder.h"
+#include "dialects/graph/Constants.h"
+#include "dialects/graph/GraphOps.h"
+
+namespace ingot::graph {
+
+/// The first operand, where `op` leaves its type as it is.
+static OpFoldResult foldIfSameType(Operation *op) {
+  return op->getOperand(0).getType() == op->getResult(0).getType() ? op->getOperand(0) : nullptr;
+}
+
+static bool allZero(ArrayRef<Dim> dims) {
+  return llvm::all_of(dims, [](const Dim &dim) { return dim == 0; });
+}
+
+OpFoldResult CastOp::fold(FoldAdaptor) { return foldIfSameType(*this); }
+OpFoldResult BroadcastOp::fold(FoldAdaptor) { return foldIfSameType(*this); }
+
+OpFoldResult ConcatOp::fold(FoldAdaptor) {
+  return getInputs().size() == 1 ? foldIfSameType(*this) : nullptr;
+}
+
+OpFoldResult PadOp::fold(FoldAdaptor) {
+  return allZero(getBefore()) ? foldIfSameType(*this) : nullptr;
+}
+
+OpFoldResult SliceOp::fold(FoldAdaptor) {
+  bool forwards = llvm::all_of(getSteps(), [](int64_t step) { return step == 1; });
+  return forwards && allZero(getStarts()) ? foldIfSameType(*this) : nullptr;
+}
+
+OpFoldResult ReshapeOp::fold(FoldAdaptor) {
+  if (auto inner = getInput().getDefiningOp<ReshapeOp>()) {
+    getInputMutable().assign(inner.getInput());
+    return getResult();
+  }
+  return foldIfSameType(*this);
+}
+
+OpFoldResult TransposeOp::fold(FoldAdaptor) {
+  if (auto inner = getInput().getDefiningOp<TransposeOp>()) {
+    setOrder(llvm::map_to_vector(getOrder(), [&](int64_t axis) { return inner.getOrder()[axis]; }));
+    getInputMutable().assign(inner.getInput());
+    return getResult();
+  }
+  return llvm::is_sorted(getOrder()) ? foldIfSameType(*this) : nullptr;
+}
+
+/// Moving only axes of extent 1 leaves the elements in their order.
+LogicalResult TransposeOp::canonicalize(TransposeOp op, PatternRewriter &rewriter) {
+  auto moved = llvm::filter_to_vector(
+      op.getOrder(), [&](int64_t axis) { return shapeOf(op.getInput())[axis] != 1; });
+  if (!llvm::is_sorted(moved))
+    return failure();
+  rewriter.replaceOpWithNewOp<ReshapeOp>(op, op.getType(), op.getInput());
+  return success();
+}
+
+/// Squares and cubes are products, which vectorise where a call to `pow` does not.
+LogicalResult PowOp::canonicalize(PowOp op, PatternRewriter &rewriter) {
+  std::optional<double> exponent = getUniformValue(op.getRhs());
+  if ((exponent != 2.0 && exponent != 3.0) || op.getLhs().getType() != op.getType())
+    return failure();
+  Builder builder(rewriter, op.getLoc());
+  Value square = builder.mul(op.getLhs(), op.getLhs());
+  rewriter.replaceOp(op, exponent == 2.0 ? square : builder.mul(square, op.getLhs()));
+  return success();
+}
+
+} // namespace ingot::graph

@@ -1,0 +1,266 @@
+// The ops of the graph dialect. What each one computes is defined in lib/targets/common.
+
+include "dialects/graph/GraphBase.td"
+include "mlir/Interfaces/ControlFlowInterfaces.td"
+
+//===----------------------------------------------------------------------===//
+// Sources
+//===----------------------------------------------------------------------===//
+
+def Graph_ConstantOp : Graph_TensorOp<"constant", "A tensor known at compile time"> {
+  let description = [{
+    A small value is a `dense` attribute. A large one is a `dense_resource`, whose bytes lie outside
+    the IR, usually in the mapped model file.
+  }];
+  let arguments = (ins ElementsAttr:$value);
+}
+
+def Graph_ScalarOp : Graph_TensorOp<"scalar", "A plain number, such as Python's 1.0"> {
+  let description = [{
+    The result is a weak scalar: `bool`, `int` or `float`. The types stage replaces it with a
+    constant of the type that each user needs.
+  }];
+  let arguments = (ins AnyAttrOf<[BoolAttr, I64Attr, F64Attr]>:$value);
+}
+
+def Graph_ExtentsOp : Graph_TensorOp<"extents", "Symbolic integers as an si64 tensor"> {
+  let arguments = (ins Graph_Dims:$values);
+}
+
+def Graph_IotaOp : Graph_TensorOp<"iota", "The si64 vector 0, 1, 2 and so on">;
+
+//===----------------------------------------------------------------------===//
+// Elementwise ops. Operands broadcast as in NumPy, along axes whose extent is the constant 1.
+//===----------------------------------------------------------------------===//
+
+def Graph_AbsOp : Graph_UnaryOp<"abs", "Absolute value; the least integer stays", [Graph_OnNumbers]>;
+def Graph_NegOp : Graph_UnaryOp<"neg", "Negation; integers wrap", [Graph_OnNumbers]>;
+def Graph_NotOp : Graph_UnaryOp<"not", "Logical or bitwise complement", [Graph_OnBits]>;
+def Graph_CeilOp : Graph_FloatUnaryOp<"ceil", "Rounds up">;
+def Graph_CosOp : Graph_FloatUnaryOp<"cos", "Cosine">;
+def Graph_ErfOp : Graph_FloatUnaryOp<"erf", "Error function">;
+def Graph_ExpOp : Graph_FloatUnaryOp<"exp", "Exponential">;
+def Graph_FloorOp : Graph_FloatUnaryOp<"floor", "Rounds down">;
+def Graph_GeluOp : Graph_FloatUnaryOp<"gelu", "x/2 * (1 + erf(x / sqrt(2)))">;
+def Graph_GeluTanhOp : Graph_FloatUnaryOp<"gelu_tanh", "GELU in its tanh approximation">;
+def Graph_LogOp : Graph_FloatUnaryOp<"log", "Natural logarithm">;
+def Graph_RoundOp : Graph_FloatUnaryOp<"round", "Rounds to nearest, with ties to even">;
+def Graph_SigmoidOp : Graph_FloatUnaryOp<"sigmoid", "1 / (1 + exp(-x))">;
+def Graph_SinOp : Graph_FloatUnaryOp<"sin", "Sine">;
+def Graph_SqrtOp : Graph_FloatUnaryOp<"sqrt", "Square root">;
+def Graph_TanhOp : Graph_FloatUnaryOp<"tanh", "Hyperbolic tangent">;
+
+def Graph_AddOp : Graph_ArithmeticOp<"add", "Sum; integers wrap">;
+def Graph_SubOp : Graph_ArithmeticOp<"sub", "Difference; integers wrap">;
+def Graph_MulOp : Graph_ArithmeticOp<"mul", "Product; integers wrap">;
+def Graph_DivOp : Graph_ArithmeticOp<"div", "Quotient"> {
+  let description = [{
+    Integers round towards zero, and the least integer divided by -1 wraps. An integer divisor of
+    zero fails the run.
+  }];
+}
+def Graph_RemOp : Graph_ArithmeticOp<"rem", "Remainder, with the sign of the dividend"> {
+  let description = "An integer divisor of zero fails the run.";
+}
+def Graph_PowOp : Graph_BinaryOp<"pow", "Power, as C's pow", [Graph_OnFloats]> {
+  let hasCanonicalizeMethod = 1;
+}
+def Graph_MaxOp : Graph_ArithmeticOp<"max", "The larger operand, or NaN if either is">;
+def Graph_MinOp : Graph_ArithmeticOp<"min", "The smaller operand, or NaN if either is">;
+
+def Graph_AndOp : Graph_BitwiseOp<"and", "Logical or bitwise and">;
+def Graph_OrOp : Graph_BitwiseOp<"or", "Logical or bitwise or">;
+def Graph_XorOp : Graph_BitwiseOp<"xor", "Logical or bitwise exclusive or">;
+
+def Graph_EqOp : Graph_CompareOp<"eq", "Equal; false for NaN">;
+def Graph_LeOp : Graph_CompareOp<"le", "Less or equal; false for NaN">;
+def Graph_LtOp : Graph_CompareOp<"lt", "Less; false for NaN">;
+
+def Graph_SelectOp : Graph_ElementwiseOp<"select", "One of two values, by a bool condition", [],
+                                         Graph_Promotes<"drop_front()">.text> {
+  let arguments = (ins Graph_Tensor:$condition, Graph_Tensor:$ifTrue, Graph_Tensor:$ifFalse);
+  let hasVerifier = 1;
+}
+
+def Graph_CastOp : Graph_ElementwiseOp<"cast", "Converts to another element type", [],
+                                       Graph_Promotes<"take_front(0)">.text> {
+  let description = [{
+    Float to integer rounds towards zero and saturates, and NaN gives 0. Integer to integer wraps.
+    Anything but zero, NaN included, is true. Floats round to nearest, with ties to even.
+  }];
+  let arguments = (ins Graph_Tensor:$input);
+  let hasFolder = 1;
+}
+
+//===----------------------------------------------------------------------===//
+// Data movement. Where no attribute gives the result's shape, its type does.
+//===----------------------------------------------------------------------===//
+
+def Graph_ReshapeOp : Graph_TensorOp<"reshape", "The same elements in another shape", [Graph_View]> {
+  let arguments = (ins Graph_Tensor:$input);
+  let hasFolder = 1;
+}
+
+def Graph_TransposeOp : Graph_TensorOp<"transpose", "Reorders axes", [Graph_View]> {
+  let description = "Axis `i` of the result is axis `order[i]` of the input.";
+  let arguments = (ins Graph_Tensor:$input, DenseI64ArrayAttr:$order);
+  let hasFolder = 1;
+  let hasCanonicalizeMethod = 1;
+}
+
+def Graph_BroadcastOp : Graph_TensorOp<"broadcast", "Repeats along new and unit axes", [Graph_View]> {
+  let arguments = (ins Graph_Tensor:$input);
+  let hasFolder = 1;
+}
+
+def Graph_SliceOp : Graph_TensorOp<"slice", "A strided part of a tensor", [Graph_View]> {
+  let description = "Index `i` of the result reads `starts + i*steps`. A step may be negative.";
+  let arguments = (ins Graph_Tensor:$input, Graph_Dims:$starts, DenseI64ArrayAttr:$steps);
+  let hasFolder = 1;
+}
+
+def Graph_UnpackOp : Graph_TensorOp<"unpack", "Reads column panels as one matrix", [Graph_View]> {
+  let description = [{
+    The input is `[outer..., panels, inner..., width]` with `panels` at `axis`, and the result is
+    `[outer..., inner..., columns]`. Column `c` is lane `c mod width` of panel `floordiv(c, width)`.
+    It marks weights that were packed for a contraction, and is never folded away.
+  }];
+  let arguments = (ins Graph_Tensor:$input, I64Attr:$axis);
+}
+
+def Graph_ConcatOp : Graph_TensorOp<"concat", "Joins tensors along an axis"> {
+  let arguments = (ins Variadic<Graph_Tensor>:$inputs, I64Attr:$axis);
+  let hasFolder = 1;
+}
+
+def Graph_PadOp : Graph_TensorOp<"pad", "Surrounds a tensor with a single value"> {
+  let description = "A negative amount removes elements.";
+  let arguments = (ins Graph_Tensor:$input, Graph_Tensor:$fill, Graph_Dims:$before,
+                       Graph_Dims:$after);
+  let hasFolder = 1;
+}
+
+def Graph_GatherOp : Graph_TensorOp<"gather", "Picks slices along an axis", [],
+                                    Graph_Promotes<"take_front()">.text> {
+  let description = [{
+    The shape of `indices` replaces `axis`. A negative index counts from the end, and one that is
+    out of range fails the run.
+  }];
+  let arguments = (ins Graph_Tensor:$input, Graph_Tensor:$indices, I64Attr:$axis);
+}
+
+def Graph_OneHotOp : Graph_TensorOp<"one_hot", "`on` at each index, and `off` elsewhere", [],
+                                    Graph_Promotes<"drop_front()">.text> {
+  let description = [{
+    The result has one more axis than `indices`, at `axis`, with `depth` classes. `on` and `off` are
+    single values. An index out of range gives a row of `off`; with `wrap_negative`, a negative
+    index first counts from the end.
+  }];
+  let arguments = (ins Graph_Tensor:$indices, Graph_Tensor:$on, Graph_Tensor:$off, I64Attr:$axis,
+                       Graph_Dims:$depth, UnitAttr:$wrap_negative);
+}
+
+//===----------------------------------------------------------------------===//
+// Anchors. Biases, scales and activations are separate ops, which fusion brings back.
+//===----------------------------------------------------------------------===//
+
+def Graph_ReduceSumOp : Graph_ReduceOp<"reduce_sum", "Sum; zero when empty">;
+def Graph_ReduceProdOp : Graph_ReduceOp<"reduce_prod", "Product; one when empty">;
+def Graph_ReduceMaxOp : Graph_ReduceOp<"reduce_max", "Maximum; the least value when empty">;
+def Graph_ReduceMinOp : Graph_ReduceOp<"reduce_min", "Minimum; the greatest value when empty">;
+def Graph_ReduceMeanOp : Graph_ReduceOp<"reduce_mean", "Mean; NaN when empty", [Graph_OnFloats]>;
+
+def Graph_SoftmaxOp : Graph_TensorOp<"softmax", "exp(x) / sum(exp(x)) along an axis",
+                                     [Graph_Anchor, Graph_OnFloats]> {
+  let description = "A row that is all minus infinity gives NaN.";
+  let arguments = (ins Graph_Tensor:$input, I64Attr:$axis);
+}
+
+def Graph_LayerNormOp : Graph_TensorOp<"layer_norm", "(x - mean) / sqrt(variance + epsilon)",
+                                       [Graph_Anchor, Graph_OnFloats]> {
+  let description = "The statistics are taken over `axis` and all later axes.";
+  let arguments = (ins Graph_Tensor:$input, I64Attr:$axis, F64Attr:$epsilon);
+}
+
+def Graph_MatMulOp : Graph_TensorOp<"matmul", "Matrix product", [Graph_Anchor, Graph_OnNumbers]> {
+  let description = "`[batch..., m, k]` times `[batch..., k, n]`, with the batch axes broadcast.";
+  let arguments = (ins Graph_Tensor:$lhs, Graph_Tensor:$rhs);
+}
+
+def Graph_ConvOp : Graph_TensorOp<"conv", "Convolution", [Graph_Anchor, Graph_OnNumbers]> {
+  let description = [{
+    The input is `[batch, channels, space...]` and the filter `[outputs, channels/groups,
+    window...]`. With `channels_last` they are `[batch, space..., channels]` and `[window...,
+    channels/groups, outputs]`. `pads` holds the zeros before each spatial axis, then those after.
+  }];
+  let arguments = (ins Graph_Tensor:$input, Graph_Tensor:$filter, DenseI64ArrayAttr:$strides,
+                       DenseI64ArrayAttr:$dilations, DenseI64ArrayAttr:$pads, I64Attr:$groups,
+                       UnitAttr:$channels_last);
+}
+
+defvar Graph_PoolArguments = (ins Graph_Tensor:$input, DenseI64ArrayAttr:$window,
+                                  DenseI64ArrayAttr:$strides, DenseI64ArrayAttr:$dilations,
+                                  DenseI64ArrayAttr:$pads, UnitAttr:$ceil_mode,
+                                  UnitAttr:$channels_last);
+
+def Graph_MaxPoolOp : Graph_TensorOp<"max_pool", "The maximum of each window",
+                                     [Graph_Anchor, Graph_OnNumbers]> {
+  let description = [{
+    Layouts and `pads` are those of `conv`, but padding is never seen. With `ceil_mode`, a last
+    window that overhangs is kept if it starts before the input's end.
+  }];
+  let arguments = Graph_PoolArguments;
+}
+
+def Graph_AvgPoolOp : Graph_TensorOp<"avg_pool", "The mean of each window",
+                                     [Graph_Anchor, Graph_OnFloats]> {
+  let description = [{
+    Windows are those of `max_pool`. With `count_padding` the divisor counts the cells of `pads`,
+    but never the overhang of `ceil_mode`.
+  }];
+  let arguments = !con(Graph_PoolArguments, (ins UnitAttr:$count_padding));
+}
+
+def Graph_AttentionOp : Graph_TensorOp<"attention", "softmax(scale * query key^T + mask) value",
+                                       [Graph_Anchor, Graph_OnFloats]> {
+  let description = [{
+    The operands are `[batch..., queries, depth]`, `[batch..., keys, depth]` and `[batch..., keys,
+    width]`, with the batch axes broadcast. The mask broadcasts to `[batch..., queries, keys]`.
+  }];
+  let arguments = (ins Graph_Tensor:$query, Graph_Tensor:$key, Graph_Tensor:$value,
+                       Optional<Graph_Tensor>:$mask, F64Attr:$scale);
+}
+
+//===----------------------------------------------------------------------===//
+// Structure
+//===----------------------------------------------------------------------===//
+
+def Graph_CheckOp : Graph_Op<"check", [MemoryEffects<[MemWrite]>]> {
+  let summary = "Fails the run unless two extents are related as stated";
+  let description = [{
+    Holds what an op needs of its shapes and the compiler could not prove. The two `sides` must be
+    equal, or with `at_most`, the first must not exceed the second.
+  }];
+  let arguments = (ins Graph_Dims:$sides, UnitAttr:$at_most, StrAttr:$what);
+  let assemblyFormat = "custom<Relation>($sides, $at_most) `,` $what attr-dict";
+  let hasVerifier = 1;
+}
+
+def Graph_FusionOp : Graph_Op<"fusion", [IsolatedFromAbove, RecursiveMemoryEffects, SingleBlock]> {
+  let summary = "Ops that become one kernel";
+  let description = [{
+    The body holds at most one anchor, and only its result is stored. The target that chose the
+    `schedule` is the only one to read it.
+  }];
+  let arguments = (ins Variadic<Graph_Tensor>:$inputs, OptionalAttr<DictionaryAttr>:$schedule);
+  let results = (outs Graph_Tensor:$result);
+  let regions = (region SizedRegion<1>:$bodyRegion);
+  let hasCustomAssemblyFormat = 1;
+  let hasRegionVerifier = 1;
+}
+
+def Graph_YieldOp : Graph_Op<"yield", [Pure, Terminator, ReturnLike]> {
+  let summary = "Gives the result of a fusion or a kernel";
+  let arguments = (ins Graph_Tensor:$value);
+  let assemblyFormat = "$value attr-dict `:` custom<BareType>(type($value))";
+}

@@ -1,0 +1,76 @@
+// Verifiers of the graph dialect.
+
+#include "dialects/graph/GraphOps.h"
+#include "dialects/graph/Promotion.h"
+#include "dialects/graph/ShapeRules.h"
+
+namespace ingot::graph {
+
+/// The most bytes in one tensor. Sums of such sizes stay far from overflow.
+constexpr double kMaxBytes = 0x1p48;
+
+static bool isTooLarge(TensorType type) {
+  double bytes = byteWidth(type.getElementType());
+  for (const Dim &extent : type.getShape())
+    bytes *= std::max<int64_t>(extent.asConstant().value_or(1), 1);
+  return bytes > kMaxBytes;
+}
+
+LogicalResult verifyTensorOp(Operation *op) {
+  auto tensorOp = cast<TensorOp>(op);
+  TensorType declared = typeOf(op->getResult(0));
+  if (isTooLarge(declared))
+    return emitModelError(op) << "the result, " << declared.str() << ", is too large";
+
+  ShapeRules rules(op);
+  Shape shape = tensorOp.inferShape(rules);
+  if (rules.failed())
+    return failure();
+  FailureOr<Type> element = inferElementType(tensorOp);
+  if (failed(element))
+    return failure();
+
+  if (isa<ScalarOp>(op)) {
+    FailureOr<const PromotionRules *> promotion = findPromotionRules(op);
+    if (failed(promotion))
+      return failure();
+    if (!*promotion)
+      return emitModelError(op) << "a weak scalar needs a module with promotion rules";
+    return success();
+  }
+  TensorType inferred = TensorType::get(shape, *element);
+  if (inferred != declared)
+    return emitModelError(op) << "the result is " << inferred.str() << ", but is declared as "
+                              << declared.str();
+  return success();
+}
+
+LogicalResult SelectOp::verify() {
+  if (!isBool(elementOf(getCondition())))
+    return emitModelError(*this) << "the condition must be bool, but is "
+                                 << typeOf(getCondition()).str();
+  return success();
+}
+
+LogicalResult CheckOp::verify() {
+  return getSides().size() == 2 ? success() : emitOpError("needs two sides");
+}
+
+LogicalResult verifyKernelBody(Operation *owner, Block &body, TypeRange inputs, Type result) {
+  if (body.getArgumentTypes() != inputs)
+    return owner->emitOpError("needs a body whose arguments have the types of its inputs");
+  auto yield = dyn_cast_or_null<YieldOp>(body.empty() ? nullptr : &body.back());
+  if (!yield || yield.getValue().getType() != result)
+    return owner->emitOpError("needs a body that yields its result type");
+  if (!llvm::all_of(body.without_terminator(), llvm::IsaPred<TensorOp>))
+    return owner->emitOpError("can hold only tensor ops");
+  if (llvm::count_if(body, [](Operation &op) { return op.hasTrait<Anchor>(); }) > 1)
+    return owner->emitOpError("can hold only one anchor");
+  return success();
+}
+
+LogicalResult FusionOp::verifyRegions() {
+  return verifyKernelBody(*this, *getBody(), getInputs().getTypes(), getType());
+}
+
+} // namespace ingot::graph

@@ -1,0 +1,186 @@
+// Syntax and verifiers of the plan dialect.
+
+#include "dialects/plan/PlanOps.h"
+#include "dialects/graph/Syntax.h"
+
+#include "mlir/IR/DialectImplementation.h"
+#include "llvm/ADT/StringSet.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+#include <set>
+
+namespace ingot::plan {
+using graph::parseRelation;
+using graph::printRelation;
+
+/// `f32[2, 3]` on the host, or `f32[2, 3] on 1`.
+static ParseResult parseBuffer(AsmParser &parser, Type &type) {
+  Type tensor;
+  int64_t device = 0;
+  if (graph::parseBareType(parser, tensor) ||
+      (succeeded(parser.parseOptionalKeyword("on")) && parser.parseInteger(device)))
+    return failure();
+  type = BufferType::get(cast<graph::TensorType>(tensor), device);
+  return success();
+}
+
+static void printBuffer(AsmPrinter &printer, Operation *, Type type) {
+  auto buffer = cast<BufferType>(type);
+  printer << buffer.getTensor().str();
+  if (buffer.getDevice())
+    printer << " on " << buffer.getDevice();
+}
+
+static ParseResult parseBuffers(AsmParser &parser, SmallVectorImpl<Type> &types) {
+  return parser.parseCommaSeparatedList(AsmParser::Delimiter::Paren,
+                                        [&] { return parseBuffer(parser, types.emplace_back()); });
+}
+
+static void printBuffers(AsmPrinter &printer, Operation *op, TypeRange types) {
+  printer << '(';
+  llvm::interleaveComma(types, printer, [&](Type type) { printBuffer(printer, op, type); });
+  printer << ')';
+}
+
+static ParseResult parseOffset(AsmParser &parser, graph::DimsAttr &offset) {
+  Shape dims;
+  ParseResult result = graph::parseDims(parser, AsmParser::Delimiter::Square, dims);
+  offset = graph::DimsAttr::get(parser.getContext(), dims);
+  return result;
+}
+
+static void printOffset(AsmPrinter &printer, Operation *, graph::DimsAttr offset) {
+  printer << toString(offset.getValue());
+}
+
+} // namespace ingot::plan
+
+#include "dialects/plan/PlanDialect.cpp.inc"
+
+#define GET_TYPEDEF_CLASSES
+#include "dialects/plan/PlanTypes.cpp.inc"
+#define GET_OP_CLASSES
+#include "dialects/plan/PlanOps.cpp.inc"
+
+namespace ingot::plan {
+
+void PlanDialect::initialize() {
+  addTypes<BufferType>();
+  addOperations<
+#define GET_OP_LIST
+#include "dialects/plan/PlanOps.cpp.inc"
+      >();
+}
+
+Type BufferType::parse(AsmParser &parser) {
+  Type type;
+  if (parser.parseLess() || parseBuffer(parser, type) || parser.parseGreater())
+    return {};
+  return type;
+}
+
+void BufferType::print(AsmPrinter &printer) const {
+  printer << '<';
+  printBuffer(printer, nullptr, *this);
+  printer << '>';
+}
+
+ParseResult KernelOp::parse(OpAsmParser &parser, OperationState &state) {
+  StringAttr name;
+  FunctionType type;
+  if (parser.parseSymbolName(name, getSymNameAttrName(state.name), state.attributes) ||
+      graph::parseKernelBody(parser, state, type))
+    return failure();
+  state.addAttribute(getFunctionTypeAttrName(state.name), TypeAttr::get(type));
+  return success();
+}
+
+void KernelOp::print(OpAsmPrinter &printer) {
+  printer << ' ';
+  printer.printSymbolName(getSymName());
+  graph::printKernelBody(printer, getBodyRegion(), getFunctionType().getResult(0),
+                         getScheduleAttr());
+}
+
+SmallVector<std::string> getKernelSymbols(KernelOp kernel) {
+  std::set<std::string> symbols;
+  graph::forEachSymbol(kernel, [&](StringRef name) { symbols.insert(name.str()); });
+  return llvm::to_vector(symbols);
+}
+
+LogicalResult KernelOp::verifyRegions() {
+  FunctionType type = getFunctionType();
+  if (type.getNumResults() != 1)
+    return emitOpError("needs one result");
+  return graph::verifyKernelBody(*this, *getBody(), type.getInputs(), type.getResult(0));
+}
+
+LogicalResult ProgramOp::verifyRegions() {
+  llvm::StringSet<> bound;
+  for (Operation &op : *getBody()) {
+    if (auto symbol = dyn_cast<SymbolOp>(op); symbol && !bound.insert(symbol.getName()).second)
+      return op.emitOpError("binds '") << symbol.getName() << "' a second time";
+    std::optional<std::string> unbound;
+    graph::forEachSymbol(&op, [&](StringRef name) {
+      if (!bound.contains(name))
+        unbound = name.str();
+    });
+    if (unbound)
+      return op.emitOpError("uses the symbol '") << *unbound << "' before it is bound";
+  }
+  return success();
+}
+
+LogicalResult InputOp::verify() {
+  for (const Dim &extent : tensorOf(*this).getShape())
+    if (!extent.isConstant() && !extent.asSymbol())
+      return emitOpError("needs extents that are numbers or symbols, but has ") << extent.str();
+  return success();
+}
+
+LogicalResult WeightOp::verify() {
+  ShapedType stored = getValue().getShapedType();
+  if (graph::TensorType::get(Shape(stored.getShape()), stored.getElementType()) != tensorOf(*this))
+    return emitOpError("needs a value of its buffer's type");
+  return success();
+}
+
+LogicalResult ViewOp::verify() {
+  if (getOffset().size() != 1)
+    return emitOpError("needs one offset");
+  if (deviceOf(getSource()) != deviceOf(*this))
+    return emitOpError("cannot change the device");
+  Dim end = getOffset()[0] + tensorOf(*this).getByteSize();
+  if (provablyLess(getOffset()[0], 0) || provablyLess(tensorOf(getSource()).getByteSize(), end))
+    return emitOpError("reaches outside its source");
+  return success();
+}
+
+LogicalResult TransferOp::verify() {
+  if (tensorOf(getSource()) != tensorOf(getDestination()))
+    return emitOpError("needs buffers of one tensor type");
+  return success();
+}
+
+LogicalResult CheckOp::verify() {
+  return getSides().size() == 2 ? success() : emitOpError("needs two sides");
+}
+
+LogicalResult LaunchOp::verifySymbolUses(SymbolTableCollection &symbols) {
+  auto kernel = symbols.lookupNearestSymbolFrom<KernelOp>(*this, getKernelAttr());
+  if (!kernel)
+    return emitOpError("names no kernel");
+  auto inputs = llvm::map_to_vector(getInputs(), [](Value v) -> Type { return tensorOf(v); });
+  if (kernel.getFunctionType() != FunctionType::get(getContext(), inputs, tensorOf(getOutput())))
+    return emitOpError("needs buffers of its kernel's types");
+  for (Value input : getInputs())
+    if (deviceOf(input) != deviceOf(getOutput()))
+      return emitOpError("needs all its buffers on one device");
+  auto faults =
+      llvm::count_if(*kernel.getBody(), [](Operation &op) { return graph::mayFault(&op); });
+  if (getOrigins().size() != size_t(faults))
+    return emitOpError("needs one origin for each op of its kernel that can fail");
+  return success();
+}
+
+} // namespace ingot::plan
