@@ -12,6 +12,8 @@ namespace ingot::support {
 /// `\x1b` or `\u202e`. All other text is kept, so escaping twice changes nothing more.
 std::string printable(std::string_view text);
 
+bool isUtf8(std::string_view text);
+
 } // namespace ingot::support
 
 #endif // INGOT_LIB_SUPPORT_PRINTABLE_H

@@ -1,0 +1,289 @@
+// Lays a module out as a list of pieces, then streams them. runtime/Format.h shows the layout.
+
+#include "lib/driver/artifact/ArtifactWriter.h"
+
+#include "lib/support/AtomicFile.h"
+#include "runtime/Abi.h"
+#include "runtime/Artifact_generated.h"
+#include "runtime/Checksum.h"
+#include "runtime/Error.h"
+#include "runtime/Format.h"
+#include "runtime/Memory.h"
+
+#include <algorithm>
+#include <array>
+
+namespace ingot::artifact {
+namespace {
+
+using format::alignUp;
+using runtime::Bytes;
+using runtime::concat;
+using support::Failure;
+
+/// Bytes at an offset. Lists of them are sorted, and the gaps between them hold zeros.
+using Piece = WeightPiece;
+
+template <typename Record>
+Bytes bytesOf(const Record &record) {
+  return std::as_bytes(std::span(&record, 1));
+}
+
+/// Gives `consume` the first `size` bytes that `pieces` describe, in order.
+template <typename Consume>
+void stream(const std::vector<Piece> &pieces, uint64_t size, Consume consume) {
+  static constexpr std::array<std::byte, 16384> kZeros{};
+  uint64_t position = 0;
+  auto padTo = [&](uint64_t offset) {
+    while (position < offset) {
+      Bytes zeros = Bytes(kZeros).first(std::min<uint64_t>(kZeros.size(), offset - position));
+      consume(zeros);
+      position += zeros.size();
+    }
+  };
+  for (const Piece &piece : pieces) {
+    padTo(piece.offset);
+    consume(piece.bytes);
+    position += piece.bytes.size();
+  }
+  padTo(size);
+}
+
+struct Segment {
+  format::SegmentKind kind;
+  uint64_t offset;
+  uint64_t size;
+  uint64_t checksum;
+};
+
+/// Builds the header. Named values fix the order in which its parts are built, which a
+/// call's arguments would leave to the C++ compiler.
+class HeaderEncoder {
+  template <typename Table>
+  using Offset = flatbuffers::Offset<Table>;
+
+  template <typename Item>
+  auto encodeAll(const std::vector<Item> &items) {
+    std::vector<decltype(encode(items.front()))> encoded;
+    encoded.reserve(items.size());
+    for (const Item &item : items)
+      encoded.push_back(encode(item));
+    return builder.CreateVector(encoded);
+  }
+
+  Offset<flatbuffers::String> encode(const std::string &text) { return builder.CreateString(text); }
+
+  Offset<format::Symbol> encode(const Symbol &symbol) {
+    return format::CreateSymbol(builder, encode(symbol.name), symbol.min, symbol.max);
+  }
+
+  Offset<format::Extent> encode(const Extent &extent) {
+    return format::CreateExtent(builder, extent.size, extent.symbol,
+                                extent.text.empty() ? 0 : encode(extent.text));
+  }
+
+  Offset<format::Tensor> encode(const Tensor &tensor) {
+    auto name = encode(tensor.name);
+    return format::CreateTensor(builder, name, static_cast<format::ElementType>(tensor.type),
+                                encodeAll(tensor.shape));
+  }
+
+  Offset<format::Signature> encode(const Signature &signature) {
+    auto inputs = encodeAll(signature.inputs);
+    auto outputs = encodeAll(signature.outputs);
+    return format::CreateSignature(builder, inputs, outputs, encodeAll(signature.symbols));
+  }
+
+  Offset<format::Message> encode(const Message &message) {
+    return format::CreateMessage(builder, encodeAll(message.pieces));
+  }
+
+  Offset<format::Device> encode(const Device &device) {
+    auto architecture = encode(device.architecture);
+    auto model = encode(device.model);
+    return format::CreateDevice(builder, static_cast<format::DeviceKind>(device.kind), architecture,
+                                model, encodeAll(device.features), device.share);
+  }
+
+  Offset<format::Segment> encode(const Segment &segment) {
+    return format::CreateSegment(builder, segment.kind, abi::kHostDevice, segment.offset,
+                                 segment.size, segment.checksum);
+  }
+
+  Offset<format::Property> encode(const Property &property) {
+    auto key = encode(property.key);
+    return format::CreateProperty(builder, key, encode(property.value));
+  }
+
+  flatbuffers::FlatBufferBuilder builder;
+
+public:
+  std::vector<std::byte> run(const Manifest &manifest, const std::vector<Segment> &segments) {
+    // With defaults written out, the header's size does not depend on the offsets in it.
+    builder.ForceDefaults(true);
+    auto signature = encode(manifest.signature);
+    auto devices = encodeAll(manifest.devices);
+    auto table = encodeAll(segments);
+    auto messages = encodeAll(manifest.messages);
+    auto fingerprint = encode(manifest.fingerprint);
+    auto metadata = encodeAll(manifest.metadata);
+    builder.Finish(
+        format::CreateHeader(builder, signature, devices, table, messages, fingerprint, metadata));
+    const auto *first = reinterpret_cast<const std::byte *>(builder.GetBufferPointer());
+    return {first, first + builder.GetSize()};
+  }
+};
+
+/// Every byte of an output file, as pieces that point into the artifact and into this object.
+class Layout {
+public:
+  /// With a `runner`, the file is an executable.
+  Failure plan(const Artifact &artifact, Bytes runner = {});
+  Failure writeTo(const std::string &path, bool executable) const;
+  void writeTo(std::vector<std::byte> &buffer) const;
+
+private:
+  Failure sortWeights(const Artifact &artifact);
+
+  std::vector<Piece> weights;
+  uint64_t weightsSize = 0;
+  format::Preamble preamble{};
+  std::vector<std::byte> header;
+  format::Trailer trailer{};
+  std::vector<Piece> pieces;
+  uint64_t fileSize = 0;
+};
+
+Failure Layout::sortWeights(const Artifact &artifact) {
+  // No file is this large, and sums of such sizes cannot overflow.
+  constexpr uint64_t kLargestSize = uint64_t{1} << 56;
+  std::copy_if(artifact.weights.begin(), artifact.weights.end(), std::back_inserter(weights),
+               [](const Piece &piece) { return !piece.bytes.empty(); });
+  std::sort(weights.begin(), weights.end(),
+            [](const Piece &a, const Piece &b) { return a.offset < b.offset; });
+  for (const Piece &piece : weights) {
+    if (piece.offset < weightsSize || piece.offset > kLargestSize)
+      return concat("the weight at offset ", piece.offset, " overlaps another or is out of range");
+    weightsSize = piece.offset + piece.bytes.size();
+  }
+  if (artifact.weightsSize > kLargestSize)
+    return concat("the weights take ", artifact.weightsSize, " bytes");
+  weightsSize = std::max(weightsSize, artifact.weightsSize);
+  return std::nullopt;
+}
+
+Failure Layout::plan(const Artifact &artifact, Bytes runner) {
+  Failure defect = findDefect(artifact.manifest);
+  if (!defect)
+    defect = artifact.hostCode.empty() ? "it has no host code" : sortWeights(artifact);
+  if (defect)
+    return "cannot make a module of this model: " + *defect;
+
+  format::Checksum weightsSum;
+  stream(weights, weightsSize, [&](Bytes bytes) { weightsSum.add(bytes); });
+  Segment code{format::SegmentKind::HostCode, 0, artifact.hostCode.size(),
+               format::checksum(artifact.hostCode)};
+  Segment data{format::SegmentKind::Weights, 0, weightsSize, weightsSum.value()};
+  size_t headerSize = HeaderEncoder().run(artifact.manifest, {code, data}).size();
+
+  // Offsets count from the module's start, but huge pages need alignment within the file.
+  uint64_t start = alignUp(runner.size(), abi::kAlignment);
+  uint64_t alignment = data.size >= format::kHugePageSize ? format::kHugePageSize : abi::kAlignment;
+  code.offset = alignUp(sizeof preamble + headerSize, abi::kAlignment);
+  data.offset = alignUp(start + code.offset + code.size, alignment) - start;
+
+  header = HeaderEncoder().run(artifact.manifest, {code, data});
+  preamble = {format::kMagic, format::kVersion, static_cast<uint32_t>(header.size()),
+              data.offset + data.size, 0};
+  preamble.headerChecksum = format::headerChecksum(preamble, header);
+
+  pieces = {{0, runner},
+            {start, bytesOf(preamble)},
+            {start + sizeof preamble, header},
+            {start + code.offset, artifact.hostCode}};
+  for (const Piece &piece : weights)
+    pieces.push_back({start + data.offset + piece.offset, piece.bytes});
+  fileSize = start + preamble.moduleSize;
+  if (!runner.empty()) {
+    trailer = {start, preamble.moduleSize, format::kTrailerMagic};
+    pieces.push_back({fileSize, bytesOf(trailer)});
+    fileSize += sizeof trailer;
+  }
+  return std::nullopt;
+}
+
+Failure Layout::writeTo(const std::string &path, bool executable) const {
+  support::AtomicFile file;
+  Failure failure = file.open(path, {.executable = executable});
+
+  // The page cache takes the size of its pages from the writes that fill it, and only huge ones can
+  // be mapped as huge pages. So the file is written in whole, aligned blocks of that size.
+  std::vector<std::byte> block;
+  block.reserve(std::min(fileSize, format::kHugePageSize));
+  stream(pieces, fileSize, [&](Bytes bytes) {
+    while (!bytes.empty() && !failure) {
+      Bytes part = bytes.first(std::min(bytes.size(), format::kHugePageSize - block.size()));
+      block.insert(block.end(), part.begin(), part.end());
+      bytes = bytes.subspan(part.size());
+      if (block.size() == format::kHugePageSize || file.tell() + block.size() == fileSize) {
+        failure = file.write(block);
+        block.clear();
+      }
+    }
+  });
+  return failure ? failure : file.commit();
+}
+
+void Layout::writeTo(std::vector<std::byte> &buffer) const {
+  buffer.clear();
+  buffer.reserve(fileSize);
+  stream(pieces, fileSize,
+         [&](Bytes bytes) { buffer.insert(buffer.end(), bytes.begin(), bytes.end()); });
+}
+
+/// The compiler is built without exceptions, so none may reach it.
+template <typename Body>
+Failure guarded(Body body) noexcept {
+  try {
+    return body();
+  } catch (const std::bad_alloc &) {
+    return "out of memory";
+  } catch (const std::exception &error) {
+    return error.what();
+  }
+}
+
+} // namespace
+
+Failure writeModule(const Artifact &artifact, const std::string &path) noexcept {
+  return guarded([&] {
+    Layout layout;
+    Failure failure = layout.plan(artifact);
+    return failure ? failure : layout.writeTo(path, /*executable=*/false);
+  });
+}
+
+Failure writeExecutable(const Artifact &artifact, const std::string &runnerPath,
+                        const std::string &path) noexcept {
+  return guarded([&]() -> Failure {
+    runtime::Mapping runner = runtime::Mapping::ofFile(runnerPath.c_str());
+    std::string_view text(reinterpret_cast<const char *>(runner.data()), runner.bytes().size());
+    if (!text.starts_with("\177ELF"))
+      return concat("the runner '", runnerPath, "' is not an ELF executable");
+    Layout layout;
+    Failure failure = layout.plan(artifact, runner.bytes());
+    return failure ? failure : layout.writeTo(path, /*executable=*/true);
+  });
+}
+
+Failure writeModuleToMemory(const Artifact &artifact, std::vector<std::byte> &buffer) noexcept {
+  return guarded([&] {
+    Layout layout;
+    Failure failure = layout.plan(artifact);
+    if (!failure)
+      layout.writeTo(buffer);
+    return failure;
+  });
+}
+
+} // namespace ingot::artifact

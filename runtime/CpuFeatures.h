@@ -1,0 +1,30 @@
+// Decides whether this CPU can run a module's host code, before an illegal instruction does.
+
+#ifndef INGOT_RUNTIME_CPUFEATURES_H
+#define INGOT_RUNTIME_CPUFEATURES_H
+
+#include "runtime/Manifest.h"
+
+#include <string_view>
+
+namespace ingot::runtime {
+
+struct CpuFeature {
+  std::string_view name; ///< In LLVM's spelling.
+  bool usable;           ///< The CPU has it, and the operating system saves its registers.
+};
+
+struct Cpu {
+  std::string_view architecture;
+  /// Every feature that the runtime knows how to test for.
+  std::vector<CpuFeature> features;
+};
+
+Cpu detectCpu();
+
+/// Throws an `Error` that names everything that `device` needs and `cpu` lacks.
+void checkCompatible(const artifact::Device &device, const Cpu &cpu);
+
+} // namespace ingot::runtime
+
+#endif // INGOT_RUNTIME_CPUFEATURES_H

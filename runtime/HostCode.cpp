@@ -1,0 +1,84 @@
+// Loads host code through memfd and dlopen, which needs no writable or executable folder.
+
+#include "runtime/HostCode.h"
+
+#include "runtime/Error.h"
+
+#include <array>
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <link.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+namespace ingot::runtime {
+
+static Descriptor copyToMemoryFile(Bytes image) {
+  Descriptor file(memfd_create("ingot-model", MFD_CLOEXEC));
+  if (!file)
+    throw systemError(errno, "cannot create a memory file for the module's code");
+  while (!image.empty()) {
+    ssize_t written = TEMP_FAILURE_RETRY(write(file.get(), image.data(), image.size()));
+    if (written < 0)
+      throw systemError(errno, "cannot write the module's code to a memory file");
+    image = image.subspan(written);
+  }
+  return file;
+}
+
+/// Spells out the process's number, because a debugger opens this path too and would take "self"
+/// for itself. /proc is asked for it, since it may belong to another namespace than getpid's.
+static std::string pathOf(const Descriptor &file) {
+  std::array<char, 32> process;
+  ssize_t length = readlink("/proc/self", process.data(), process.size());
+  if (length < 0)
+    throw systemError(errno, "loading a module needs /proc to be mounted");
+  return concat("/proc/", std::string_view(process.data(), length), "/fd/", file.get());
+}
+
+/// dlopen with RTLD_NOLOAD would read from the path, which after a fork is another process's file.
+static bool isLoaded(std::string &path) {
+  auto matches = [](dl_phdr_info *library, size_t, void *wanted) -> int {
+    return library->dlpi_name && *static_cast<std::string *>(wanted) == library->dlpi_name;
+  };
+  return dl_iterate_phdr(matches, &path) != 0;
+}
+
+HostCode::Library::~Library() {
+  if (!handle)
+    return;
+  dlclose(handle);
+  // dlclose is only a request. While the loader remembers the path, its number must stay taken.
+  if (isLoaded(path))
+    file.release();
+}
+
+HostCode::HostCode(Bytes image) {
+  library.file = copyToMemoryFile(image);
+  library.path = pathOf(library.file);
+  // Other code in the process may have loaded a library this way and closed its descriptor.
+  while (isLoaded(library.path)) {
+    Descriptor next(fcntl(library.file.get(), F_DUPFD_CLOEXEC, library.file.get() + 1));
+    if (!next)
+      throw systemError(errno, "cannot find a free descriptor for the module's code");
+    library.file = std::move(next);
+    library.path = pathOf(library.file);
+  }
+
+  library.handle = dlopen(library.path.c_str(), RTLD_NOW | RTLD_LOCAL);
+  if (!library.handle) {
+    const char *reason = dlerror();
+    throw Error(INGOT_SYSTEM_ERROR, "cannot load the module's code: ", reason ? reason : "");
+  }
+  entry = static_cast<const abi::Program *>(dlsym(library.handle, abi::kProgramSymbol));
+  if (!entry)
+    throw Error(INGOT_INVALID_MODULE, "the module's code does not export ", abi::kProgramSymbol);
+  if (entry->version != abi::kVersion)
+    throw Error(INGOT_UNSUPPORTED, "the module's code has ABI version ", entry->version,
+                ", but this runtime has version ", abi::kVersion);
+  if (entry->servicesSize > static_cast<int64_t>(sizeof(abi::Services)))
+    throw Error(INGOT_UNSUPPORTED, "the module needs a newer Ingot runtime: its code uses ",
+                "services that this one lacks");
+}
+
+} // namespace ingot::runtime

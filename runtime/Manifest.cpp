@@ -1,0 +1,145 @@
+// The rules that a manifest must keep, and its parts as text.
+
+#include "runtime/Manifest.h"
+
+#include "runtime/Error.h"
+
+#include <algorithm>
+#include <array>
+#include <set>
+
+namespace ingot::artifact {
+namespace {
+
+using runtime::concat;
+using Defect = std::optional<std::string>;
+
+struct TypeInfo {
+  const char *name;
+  size_t size;
+};
+
+constexpr std::array<TypeInfo, kElementTypeCount> kTypes = {{
+    {"bool", 1},
+    {"int8", 1},
+    {"int16", 2},
+    {"int32", 4},
+    {"int64", 8},
+    {"uint8", 1},
+    {"uint16", 2},
+    {"uint32", 4},
+    {"uint64", 8},
+    {"float16", 2},
+    {"bfloat16", 2},
+    {"float32", 4},
+    {"float64", 8},
+}};
+
+Defect findTensorDefect(const std::vector<Tensor> &tensors, std::string_view role,
+                        const Signature &signature) {
+  std::set<std::string_view> names;
+  for (const Tensor &tensor : tensors) {
+    if (tensor.name.find('\0') != std::string::npos)
+      return concat("the name of ", role, " ", names.size(), " holds a NUL byte");
+    if (!names.insert(tensor.name).second)
+      return concat("two ", role, "s are named '", tensor.name, "'");
+    if (static_cast<int>(tensor.type) >= kElementTypeCount)
+      return concat(role, " '", tensor.name, "' has an unknown element type");
+    for (const Extent &extent : tensor.shape) {
+      if (extent.size < -1 || (extent.size >= 0 && extent.symbol != -1))
+        return concat(role, " '", tensor.name, "' has an extent that is not static or dynamic");
+      if (extent.symbol < -1 || extent.symbol >= std::ssize(signature.symbols))
+        return concat(role, " '", tensor.name, "' refers to symbol ", extent.symbol, " of ",
+                      signature.symbols.size());
+    }
+  }
+  return std::nullopt;
+}
+
+Defect findSymbolDefect(const Signature &signature) {
+  std::vector<bool> bound(signature.symbols.size());
+  for (const Tensor &input : signature.inputs)
+    for (const Extent &extent : input.shape) {
+      if (extent.symbol >= 0)
+        bound[extent.symbol] = true;
+      else if (extent.size < 0)
+        return concat("input '", input.name, "' has a dynamic extent that is not a symbol");
+    }
+  for (size_t index = 0; index < bound.size(); ++index) {
+    const Symbol &symbol = signature.symbols[index];
+    if (!bound[index])
+      return concat("no input gives the value of symbol '", symbol.name, "'");
+    if (symbol.min < 0 || symbol.min > symbol.max)
+      return concat("symbol '", symbol.name, "' has the bounds ", symbol.min, "..", symbol.max);
+  }
+  return std::nullopt;
+}
+
+Defect findDeviceDefect(const std::vector<Device> &devices) {
+  if (devices.empty() || devices.front().kind != DeviceKind::Cpu)
+    return "the first device is not the host CPU";
+  for (const Device &device : devices) {
+    if (static_cast<int>(device.kind) >= kDeviceKindCount)
+      return "a device is of an unknown kind";
+    if (!(device.share >= 0 && device.share <= 1))
+      return concat("a device has a share of ", device.share, " of the work");
+  }
+  return std::nullopt;
+}
+
+template <typename Item, typename Print>
+std::string bracketed(std::span<const Item> items, Print print) {
+  std::string text = "[";
+  for (size_t index = 0; index < items.size(); ++index)
+    text += concat(index == 0 ? "" : ", ", print(items[index]));
+  return text + "]";
+}
+
+} // namespace
+
+Defect findDefect(const Manifest &manifest) {
+  const Signature &signature = manifest.signature;
+  if (Defect defect = findTensorDefect(signature.inputs, "input", signature))
+    return defect;
+  if (Defect defect = findTensorDefect(signature.outputs, "output", signature))
+    return defect;
+  if (Defect defect = findSymbolDefect(signature))
+    return defect;
+  return findDeviceDefect(manifest.devices);
+}
+
+size_t elementSize(ElementType type) { return kTypes[static_cast<size_t>(type)].size; }
+
+std::optional<size_t> byteSize(ElementType type, std::span<const int64_t> shape) {
+  // An empty array's other extents must not overflow either, since strides are their products.
+  auto bytes = static_cast<int64_t>(elementSize(type));
+  for (int64_t extent : shape)
+    if (extent < 0 || __builtin_mul_overflow(bytes, std::max<int64_t>(extent, 1), &bytes))
+      return std::nullopt;
+  return std::find(shape.begin(), shape.end(), 0) == shape.end() ? bytes : 0;
+}
+
+const char *toString(ElementType type) { return kTypes[static_cast<size_t>(type)].name; }
+
+const char *toString(DeviceKind kind) {
+  constexpr std::array<const char *, kDeviceKindCount> kNames = {"cpu", "cuda", "npu"};
+  return kNames[static_cast<size_t>(kind)];
+}
+
+std::string toString(const Extent &extent, const Signature &signature) {
+  if (extent.size >= 0)
+    return std::to_string(extent.size);
+  if (extent.symbol >= 0)
+    return signature.symbols[extent.symbol].name;
+  return extent.text.empty() ? "?" : extent.text;
+}
+
+std::string toString(std::span<const Extent> shape, const Signature &signature) {
+  return bracketed(shape, [&](const Extent &extent) { return toString(extent, signature); });
+}
+
+std::string toString(std::span<const int64_t> shape) {
+  return bracketed(shape, [](int64_t extent) { return extent; });
+}
+
+} // namespace ingot::artifact

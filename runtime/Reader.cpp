@@ -1,0 +1,203 @@
+// Reads an artifact from the outside in. Each step trusts only what the steps before it checked.
+
+#include "runtime/Reader.h"
+
+#include "runtime/Abi.h"
+#include "runtime/Artifact_generated.h"
+#include "runtime/Checksum.h"
+#include "runtime/Error.h"
+#include "runtime/Format.h"
+
+#include <algorithm>
+#include <cstring>
+#include <set>
+
+namespace ingot::runtime {
+namespace {
+
+using namespace artifact;
+
+static_assert(static_cast<int>(format::ElementType::MAX) + 1 == kElementTypeCount);
+static_assert(static_cast<int>(format::DeviceKind::MAX) + 1 == kDeviceKindCount);
+
+template <typename... Parts>
+Error damaged(const Parts &...parts) {
+  return Error(INGOT_INVALID_MODULE, "the module is damaged: ", parts...);
+}
+
+Error truncated(size_t size, uint64_t needed) {
+  return Error(INGOT_INVALID_MODULE, "the module is truncated: it has ", size,
+               " bytes, but needs at least ", needed);
+}
+
+template <typename... Parts>
+Error tooNew(const Parts &...parts) {
+  return Error(INGOT_UNSUPPORTED, "the module needs a newer Ingot runtime: ", parts...);
+}
+
+template <typename Record>
+Record load(Bytes bytes) {
+  Record record;
+  std::memcpy(&record, bytes.data(), sizeof record);
+  return record;
+}
+
+/// A file that was cut inside its magic still counts.
+bool startsWithMagic(Bytes file) {
+  return !file.empty() && std::memcmp(file.data(), format::kMagic.data(),
+                                      std::min(file.size(), format::kMagic.size())) == 0;
+}
+
+bool endsWithTrailer(Bytes file) {
+  return file.size() >= sizeof(format::Trailer) &&
+         load<format::Magic>(file.last(sizeof(format::Magic))) == format::kTrailerMagic;
+}
+
+bool fits(uint64_t offset, uint64_t size, uint64_t limit) {
+  return offset <= limit && size <= limit - offset;
+}
+
+Bytes findModule(Bytes file) {
+  if (startsWithMagic(file))
+    return file;
+  if (!endsWithTrailer(file))
+    throw Error(INGOT_INVALID_MODULE, "not an Ingot module: ",
+                file.empty() ? "it is empty" : "modules are what 'ingot compile' writes");
+  auto trailer = load<format::Trailer>(file.last(sizeof(format::Trailer)));
+  if (!fits(trailer.moduleOffset, trailer.moduleSize, file.size() - sizeof trailer) ||
+      !startsWithMagic(file.subspan(trailer.moduleOffset, trailer.moduleSize)))
+    throw damaged("the executable's trailer does not point at it");
+  return file.subspan(trailer.moduleOffset, trailer.moduleSize);
+}
+
+format::Preamble readPreamble(Bytes module) {
+  if (module.size() < sizeof(format::Preamble))
+    throw truncated(module.size(), sizeof(format::Preamble));
+  auto preamble = load<format::Preamble>(module);
+  if (preamble.version > format::kVersion)
+    throw tooNew("it has format version ", preamble.version, ", and this runtime reads up to ",
+                 format::kVersion);
+  if (!fits(sizeof preamble, preamble.headerSize, preamble.moduleSize) ||
+      preamble.headerSize >= FLATBUFFERS_MAX_BUFFER_SIZE)
+    throw damaged("its header has an impossible size");
+
+  // The module's size means nothing until the checksum has vouched for it.
+  if (fits(sizeof preamble, preamble.headerSize, module.size()) &&
+      preamble.headerChecksum !=
+          format::headerChecksum(preamble, module.subspan(sizeof preamble, preamble.headerSize)))
+    throw damaged("its header does not match its checksum");
+  if (module.size() < preamble.moduleSize)
+    throw truncated(module.size(), preamble.moduleSize);
+  return preamble;
+}
+
+std::string decode(const flatbuffers::String *text) { return text ? text->str() : std::string(); }
+
+Symbol decode(const format::Symbol *symbol) {
+  return {decode(symbol->name()), symbol->min(), symbol->max()};
+}
+
+Extent decode(const format::Extent *extent) {
+  return {extent->size(), extent->symbol(), decode(extent->text())};
+}
+
+Property decode(const format::Property *property) {
+  return {decode(property->key()), decode(property->value())};
+}
+
+Tensor decode(const format::Tensor *tensor);
+Message decode(const format::Message *message);
+Device decode(const format::Device *device);
+
+template <typename Item>
+auto decodeAll(const flatbuffers::Vector<flatbuffers::Offset<Item>> *items) {
+  std::vector<decltype(decode(items->Get(0)))> decoded;
+  decoded.reserve(items->size());
+  for (const Item *item : *items)
+    decoded.push_back(decode(item));
+  return decoded;
+}
+
+Tensor decode(const format::Tensor *tensor) {
+  if (tensor->type() > format::ElementType::MAX)
+    throw tooNew("'", decode(tensor->name()), "' has element type ",
+                 static_cast<int>(tensor->type()));
+  return {decode(tensor->name()), static_cast<ElementType>(tensor->type()),
+          decodeAll(tensor->shape())};
+}
+
+Message decode(const format::Message *message) { return {decodeAll(message->pieces())}; }
+
+Device decode(const format::Device *device) {
+  if (device->kind() > format::DeviceKind::MAX)
+    throw tooNew("it uses a device of kind ", static_cast<int>(device->kind()));
+  return {static_cast<DeviceKind>(device->kind()), decode(device->architecture()),
+          decode(device->model()), decodeAll(device->features()), device->share()};
+}
+
+Manifest readManifest(const format::Header &header) {
+  const format::Signature &signature = *header.signature();
+  Manifest manifest{{decodeAll(signature.inputs()), decodeAll(signature.outputs()),
+                     decodeAll(signature.symbols())},
+                    decodeAll(header.devices()),
+                    decodeAll(header.messages()),
+                    decode(header.fingerprint()),
+                    decodeAll(header.metadata())};
+  if (std::optional<std::string> defect = findDefect(manifest))
+    throw damaged(*defect);
+  return manifest;
+}
+
+void readSegments(const format::Header &header, Verify verify, Contents &contents) {
+  using format::SegmentKind;
+  std::set<std::pair<SegmentKind, uint32_t>> seen;
+  for (const format::Segment *segment : *header.segments()) {
+    if (segment->kind() > SegmentKind::MAX)
+      throw tooNew("it has a segment of kind ", static_cast<int>(segment->kind()));
+    if (segment->device() >= contents.manifest.devices.size())
+      throw damaged("a segment belongs to device ", segment->device(), " of ",
+                    contents.manifest.devices.size());
+    if (!fits(segment->offset(), segment->size(), contents.module.size()) ||
+        segment->offset() % abi::kAlignment != 0)
+      throw damaged("a segment is misaligned or lies outside it");
+    if (!seen.emplace(segment->kind(), segment->device()).second)
+      throw damaged("device ", segment->device(), " has two segments of one kind");
+
+    Bytes bytes = contents.module.subspan(segment->offset(), segment->size());
+    bool isWeights = segment->kind() == SegmentKind::Weights;
+    if ((!isWeights || verify == Verify::Everything) &&
+        format::checksum(bytes) != segment->checksum())
+      throw damaged(isWeights ? "its weights do not match their checksum"
+                              : "its code does not match its checksum");
+
+    if (segment->device() == abi::kHostDevice && isWeights)
+      contents.weights = bytes;
+    if (segment->device() == abi::kHostDevice && segment->kind() == SegmentKind::HostCode)
+      contents.hostCode = bytes;
+  }
+  if (contents.hostCode.empty())
+    throw damaged("it has no host code");
+}
+
+} // namespace
+
+bool looksLikeArtifact(Bytes file) { return startsWithMagic(file) || endsWithTrailer(file); }
+
+Contents readArtifact(Bytes file, Verify verify) {
+  Bytes module = findModule(file);
+  format::Preamble preamble = readPreamble(module);
+
+  // A flatbuffer has to be aligned, and `file` need not be.
+  const auto *first = reinterpret_cast<const uint8_t *>(module.data()) + sizeof preamble;
+  std::vector<uint8_t> headerBytes(first, first + preamble.headerSize);
+  flatbuffers::Verifier verifier(headerBytes.data(), headerBytes.size());
+  if (!format::VerifyHeaderBuffer(verifier))
+    throw damaged("its header is not a valid flatbuffer");
+  const format::Header &header = *format::GetHeader(headerBytes.data());
+
+  Contents contents{readManifest(header), module.first(preamble.moduleSize)};
+  readSegments(header, verify, contents);
+  return contents;
+}
+
+} // namespace ingot::runtime
