@@ -30,6 +30,9 @@ bool isArtifact(const std::string &path);
 
 enum class Format : uint8_t { Text, Json };
 
+/// The inputs, outputs and symbols, as text.
+std::string describe(const artifact::Signature &signature);
+
 /// What `inspect` prints: the signature and the fingerprint, then any devices and metadata. A model
 /// that is not compiled yet leaves those empty.
 std::string describe(const artifact::Manifest &manifest, Format format);

@@ -1,0 +1,6 @@
+# The tests that are programs. The others are scripts, and need no building.
+
+add_subdirectory(runtime)
+if(INGOT_BUILD_COMPILER)
+  add_subdirectory(dialects)
+endif()

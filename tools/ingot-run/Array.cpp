@@ -1,0 +1,28 @@
+// Allocates arrays whose shapes come from files and command lines, and so may be absurd.
+
+#include "tools/ingot-run/Array.h"
+
+#include "runtime/Error.h"
+
+namespace ingot::cli {
+
+absl::StatusOr<Array> Array::allocate(ElementType type, std::vector<int64_t> shape) {
+  std::optional<size_t> size = byteSize(type, shape);
+  if (!size)
+    return failure("the size of ", typeAndShape(type, shape), " overflows");
+  Array array;
+  try {
+    array.data = {array.storage.reserve(*size), *size};
+  } catch (const runtime::Error &error) {
+    return failure(error.what(), " for ", typeAndShape(type, shape));
+  }
+  array.type = type;
+  array.shape = std::move(shape);
+  return array;
+}
+
+std::string typeAndShape(ElementType type, std::span<const int64_t> shape) {
+  return toString(type) + artifact::toString(shape);
+}
+
+} // namespace ingot::cli

@@ -1,0 +1,166 @@
+// `inspect`: checks all of a module and says what it holds. It runs none of the module's code.
+
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
+#include "lib/support/Printable.h"
+#include "lib/support/Progress.h"
+#include "runtime/Error.h"
+#include "runtime/Reader.h"
+#include "tools/ingot-run/Json.h"
+#include "tools/ingot-run/ModuleCommand.h"
+
+#include <filesystem>
+
+namespace ingot::cli {
+namespace {
+
+using namespace artifact;
+using support::printable;
+
+bool hasMax(const Symbol &symbol) { return symbol.max != Symbol().max; }
+
+/// "cpu", or with several of a kind, "cuda:1".
+std::string deviceName(const std::vector<Device> &devices, size_t index) {
+  DeviceKind kind = devices[index].kind;
+  auto isAlike = [&](const Device &device) { return device.kind == kind; };
+  if (std::count_if(devices.begin(), devices.end(), isAlike) == 1)
+    return toString(kind);
+  return absl::StrCat(toString(kind), ":",
+                      std::count_if(devices.begin(), devices.begin() + index, isAlike));
+}
+
+Json toJson(const std::vector<Tensor> &tensors, const Signature &signature) {
+  Json list = Json::array();
+  for (const Tensor &tensor : tensors) {
+    Json shape = Json::array();
+    for (const Extent &extent : tensor.shape)
+      shape.push_back(extent.size >= 0 ? Json(extent.size) : Json(toString(extent, signature)));
+    list.push_back({{"name", tensor.name}, {"dtype", toString(tensor.type)}, {"shape", shape}});
+  }
+  return list;
+}
+
+Json toJson(const Manifest &manifest) {
+  const Signature &signature = manifest.signature;
+  Json json = {{"inputs", toJson(signature.inputs, signature)},
+               {"outputs", toJson(signature.outputs, signature)},
+               {"symbols", Json::array()},
+               {"fingerprint", manifest.fingerprint},
+               {"metadata", Json::object()}};
+  for (const Symbol &symbol : signature.symbols)
+    json["symbols"].push_back({{"name", symbol.name},
+                               {"min", symbol.min},
+                               {"max", hasMax(symbol) ? Json(symbol.max) : Json()}});
+  for (const Property &property : manifest.metadata)
+    json["metadata"][property.key] = property.value;
+  for (size_t index = 0; index < manifest.devices.size(); ++index) {
+    const Device &device = manifest.devices[index];
+    std::string name = deviceName(manifest.devices, index);
+    json["placement"][name] = device.share;
+    json["devices"].push_back({{"name", name},
+                               {"architecture", device.architecture},
+                               {"model", device.model},
+                               {"features", device.features}});
+  }
+  return json;
+}
+
+using Rows = std::vector<std::pair<std::string, std::string>>;
+
+/// A heading over two aligned columns, or nothing if there are no rows.
+std::string section(const char *heading, const Rows &rows) {
+  constexpr size_t kWidestAligned = 40;
+  size_t width = 0;
+  for (const auto &[name, value] : rows)
+    width = std::max(width, std::min(printable(name).size(), kWidestAligned));
+  std::string text = rows.empty() ? "" : absl::StrCat(heading, ":\n");
+  for (const auto &[name, value] : rows)
+    absl::StrAppendFormat(&text, "  %-*s  %s\n", width, printable(name), printable(value));
+  return text;
+}
+
+Rows toRows(const std::vector<Tensor> &tensors, const Signature &signature) {
+  Rows rows;
+  for (const Tensor &tensor : tensors)
+    rows.emplace_back(tensor.name, toString(tensor.type) + toString(tensor.shape, signature));
+  return rows;
+}
+
+std::string toTable(const Manifest &manifest) {
+  Rows devices, metadata;
+  for (size_t index = 0; index < manifest.devices.size(); ++index) {
+    const Device &device = manifest.devices[index];
+    devices.emplace_back(deviceName(manifest.devices, index),
+                         absl::StrFormat("%s (%s), %.0f%% of the multiply-adds", device.model,
+                                         device.architecture, 100 * device.share));
+    if (!device.features.empty())
+      devices.emplace_back("", "needs " + absl::StrJoin(device.features, " "));
+  }
+  for (const Property &property : manifest.metadata)
+    metadata.emplace_back(property.key, property.value);
+  return absl::StrCat(describe(manifest.signature),
+                      "fingerprint: ", printable(manifest.fingerprint), "\n",
+                      section("devices", devices), section("metadata", metadata));
+}
+
+std::string describeModule(const runtime::Contents &contents, Format format) {
+  size_t code = contents.hostCode.size(), weights = contents.weights.size();
+  if (format == Format::Text)
+    return toTable(contents.manifest) +
+           section("bytes", {{"code", absl::StrCat(code)},
+                             {"weights", absl::StrCat(weights)},
+                             {"module", absl::StrCat(contents.module.size())}});
+  Json json = toJson(contents.manifest);
+  json["bytes"] = {{"code", code}, {"weights", weights}, {"module", contents.module.size()}};
+  return toText(json);
+}
+
+absl::Status inspect(const std::string &path, Format format) {
+  try {
+    support::Progress progress;
+    progress.stage("checking the weights");
+    runtime::Mapping file = runtime::Mapping::ofFile(path.c_str());
+    runtime::Contents contents = runtime::readArtifact(file.bytes(), runtime::Verify::Everything);
+    progress.finish();
+    absl::PrintF("%s", describeModule(contents, format));
+    return absl::OkStatus();
+  } catch (const runtime::Error &error) {
+    return failure(error.what());
+  }
+}
+
+} // namespace
+
+bool isArtifact(const std::string &path) {
+  // Opening a pipe would disturb whoever is meant to read it.
+  if (std::error_code ignored; !std::filesystem::is_regular_file(path, ignored))
+    return false;
+  try {
+    return runtime::looksLikeArtifact(runtime::Mapping::ofFile(path.c_str()).bytes());
+  } catch (const runtime::Error &) {
+    return false;
+  }
+}
+
+std::string describe(const Signature &signature) {
+  Rows symbols;
+  for (const Symbol &symbol : signature.symbols)
+    symbols.emplace_back(symbol.name, hasMax(symbol) ? absl::StrCat(symbol.min, "..", symbol.max)
+                                                     : absl::StrCat(symbol.min, " or more"));
+  return absl::StrCat(section("inputs", toRows(signature.inputs, signature)),
+                      section("outputs", toRows(signature.outputs, signature)),
+                      section("symbols", symbols));
+}
+
+std::string describe(const Manifest &manifest, Format format) {
+  return format == Format::Json ? toText(toJson(manifest)) : toTable(manifest);
+}
+
+int inspectCommand(const Invocation &invocation) {
+  ModuleCommand command(invocation, "Checks a compiled model for damage, and shows what it holds.");
+  bool json = false;
+  command.line.flag("--json", "Print JSON", json);
+  return command.execute([&] { return inspect(command.path, json ? Format::Json : Format::Text); });
+}
+
+} // namespace ingot::cli

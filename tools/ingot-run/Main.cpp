@@ -1,0 +1,91 @@
+// ingot-run. With a module appended to it, the same program is that model's standalone executable.
+
+#include "absl/strings/str_format.h"
+#include "ingot/runtime.h"
+#include "runtime/Error.h"
+#include "runtime/Reader.h"
+#include "tools/ingot-run/Commands.h"
+#include "tools/ingot-run/Status.h"
+
+#include <algorithm>
+#include <array>
+
+using namespace ingot;
+using namespace ingot::cli;
+
+namespace {
+
+constexpr const char *kSelf = "/proc/self/exe";
+
+constexpr const char *kHelp = R"(usage: ingot-run COMMAND MODULE [options]
+
+Runs a model that 'ingot compile' has compiled.
+
+  run       Run the model once
+  bench     Time whole calls
+  inspect   Check the module, and show what it holds
+
+'ingot-run COMMAND --help' lists a command's options, and '--version' shows the release.
+)";
+
+struct Command {
+  std::string_view name;
+  int (*execute)(const Invocation &);
+};
+
+constexpr std::array<Command, 3> kCommands = {
+    {{"run", runCommand}, {"bench", benchCommand}, {"inspect", inspectCommand}}};
+
+const Command *findCommand(Arguments arguments) {
+  const auto *found = std::find_if(kCommands.begin(), kCommands.end(), [&](const Command &command) {
+    return !arguments.empty() && command.name == arguments.front();
+  });
+  return found == kCommands.end() ? nullptr : found;
+}
+
+int runStandalone(const std::string &program, Arguments arguments) {
+  std::string signature;
+  try {
+    runtime::Mapping self = runtime::Mapping::ofFile(kSelf);
+    signature = describe(
+        runtime::readArtifact(self.bytes(), runtime::Verify::HeaderAndCode).manifest.signature);
+  } catch (const runtime::Error &error) {
+    return reportError(program, error.what());
+  }
+
+  if (const Command *command = findCommand(arguments))
+    return command->execute(
+        {program + " " + arguments.front(), arguments.subspan(1), kSelf, signature});
+  return runCommand(
+      {program, arguments, kSelf,
+       signature +
+           "\nWith 'bench' or 'inspect' as the first word, times or describes the model.\n"});
+}
+
+int runTool(Arguments arguments) {
+  if (const Command *command = findCommand(arguments))
+    return command->execute({"ingot-run " + arguments.front(), arguments.subspan(1)});
+
+  std::string word = arguments.empty() ? "" : arguments.front();
+  if (word == "--help" || word == "-h") {
+    absl::PrintF("%s", kHelp);
+    return kExitSuccess;
+  }
+  if (word == "--version") {
+    absl::PrintF("ingot-run %s\n", ingot_version());
+    return kExitSuccess;
+  }
+  reportError("ingot-run", arguments.empty() ? "a command is missing"
+                                             : absl::StrCat("unknown command '", word, "'"));
+  absl::FPrintF(stderr, "%s", kHelp);
+  return kExitUsage;
+}
+
+} // namespace
+
+int main(int argc, char **argv) {
+  return runMain(argc, argv, [](Arguments arguments) {
+    return isArtifact(kSelf) ? runStandalone(program_invocation_short_name, arguments)
+                             : runTool(arguments);
+  });
+}

@@ -1,0 +1,70 @@
+// Translates between the C API and the commands' own types.
+
+#include "tools/ingot-run/Model.h"
+
+namespace ingot::cli {
+
+static absl::Status toStatus(ingot_error *error) {
+  if (!error)
+    return absl::OkStatus();
+  absl::Status status = failure(ingot_error_message(error));
+  ingot_error_free(error);
+  return status;
+}
+
+static artifact::Tensor toTensor(const ingot_tensor_info &info) {
+  artifact::Tensor tensor{info.name, static_cast<ElementType>(info.type)};
+  for (size_t axis = 0; axis < info.rank; ++axis)
+    tensor.shape.push_back(
+        {info.shape[axis], static_cast<int32_t>(info.symbols[axis]), info.extents[axis]});
+  return tensor;
+}
+
+static artifact::Signature signatureOf(const ingot_module *module) {
+  artifact::Signature signature;
+  while (const ingot_tensor_info *input = ingot_module_input(module, signature.inputs.size()))
+    signature.inputs.push_back(toTensor(*input));
+  while (const ingot_tensor_info *output = ingot_module_output(module, signature.outputs.size()))
+    signature.outputs.push_back(toTensor(*output));
+  while (const ingot_symbol_info *symbol = ingot_module_symbol(module, signature.symbols.size()))
+    signature.symbols.push_back({symbol->name, symbol->min, symbol->max});
+  return signature;
+}
+
+absl::StatusOr<Model> Model::load(const std::string &path, size_t threads) {
+  ingot_module *loaded = nullptr;
+  INGOT_RETURN_IF_ERROR(toStatus(ingot_module_load_file(path.c_str(), nullptr, &loaded)));
+  std::unique_ptr<ingot_module, void (*)(ingot_module *)> module(loaded, ingot_module_free);
+
+  ingot_context *context = nullptr;
+  ingot_context_options options{sizeof options, threads};
+  INGOT_RETURN_IF_ERROR(toStatus(ingot_context_create(module.get(), &options, &context)));
+  Model model;
+  model.context.reset(context);
+  model.declared = signatureOf(module.get());
+  return model;
+}
+
+absl::Status Model::bindInput(size_t index, const ArrayView &array) {
+  return toStatus(ingot_bind_input_at(context.get(), index, static_cast<ingot_type>(array.type),
+                                      array.shape.data(), array.shape.size(), array.bytes.data(),
+                                      array.bytes.size()));
+}
+
+absl::Status Model::bindOutput(size_t index, std::span<std::byte> memory) {
+  return toStatus(ingot_bind_output_at(context.get(), index, memory.data(), memory.size()));
+}
+
+absl::Status Model::run() { return toStatus(ingot_run(context.get())); }
+
+std::vector<NamedView> Model::results() const {
+  std::vector<NamedView> views;
+  while (const ingot_tensor *result = ingot_result_at(context.get(), views.size()))
+    views.push_back({declared.outputs[views.size()].name,
+                     {static_cast<ElementType>(result->type),
+                      {result->shape, result->rank},
+                      {static_cast<const std::byte *>(result->data), result->bytes}}});
+  return views;
+}
+
+} // namespace ingot::cli

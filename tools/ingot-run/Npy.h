@@ -1,0 +1,27 @@
+// NumPy's .npy format, versions 1 to 3.
+//
+// Big-endian and Fortran-ordered arrays are converted. NumPy has no bfloat16: ml_dtypes saves it as
+// two opaque bytes, '<V2', and so that is how it is read and written here.
+
+#ifndef INGOT_TOOLS_INGOT_RUN_NPY_H
+#define INGOT_TOOLS_INGOT_RUN_NPY_H
+
+#include "tools/ingot-run/Array.h"
+
+#include <functional>
+
+namespace ingot::cli {
+
+/// Fills the span from a stream and gives the number of bytes, which is less only at the end.
+using ReadBytes = std::function<absl::StatusOr<size_t>(std::span<std::byte>)>;
+
+/// Reads a stream that holds exactly one array.
+absl::StatusOr<Array> readNpy(const ReadBytes &read);
+absl::StatusOr<Array> readNpyFile(const std::string &path);
+
+/// All that precedes the array's bytes in a .npy file.
+std::string npyHeader(const ArrayView &array);
+
+} // namespace ingot::cli
+
+#endif // INGOT_TOOLS_INGOT_RUN_NPY_H
