@@ -1,0 +1,43 @@
+# One GoogleTest program for the runtime, the artifact writer, lib/support and ingot-run.
+
+find_package(GTest CONFIG REQUIRED)
+
+add_executable(ingot-runtime-tests
+  ApiTest.cpp
+  ArtifactTest.cpp
+  CommandLineTest.cpp
+  CommandsTest.cpp
+  CoresTest.cpp
+  Fixtures.cpp
+  FromC.c
+  NumpyTest.cpp
+  SupportTest.cpp
+  ThreadPoolTest.cpp)
+# Optimising GoogleTest's macros takes longer than running the tests.
+target_compile_options(ingot-runtime-tests PRIVATE -O0)
+set_target_properties(ingot-runtime-tests PROPERTIES C_STANDARD 99 C_EXTENSIONS OFF)
+target_link_libraries(ingot-runtime-tests PRIVATE
+  IngotArtifactWriter IngotCommands GTest::gmock GTest::gtest_main)
+target_link_options(ingot-runtime-tests PRIVATE LINKER:--wrap=aligned_alloc,--wrap=mmap)
+target_compile_definitions(ingot-runtime-tests PRIVATE
+  INGOT_TEST_PROGRAMS="${CMAKE_CURRENT_BINARY_DIR}"
+  INGOT_TEST_RUNNER="$<TARGET_FILE:ingot-run>"
+  INGOT_TEST_SHARED_RUNTIME="$<TARGET_FILE:IngotRuntimeShared>")
+add_dependencies(ingot-runtime-tests ingot-run IngotRuntimeShared)
+
+# Host code for the tests to pack into modules, as NAME.so.
+function(add_test_program name)
+  add_library(IngotTest${name} MODULE LookupProgram.cpp)
+  set_target_properties(IngotTest${name} PROPERTIES
+    PREFIX ""
+    OUTPUT_NAME ${name}
+    LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+  target_compile_definitions(IngotTest${name} PRIVATE ${ARGN})
+  add_dependencies(ingot-runtime-tests IngotTest${name})
+endfunction()
+
+add_test_program(Lookup SCALE=1 ABI_STEP=0)
+add_test_program(Doubled SCALE=2 ABI_STEP=0)
+add_test_program(Future SCALE=1 ABI_STEP=1)
+add_test_program(Resident SCALE=3 ABI_STEP=0)
+target_link_options(IngotTestResident PRIVATE LINKER:-z,nodelete)
