@@ -1,0 +1,90 @@
+// Tells a file's format by its content, and hands it to that format's importer.
+
+#include "lib/frontends/Frontend.h"
+#include "dialects/graph/GraphOps.h"
+#include "lib/frontends/MappedFile.h"
+#include "lib/frontends/TextImporter.h"
+#include "lib/frontends/onnx/Importer.h"
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "llvm/ADT/StringExtras.h"
+
+namespace ingot::frontends {
+namespace {
+/// A kind of file that users mistake for a model, known by the bytes at an offset.
+struct ForeignFormat {
+  size_t offset;
+  StringLiteral magic;
+  StringLiteral description;
+};
+} // namespace
+
+static constexpr ForeignFormat kForeignFormats[] = {
+    {0, "\x89INGOT", "a module that is already compiled; use it with 'ingot run'"},
+    {0, "PK\x03\x04",
+     "a zip archive, such as PyTorch's .pt2 or .pt; export the model with torch.onnx.export"},
+    {0, "\x1f\x8b", "compressed with gzip; unpack it first"},
+    {0, "\177ELF", "a program or a library"},
+    {0, "\x89HDF", "an HDF5 file, such as a Keras model; convert it to ONNX"},
+    {0, "\x93NUMPY", "a NumPy array"},
+    {0, "GGUF", "a GGUF checkpoint, which holds weights but no graph"},
+    {0, "ML\xefR", "MLIR bytecode; print it as text with ingot-opt"},
+    {0, "version https://git-lfs", "a Git LFS pointer; fetch the file itself with 'git lfs pull'"},
+    {4, "TFL3", "a TensorFlow Lite model; convert it to ONNX"},
+    {4, "ORTM", "in ONNX Runtime's own format; use the .onnx file that it was made from"},
+    // The upper half of the header's length, and the start of the header.
+    {4, StringLiteral::withInnerNUL("\0\0\0\0{\""),
+     "a safetensors checkpoint, which holds weights but no graph"},
+};
+
+static bool startsAsText(StringRef bytes) {
+  return llvm::none_of(bytes.take_front(256),
+                       [](char c) { return uint8_t(c) < ' ' && !llvm::isSpace(c); });
+}
+
+static bool isGraphText(StringRef bytes) {
+  StringRef text = bytes.ltrim();
+  auto begins = [&](StringRef word) { return text.starts_with(word); };
+  return startsAsText(bytes) &&
+         llvm::any_of(ArrayRef<StringRef>{"//", "#loc", "!", "module", "func.", "\"builtin."},
+                      begins);
+}
+
+/// What a file that is no model seems to be, worded to follow "it seems to be".
+static std::optional<StringRef> describeForeign(StringRef bytes) {
+  for (const ForeignFormat &format : kForeignFormats)
+    if (bytes.substr(format.offset).starts_with(format.magic))
+      return format.description;
+  if (!startsAsText(bytes))
+    return std::nullopt;
+  StringRef text = bytes.ltrim();
+  if (text.starts_with_insensitive("<!doctype html") || text.starts_with_insensitive("<html"))
+    return "a web page; download the raw file, not the page that shows it";
+  return "text, but not graph IR";
+}
+
+OwningOpRef<ModuleOp> importModel(MLIRContext &context, StringRef path,
+                                  const InputOptions &options) {
+  context.loadDialect<graph::GraphDialect, func::FuncDialect>();
+  auto location = FileLineColLoc::get(&context, path, 0, 0);
+  llvm::Expected<std::shared_ptr<MappedFile>> file = MappedFile::open(path);
+  if (!file) {
+    emitError(location) << "cannot read the model: " << llvm::toString(file.takeError());
+    return nullptr;
+  }
+  StringRef bytes = (*file)->bytes();
+  if (bytes.empty()) {
+    emitError(location) << "the file is empty";
+    return nullptr;
+  }
+  if (isGraphText(bytes))
+    return importText(location, bytes, options);
+  if (std::optional<StringRef> description = describeForeign(bytes)) {
+    emitError(location) << "the file is not an ONNX model: it seems to be " << *description;
+    return nullptr;
+  }
+  // Protocol buffers have no magic number, so only reading the file can tell.
+  return onnx::importOnnx(location, *file, options);
+}
+
+} // namespace ingot::frontends

@@ -1,0 +1,42 @@
+// Turns a model file of any supported format into a module of the graph dialect.
+
+#ifndef INGOT_LIB_FRONTENDS_FRONTEND_H
+#define INGOT_LIB_FRONTENDS_FRONTEND_H
+
+#include "dialects/graph/Dim.h"
+
+#include "mlir/IR/BuiltinOps.h"
+#include "mlir/IR/OwningOpRef.h"
+
+#include <string>
+#include <vector>
+
+namespace ingot::frontends {
+
+/// From --shape and --dim. Each that matches nothing, or contradicts the model, is an error that
+/// lists what exists.
+struct InputOptions {
+  struct FixedShape {
+    std::string input;
+    std::vector<int64_t> shape;
+  };
+  /// `name` is a symbol, or INPUT:AXIS. Equal bounds fix it.
+  struct Range {
+    std::string name;
+    int64_t min, max;
+  };
+
+  std::vector<FixedShape> shapes;
+  std::vector<Range> dims;
+};
+
+/// Tells the format by content. Null after reported errors.
+///
+/// The module has a fingerprint and one function, @main. Its arguments and results are named, and
+/// each extent of an argument is a number or a plain symbol. Weights stay in the mapped files.
+OwningOpRef<ModuleOp> importModel(MLIRContext &context, StringRef path,
+                                  const InputOptions &options);
+
+} // namespace ingot::frontends
+
+#endif // INGOT_LIB_FRONTENDS_FRONTEND_H

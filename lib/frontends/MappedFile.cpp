@@ -1,0 +1,57 @@
+// Maps files, and gives their pages back.
+
+#include "lib/frontends/MappedFile.h"
+
+#include "llvm/ADT/ScopeExit.h"
+#include "llvm/Support/Process.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+namespace ingot::frontends {
+
+static llvm::Error lastError() { return llvm::errorCodeToError(llvm::errnoAsErrorCode()); }
+
+llvm::Expected<std::shared_ptr<MappedFile>> MappedFile::open(StringRef path) {
+  // Without O_NONBLOCK, opening a named pipe would wait for a writer.
+  int descriptor = ::open(path.str().c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+  if (descriptor < 0)
+    return lastError();
+  llvm::scope_exit closer([&] { close(descriptor); });
+
+  struct stat status;
+  if (fstat(descriptor, &status) != 0)
+    return lastError();
+  if (S_ISDIR(status.st_mode))
+    return llvm::createStringError("it is a directory");
+  if (!S_ISREG(status.st_mode))
+    return llvm::createStringError("it is not a regular file");
+
+  size_t size = status.st_size;
+  void *start = size ? mmap(nullptr, size, PROT_READ, MAP_PRIVATE, descriptor, 0) : nullptr;
+  if (start == MAP_FAILED)
+    return lastError();
+  return std::shared_ptr<MappedFile>(new MappedFile({static_cast<const char *>(start), size}));
+}
+
+MappedFile::~MappedFile() {
+  if (!contents.empty())
+    munmap(const_cast<char *>(contents.data()), contents.size());
+}
+
+void MappedFile::release(StringRef part) const {
+  if (part.empty())
+    return;
+  // The mapping is never written, so dropping a page that a neighbour shares loses nothing.
+  size_t before = (part.data() - contents.data()) % llvm::sys::Process::getPageSizeEstimate();
+  madvise(const_cast<char *>(part.data() - before), before + part.size(), MADV_DONTNEED);
+}
+
+AsmResourceBlob MappedFile::share(StringRef part) const {
+  auto deleter = [file = shared_from_this(), part](void *, size_t, size_t) { file->release(part); };
+  return {{part.data(), part.size()}, /*dataAlignment=*/1, deleter, /*dataIsMutable=*/false};
+}
+
+} // namespace ingot::frontends

@@ -1,0 +1,161 @@
+// Parses graph IR, and holds it to what the importers of other formats guarantee.
+
+#include "lib/frontends/TextImporter.h"
+#include "dialects/graph/Promotion.h"
+#include "lib/frontends/Fingerprint.h"
+#include "lib/frontends/Limits.h"
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Parser/Parser.h"
+#include "llvm/ADT/StringSet.h"
+#include "llvm/Support/MemoryBuffer.h"
+#include "llvm/Support/SourceMgr.h"
+
+namespace ingot::frontends {
+using namespace graph;
+
+/// MLIR's parser recurses into each bracket, with no limit of its own.
+constexpr int kMaxNesting = 200;
+
+static bool nestsTooDeeply(StringRef text) {
+  int depth = 0;
+  while (!text.empty() && depth <= kMaxNesting) {
+    if (text.consume_front("//")) {
+      text = text.drop_until([](char c) { return c == '\n'; });
+    } else if (text.consume_front("\"")) {
+      while (!text.empty() && !text.consume_front("\""))
+        text = text.substr(text.front() == '\\' ? 2 : 1);
+    } else if (!text.consume_front("->") && !text.consume_front("<=")) {
+      depth += StringRef("([{<").contains(text.front());
+      depth -= depth > 0 && StringRef(")]}>").contains(text.front());
+      text = text.drop_front();
+    }
+  }
+  return depth > kMaxNesting;
+}
+
+/// Checks the arguments or the results of `main`, and gives a default name to each that has none.
+static FailureOr<ArrayAttr> nameTensors(func::FuncOp main, StringRef role, TypeRange types,
+                                        ArrayAttr attributes) {
+  MLIRContext *context = main.getContext();
+  llvm::StringSet<> names;
+  SmallVector<Attribute> named;
+  for (auto [index, type] : llvm::enumerate(types)) {
+    auto tensor = dyn_cast<graph::TensorType>(type);
+    if (!tensor || tensor.isWeak())
+      return emitError(main.getLoc())
+             << role << " " << index << " must be a graph tensor, but is " << type;
+    if (std::optional<std::string> excess = findExcess(tensor.getShape(), tensor.getElementType()))
+      return emitError(main.getLoc()) << role << " " << index << " " << *excess;
+
+    NamedAttrList own(attributes ? cast<DictionaryAttr>(attributes[index]) : nullptr);
+    if (!own.get(kNameAttr))
+      own.set(kNameAttr, StringAttr::get(context, role + Twine(index)));
+    auto name = dyn_cast<StringAttr>(own.get(kNameAttr));
+    if (!name || name.empty())
+      return emitError(main.getLoc())
+             << "the " << kNameAttr << " of " << role << " " << index << " must be a name";
+    if (!names.insert(name.getValue()).second)
+      return emitError(main.getLoc())
+             << "two " << role << "s are named '" << name.getValue() << "'";
+    named.push_back(own.getDictionary(context));
+  }
+  return ArrayAttr::get(context, named);
+}
+
+/// The symbols that the arguments of `main` bind.
+static FailureOr<llvm::StringSet<>> findSymbols(func::FuncOp main) {
+  llvm::StringSet<> symbols;
+  for (BlockArgument argument : main.getArguments())
+    for (const Dim &extent : shapeOf(argument)) {
+      if (std::optional<StringRef> symbol = extent.asSymbol())
+        symbols.insert(*symbol);
+      else if (!extent.isConstant() || extent.constant() < 0)
+        return emitError(argument.getLoc())
+               << "the extents of an input must be sizes or plain symbols, but one is "
+               << extent.str();
+    }
+  return symbols;
+}
+
+static LogicalResult verifyBounds(func::FuncOp main, const llvm::StringSet<> &symbols) {
+  Attribute attribute = main->getDiscardableAttr(kBoundsAttr);
+  if (!attribute)
+    return success();
+  auto isValid = [&](NamedAttribute entry) {
+    auto range = dyn_cast<DenseI64ArrayAttr>(entry.getValue());
+    return symbols.contains(entry.getName()) && range && range.size() == 2 && range[0] >= 0 &&
+           range[0] <= range[1];
+  };
+  if (auto bounds = dyn_cast<DictionaryAttr>(attribute); bounds && llvm::all_of(bounds, isValid))
+    return success();
+  return emitError(main.getLoc())
+         << kBoundsAttr << " must map symbols of the inputs to array<i64: LEAST, GREATEST>";
+}
+
+static LogicalResult verifyBody(func::FuncOp main, const llvm::StringSet<> &symbols) {
+  for (Operation &op : main.front()) {
+    if (!isa<TensorOp, CheckOp, FusionOp, func::ReturnOp>(op))
+      return emitError(op.getLoc()) << "a model cannot hold '" << op.getName() << "'";
+    std::optional<std::string> unbound;
+    forEachSymbol(&op, [&](StringRef symbol) {
+      if (!symbols.contains(symbol))
+        unbound = symbol.str();
+    });
+    if (unbound)
+      return emitError(op.getLoc()) << "the symbol '" << *unbound << "' is no input's extent";
+  }
+  return success();
+}
+
+static LogicalResult completeFunction(func::FuncOp main) {
+  FailureOr<ArrayAttr> inputs =
+      nameTensors(main, "input", main.getArgumentTypes(), main.getArgAttrsAttr());
+  FailureOr<ArrayAttr> outputs =
+      nameTensors(main, "output", main.getResultTypes(), main.getResAttrsAttr());
+  if (failed(inputs) || failed(outputs))
+    return failure();
+  if (outputs->empty())
+    return emitError(main.getLoc()) << "the model has no outputs";
+  main.setAllArgAttrs(inputs->getValue());
+  main.setAllResultAttrs(outputs->getValue());
+
+  FailureOr<llvm::StringSet<>> symbols = findSymbols(main);
+  return success(succeeded(symbols) && succeeded(verifyBounds(main, *symbols)) &&
+                 succeeded(verifyBody(main, *symbols)));
+}
+
+OwningOpRef<ModuleOp> importText(FileLineColLoc location, StringRef text,
+                                 const InputOptions &options) {
+  auto refuse = [&](StringRef message) {
+    emitError(location) << message;
+    return nullptr;
+  };
+  if (!options.shapes.empty() || !options.dims.empty())
+    return refuse("--shape and --dim do not apply to graph IR; edit the types of @main instead");
+  if (nestsTooDeeply(text))
+    return refuse("brackets are nested too deeply");
+
+  // The lexer needs a terminating zero, which a mapped file lacks.
+  llvm::SourceMgr sources;
+  sources.AddNewSourceBuffer(
+      llvm::MemoryBuffer::getMemBufferCopy(text, location.getFilename().getValue()), {});
+  OwningOpRef<ModuleOp> module = parseSourceFile<ModuleOp>(sources, location.getContext());
+  if (!module || failed(findPromotionRules(*module)))
+    return nullptr;
+
+  auto main = module->lookupSymbol<func::FuncOp>("main");
+  if (!main || !llvm::hasSingleElement(*module->getBody()) || !main.getBody().hasOneBlock())
+    return refuse("a model must be one function, named @main, with one block");
+  if (failed(completeFunction(main)))
+    return nullptr;
+
+  Fingerprint fingerprint;
+  fingerprint.addBulk(text);
+  (*module)->setAttr(kFingerprintAttr, StringAttr::get(location.getContext(), fingerprint.str()));
+  (*module)->setLoc(location);
+  main->setLoc(location);
+  return module;
+}
+
+} // namespace ingot::frontends

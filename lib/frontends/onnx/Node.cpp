@@ -1,0 +1,306 @@
+// Checked access to a node's inputs and attributes.
+
+#include "lib/frontends/onnx/Node.h"
+#include "lib/frontends/Limits.h"
+#include "lib/frontends/onnx/Operators.h"
+
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/ADT/StringSet.h"
+
+namespace ingot::frontends::onnx {
+using namespace graph;
+using Kind = AttributeProto::Kind;
+
+Node::Node(const NodeProto &proto, Location location, ArrayRef<Value> inputs,
+           const Context &context)
+    : proto(proto), location(location), inputs(inputs), context(context),
+      builder(context.builder, location), runTimeChecks(context.builder, location),
+      outputs(proto.outputs.size()), inputsRead(inputs.size()),
+      attributesRead(proto.attributes.size()) {}
+
+void Node::report(const Twine &message) {
+  emitError(location) << StringRef(proto.opType) << ": " << message;
+}
+
+//===----------------------------------------------------------------------===//
+// Importing
+//===----------------------------------------------------------------------===//
+
+/// "1 input", "2 to 3 inputs" or "at least 1 input"
+static std::string describe(Count count, StringRef noun) {
+  size_t last = count.most == kAnyNumber ? count.least : count.most;
+  std::string text = count.most == kAnyNumber ? "at least " : "";
+  if (last != count.least)
+    text += std::to_string(count.least) + " to ";
+  return text + std::to_string(last) + " " + noun.str() + (last == 1 ? "" : "s");
+}
+
+bool Node::checkOperands(const Operator &op) {
+  if (opset() < op.since)
+    fail("exists only from opset {0}, but the model uses opset {1}", op.since, opset());
+  if (inputs.size() < op.inputs.least || inputs.size() > op.inputs.most)
+    fail("takes {0}, but has {1}", describe(op.inputs, "input"), inputs.size());
+  if (outputs.size() < op.outputs.least || outputs.size() > op.outputs.most)
+    fail("gives {0}, but has {1}", describe(op.outputs, "output"), outputs.size());
+  for (auto [index, input] : llvm::enumerate(inputs))
+    if (!input && (index < op.inputs.least || op.inputs.most == kAnyNumber))
+      fail("input {0} cannot be omitted", index);
+  llvm::StringSet<> names;
+  for (const AttributeProto &attribute : proto.attributes)
+    if (!names.insert(attribute.name).second)
+      fail("has the attribute '{0}' twice", attribute.name);
+  if (hasFailed)
+    return false;
+
+  if (op.accepts == Accepts::Floats && !isFloat(elementOf(inputs[0])))
+    fail("works on floats, but its input is {0}", typeOf(inputs[0]).str());
+  if (op.accepts == Accepts::Numbers && isBool(elementOf(inputs[0])))
+    fail("works on integers or floats, but its input is {0}", typeOf(inputs[0]).str());
+  if (op.accepts == Accepts::Bools && !isBool(elementOf(inputs[0])))
+    fail("works on bools, but its input is {0}", typeOf(inputs[0]).str());
+  return !hasFailed;
+}
+
+void Node::checkAllWasRead() {
+  for (auto [index, attribute] : llvm::enumerate(proto.attributes))
+    if (!attributesRead[index])
+      fail("the attribute '{0}' is not supported in opset {1}", attribute.name, opset());
+  for (auto [index, input] : llvm::enumerate(inputs))
+    if (input && !inputsRead[index])
+      fail("has no input {0} in opset {1}", index, opset());
+}
+
+FailureOr<SmallVector<Value>> Node::import(const Operator &op) {
+  // This sees the builder's errors too. It passes the first on, and drops those that follow.
+  ScopedDiagnosticHandler firstErrorOnly(location.getContext(), [&](Diagnostic &diagnostic) {
+    return success(diagnostic.getSeverity() == DiagnosticSeverity::Error &&
+                   std::exchange(hasFailed, true));
+  });
+  if (!checkOperands(op))
+    return failure();
+  outputs[0] = op.import(*this, builder);
+  // Without an error of its own, the node failed on a data file that has been reported.
+  if (!outputs[0])
+    return failure();
+  checkAllWasRead();
+  for (Value output : outputs)
+    if (output)
+      requireTractable(shapeOf(output), elementOf(output));
+  if (hasFailed)
+    return failure();
+  return outputs;
+}
+
+bool Node::hasOutput(size_t index) const {
+  return index < outputs.size() && !proto.outputs[index].empty();
+}
+
+//===----------------------------------------------------------------------===//
+// Inputs
+//===----------------------------------------------------------------------===//
+
+Value Node::input(size_t index) {
+  if (index >= inputs.size())
+    return {};
+  inputsRead.set(index);
+  return inputs[index];
+}
+
+ArrayRef<Value> Node::allInputs() {
+  inputsRead.set();
+  return inputs;
+}
+
+std::optional<Shape> Node::symbolicInput(size_t index, StringRef role) {
+  Value value = input(index);
+  if (!value)
+    return std::nullopt;
+  if (rankOf(value) > 1) {
+    fail("'{0}' must be a vector, but is {1}", role, typeOf(value).str());
+    return std::nullopt;
+  }
+  Evaluation evaluation = context.evaluator.evaluate(value);
+  if (evaluation.obstacle.empty())
+    return std::move(evaluation.elements);
+  fail("'{0}' must be known when compiling, but it {1}", role, evaluation.obstacle);
+  return std::nullopt;
+}
+
+std::optional<Integers> Node::toConstants(const std::optional<Shape> &values, StringRef role) {
+  if (!values)
+    return std::nullopt;
+  if (llvm::all_of(*values, std::mem_fn(&Dim::isConstant)))
+    return llvm::map_to_vector(*values, std::mem_fn(&Dim::constant));
+  fail("'{0}' must be constant, but is {1}; fix those extents with --dim", role, toString(*values));
+  return std::nullopt;
+}
+
+std::optional<Integers> Node::constantInput(size_t index, StringRef role) {
+  return toConstants(symbolicInput(index, role), role);
+}
+
+std::optional<Shape> Node::symbolicList(StringRef name, int64_t moved, size_t index) {
+  if (opset() >= moved)
+    return symbolicInput(index, name);
+  std::optional<Integers> values = integers(name);
+  return values ? std::optional(Shape(values->begin(), values->end())) : std::nullopt;
+}
+
+std::optional<Integers> Node::constantList(StringRef name, int64_t moved, size_t index) {
+  return toConstants(symbolicList(name, moved, index), name);
+}
+
+//===----------------------------------------------------------------------===//
+// Attributes
+//===----------------------------------------------------------------------===//
+
+bool Node::has(StringRef name) const {
+  return llvm::any_of(proto.attributes, [&](const AttributeProto &attribute) {
+    return name == StringRef(attribute.name);
+  });
+}
+
+bool Node::require(StringRef name) {
+  if (!has(name))
+    fail("needs the attribute '{0}'", name);
+  return has(name);
+}
+
+void Node::dismiss(StringRef name) {
+  for (auto [index, attribute] : llvm::enumerate(proto.attributes))
+    if (name == StringRef(attribute.name))
+      attributesRead.set(index);
+}
+
+const AttributeProto *Node::find(StringRef name, Kind kind, StringRef described) {
+  dismiss(name);
+  for (const AttributeProto &attribute : proto.attributes) {
+    if (name != StringRef(attribute.name))
+      continue;
+    if (attribute.kind == kind && (kind != Kind::Tensor || attribute.t))
+      return &attribute;
+    fail("the attribute '{0}' must be {1}", name, described);
+  }
+  return nullptr;
+}
+
+int64_t Node::integer(StringRef name, int64_t fallback) {
+  const AttributeProto *attribute = find(name, Kind::Int, "an integer");
+  return attribute ? attribute->i : fallback;
+}
+
+bool Node::flag(StringRef name, bool fallback) {
+  int64_t value = integer(name, fallback);
+  if (value != 0 && value != 1)
+    fail("the attribute '{0}' must be 0 or 1, but is {1}", name, value);
+  return value != 0;
+}
+
+double Node::real(StringRef name, float fallback) {
+  const AttributeProto *attribute = find(name, Kind::Float, "a float");
+  return attribute ? attribute->f : fallback;
+}
+
+StringRef Node::choice(StringRef name, ArrayRef<StringRef> values) {
+  const AttributeProto *attribute = find(name, Kind::String, "a string");
+  if (attribute && llvm::is_contained(values, StringRef(attribute->s)))
+    return attribute->s;
+  if (attribute)
+    fail("{0} '{1}' is not supported, only '{2}'", name, attribute->s, llvm::join(values, "', '"));
+  return values.front();
+}
+
+std::optional<Integers> Node::integers(StringRef name) {
+  const AttributeProto *attribute = find(name, Kind::Ints, "a list of integers");
+  return attribute ? std::optional(Integers(ArrayRef(attribute->ints))) : std::nullopt;
+}
+
+std::optional<ArrayRef<float>> Node::reals(StringRef name) {
+  const AttributeProto *attribute = find(name, Kind::Floats, "a list of floats");
+  return attribute ? std::optional(ArrayRef(attribute->floats)) : std::nullopt;
+}
+
+ElementsAttr Node::tensor(StringRef name) {
+  const AttributeProto *attribute = find(name, Kind::Tensor, "a tensor");
+  if (!attribute)
+    return nullptr;
+  return context.tensors.load(*attribute->t, hasOutput(0) ? StringRef(proto.outputs[0]) : name,
+                              location);
+}
+
+//===----------------------------------------------------------------------===//
+// Common checks
+//===----------------------------------------------------------------------===//
+
+std::optional<int64_t> Node::axis(int64_t value, int64_t rank) {
+  if (value >= -rank && value < rank)
+    return value < 0 ? value + rank : value;
+  fail("axis {0} is out of range for rank {1}", value, rank);
+  return std::nullopt;
+}
+
+std::optional<Integers> Node::axes(ArrayRef<int64_t> values, int64_t rank) {
+  Integers result;
+  llvm::SmallBitVector seen(rank);
+  for (int64_t value : values) {
+    std::optional<int64_t> next = axis(value, rank);
+    if (!next)
+      return std::nullopt;
+    if (seen[*next]) {
+      fail("axis {0} is listed twice", *next);
+      return std::nullopt;
+    }
+    seen.set(*next);
+    result.push_back(*next);
+  }
+  return result;
+}
+
+bool Node::requireRank(Value value, int64_t least, StringRef role) {
+  if (value && rankOf(value) < least)
+    fail("{0} must have a rank of at least {1}, but is {2}", role, least, typeOf(value).str());
+  return value && rankOf(value) >= least;
+}
+
+bool Node::requireTractable(ArrayRef<Dim> shape, Type element) {
+  std::optional<std::string> excess = findExcess(shape, element);
+  if (excess)
+    fail("the result {0}", *excess);
+  return !excess;
+}
+
+Value Node::single(Value value, StringRef role) {
+  if (value && typeOf(value).getNumElements() != 1)
+    return fail("'{0}' must be a single value, but is {1}", role, typeOf(value).str());
+  return builder.reshape(value, {});
+}
+
+Value Node::vector(Value value, const Dim &length, StringRef role, StringRef counted) {
+  if (!value)
+    return {};
+  if (rankOf(value) != 1)
+    return fail("'{0}' must be a vector, but is {1}", role, typeOf(value).str());
+  const Dim &actual = shapeOf(value)[0];
+  if (!checks().equal(actual, length, "'" + role + "' must match the number of " + counted))
+    return fail("'{0}' has {1} values, but there are {2} {3}", role, actual, length, counted);
+  return builder.reshape(value, {length});
+}
+
+Value Node::broadcastable(Value value, ArrayRef<Dim> shape, StringRef role) {
+  if (!value)
+    return {};
+  Shape own(shapeOf(value));
+  bool fits = own.size() <= shape.size();
+  for (auto [extent, target] : llvm::zip(llvm::reverse(own), llvm::reverse(shape))) {
+    if (extent == 1)
+      continue;
+    fits = fits && checks().equal(extent, target, "'" + role + "' must broadcast to the result");
+    extent = target;
+  }
+  if (!fits)
+    return fail("'{0}' is {1}, which does not broadcast to {2}", role, typeOf(value).str(),
+                toString(shape));
+  return builder.reshape(value, own);
+}
+
+} // namespace ingot::frontends::onnx

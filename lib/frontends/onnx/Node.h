@@ -1,0 +1,120 @@
+// One ONNX node as the importer of its operator sees it.
+
+#ifndef INGOT_LIB_FRONTENDS_ONNX_NODE_H
+#define INGOT_LIB_FRONTENDS_ONNX_NODE_H
+
+#include "dialects/graph/Builder.h"
+#include "lib/frontends/Checks.h"
+#include "lib/frontends/ShapeEvaluator.h"
+#include "lib/frontends/onnx/TensorLoader.h"
+
+#include "llvm/ADT/SmallBitVector.h"
+#include "llvm/Support/FormatVariadic.h"
+
+namespace ingot::frontends::onnx {
+
+struct Operator;
+using Integers = SmallVector<int64_t>;
+
+/// Whatever the importer does not read is an error, so nothing in a node is ever ignored.
+///
+/// Only a node's first error is shown, and any error discards its results. So an importer may go
+/// on after one, with the fallback or the null Value that it was given.
+class Node {
+public:
+  /// What the nodes of a model share.
+  struct Context {
+    OpBuilder &builder;
+    ShapeEvaluator &evaluator;
+    TensorLoader &tensors;
+    int64_t opset;
+  };
+
+  /// `inputs` has a null Value for each omitted input.
+  Node(const NodeProto &proto, Location location, ArrayRef<Value> inputs, const Context &context);
+
+  /// Runs the importer of `op`. Gives a Value for each output, null where the importer made none.
+  FailureOr<SmallVector<Value>> import(const Operator &op);
+
+  int64_t opset() const { return context.opset; }
+  Checks &checks() { return runTimeChecks; }
+
+  /// Reports "OpType: message", and gives a null Value.
+  template <typename... Arguments>
+  Value fail(const char *format, Arguments &&...arguments) {
+    report(llvm::formatv(format, std::forward<Arguments>(arguments)...).str());
+    return {};
+  }
+
+  // Inputs. Those that the operator's table entry requires are never null.
+
+  Value input(size_t index);
+  ArrayRef<Value> allInputs();
+  /// The elements of an input that must be known at compile time; `role` is its name in the spec.
+  std::optional<Shape> symbolicInput(size_t index, StringRef role);
+  /// The same where they cannot depend on dynamic extents either.
+  std::optional<Integers> constantInput(size_t index, StringRef role);
+  /// A list that is the attribute `name` before opset `moved`, and input `index` from then on.
+  /// Nothing if it is absent, or after an error.
+  std::optional<Shape> symbolicList(StringRef name, int64_t moved, size_t index);
+  std::optional<Integers> constantList(StringRef name, int64_t moved, size_t index);
+
+  // Attributes. One without a fallback gives nothing if it is absent.
+
+  bool has(StringRef name) const;
+  /// Reports the attribute if it is absent.
+  bool require(StringRef name);
+  /// Accepts an attribute that has no bearing on the result.
+  void dismiss(StringRef name);
+  int64_t integer(StringRef name, int64_t fallback);
+  bool flag(StringRef name, bool fallback = false);
+  double real(StringRef name, float fallback);
+  /// One of `values`, of which the first is the default.
+  StringRef choice(StringRef name, ArrayRef<StringRef> values);
+  std::optional<Integers> integers(StringRef name);
+  std::optional<ArrayRef<float>> reals(StringRef name);
+  ElementsAttr tensor(StringRef name);
+
+  // Outputs. The importer returns the first.
+
+  size_t outputCount() const { return outputs.size(); }
+  bool hasOutput(size_t index) const;
+  void setOutput(size_t index, Value value) { outputs[index] = value; }
+
+  // Common checks. Each reports its failure, and takes a null Value silently.
+
+  /// Counts a negative axis from the end.
+  std::optional<int64_t> axis(int64_t value, int64_t rank);
+  /// The same for distinct axes, which keep their order.
+  std::optional<Integers> axes(ArrayRef<int64_t> values, int64_t rank);
+  bool requireRank(Value value, int64_t least, StringRef role = "the input");
+  /// Whether a tensor of `shape` is within the limits, which a shape must be before any arithmetic.
+  bool requireTractable(ArrayRef<Dim> shape, Type element);
+  /// `value`, which must have one element, with rank 0.
+  Value single(Value value, StringRef role);
+  /// `value`, which must be a vector of `length`. `counted` says of what, as in "channels".
+  Value vector(Value value, const Dim &length, StringRef role, StringRef counted);
+  /// `value`, which must broadcast to `shape` without enlarging it.
+  Value broadcastable(Value value, ArrayRef<Dim> shape, StringRef role);
+
+private:
+  void report(const Twine &message);
+  bool checkOperands(const Operator &op);
+  void checkAllWasRead();
+  const AttributeProto *find(StringRef name, AttributeProto::Kind kind, StringRef described);
+  std::optional<Integers> toConstants(const std::optional<Shape> &values, StringRef role);
+
+  const NodeProto &proto;
+  Location location;
+  ArrayRef<Value> inputs;
+  const Context &context;
+  graph::Builder builder;
+  Checks runTimeChecks;
+  SmallVector<Value> outputs;
+  llvm::SmallBitVector inputsRead, attributesRead;
+  bool hasFailed = false;
+};
+
+} // namespace ingot::frontends::onnx
+
+#endif // INGOT_LIB_FRONTENDS_ONNX_NODE_H

@@ -1,0 +1,73 @@
+// The tables of supported ONNX operators, one for each file in ops/, and what those files share.
+
+#ifndef INGOT_LIB_FRONTENDS_ONNX_OPERATORS_H
+#define INGOT_LIB_FRONTENDS_ONNX_OPERATORS_H
+
+#include "lib/frontends/onnx/Node.h"
+
+namespace ingot::frontends::onnx {
+
+constexpr size_t kAnyNumber = SIZE_MAX;
+
+/// How many inputs or outputs a node may have, in any opset.
+struct Count {
+  constexpr Count(size_t exactly) : least(exactly), most(exactly) {}
+  constexpr Count(size_t least, size_t most) : least(least), most(most) {}
+
+  size_t least, most;
+};
+
+/// The element types of the first input. A weak scalar takes the type of the tensor beside it, so
+/// a composition with fractions in it would be silently wrong for integers.
+enum class Accepts : uint8_t { Anything, Numbers, Floats, Bools };
+
+struct Operator {
+  StringLiteral name;
+  /// The opset that introduced it.
+  int64_t since;
+  Count inputs;
+  Accepts accepts;
+  /// Gives the first output, or null after a reported error.
+  Value (*import)(Node &node, graph::Builder &b);
+  Count outputs = 1;
+};
+
+ArrayRef<Operator> activationOperators();
+ArrayRef<Operator> elementwiseOperators();
+ArrayRef<Operator> indexingOperators();
+ArrayRef<Operator> normOperators();
+ArrayRef<Operator> productOperators();
+ArrayRef<Operator> reductionOperators();
+ArrayRef<Operator> reshapeOperators();
+ArrayRef<Operator> sourceOperators();
+ArrayRef<Operator> windowOperators();
+
+/// The importer of an operator that is exactly one graph op.
+template <typename Op>
+Value importUnary(Node &node, graph::Builder &b) {
+  return b.create<Op>(node.input(0));
+}
+
+/// Casts f16 and bf16 to f32, for compositions whose steps would each lose too much in them.
+inline Value widen(graph::Builder &b, Value x) {
+  bool isHalf = x && (graph::elementOf(x).isF16() || graph::elementOf(x).isBF16());
+  return isHalf ? b.cast(x, Float32Type::get(b.getContext())) : x;
+}
+
+/// Shapes a vector so that it broadcasts along `axis` of a tensor of `rank`.
+inline Value alongAxis(graph::Builder &b, Value vector, int64_t axis, int64_t rank) {
+  if (!vector)
+    return {};
+  Shape shape(graph::shapeOf(vector));
+  shape.append(std::max<int64_t>(rank - axis - 1, 0), 1);
+  return b.reshape(vector, shape);
+}
+
+/// The axes from `first` to the last of `x`.
+inline Integers axesFrom(int64_t first, Value x) {
+  return llvm::to_vector(llvm::seq<int64_t>(first, graph::rankOf(x)));
+}
+
+} // namespace ingot::frontends::onnx
+
+#endif // INGOT_LIB_FRONTENDS_ONNX_OPERATORS_H

@@ -1,0 +1,390 @@
+// Decodes an ONNX file in place. The field numbers are those of onnx.proto.
+
+#include "lib/frontends/onnx/Model.h"
+
+#include <protozero/pbf_reader.hpp>
+
+#include <bit>
+#include <cstring>
+#include <string>
+#include <utility>
+
+namespace ingot::frontends::onnx {
+namespace {
+
+static_assert(std::endian::native == std::endian::little, "weights are used as the file has them");
+
+/// Only subgraphs nest without a bound in the schema.
+constexpr int kMaxDepth = 128;
+
+struct Malformed {
+  std::string reason;
+};
+
+/// The fields of one message, with the checks of wire types that protozero leaves to assertions.
+class Message {
+  using Wire = protozero::pbf_wire_type;
+
+public:
+  explicit Message(std::string_view bytes, int depth = 0)
+      : reader(bytes.data(), bytes.size()), depth(depth) {
+    if (depth > kMaxDepth)
+      throw Malformed{"its subgraphs are nested too deeply"};
+  }
+
+  /// Moves to the next field, past the current one if that was not read.
+  bool next() {
+    if (std::exchange(unread, true))
+      reader.skip();
+    return reader.next();
+  }
+  uint32_t field() const { return reader.tag(); }
+
+  int64_t integer() { return expect(Wire::varint).get_int64(); }
+  float real() { return expect(Wire::fixed32).get_float(); }
+  std::string_view bytes() {
+    protozero::data_view view = expect(Wire::length_delimited).get_view();
+    return {view.data(), view.size()};
+  }
+  Message message() { return Message(bytes(), depth + 1); }
+
+  // A repeated number may be packed or not.
+  void appendIntegers(std::vector<int64_t> &values) {
+    if (reader.wire_type() == Wire::varint)
+      return values.push_back(integer());
+    for (int64_t value : expect(Wire::length_delimited).get_packed_int64())
+      values.push_back(value);
+  }
+  /// The bytes of one or more numbers of `width` bytes each.
+  std::string_view fixed(size_t width) {
+    if (reader.wire_type() != Wire::length_delimited) {
+      const char *start = reader.data().data();
+      expect(width == 4 ? Wire::fixed32 : Wire::fixed64).skip();
+      return {start, width};
+    }
+    std::string_view packed = bytes();
+    if (packed.size() % width != 0)
+      throw Malformed{"a list of floats ends in the middle of one"};
+    return packed;
+  }
+
+private:
+  protozero::pbf_reader &expect(Wire wire) {
+    if (reader.wire_type() != wire)
+      throw Malformed{"a field has the wrong encoding"};
+    unread = false;
+    return reader;
+  }
+
+  protozero::pbf_reader reader;
+  int depth;
+  bool unread = false;
+};
+
+} // namespace
+
+static void read(Message in, GraphProto &graph);
+
+static void read(Message in, StringEntry &entry) {
+  while (in.next()) {
+    if (in.field() == 1)
+      entry.key = in.bytes();
+    else if (in.field() == 2)
+      entry.value = in.bytes();
+  }
+}
+
+static void read(Message in, TensorProto &tensor) {
+  using Field = TensorProto::Field;
+  auto noteElements = [&] {
+    auto field = Field(in.field());
+    tensor.field = tensor.field == Field::None || tensor.field == field ? field : Field::Several;
+  };
+  while (in.next()) {
+    switch (in.field()) {
+    case 1:
+      in.appendIntegers(tensor.dims);
+      break;
+    case 2:
+      tensor.dataType = in.integer();
+      break;
+    case 3:
+      tensor.isSegment = true;
+      break;
+    case 4:
+    case 10:
+      noteElements();
+      tensor.pieces.push_back(in.fixed(in.field() == 4 ? sizeof(float) : sizeof(double)));
+      break;
+    case 5:
+    case 7:
+    case 11:
+      noteElements();
+      in.appendIntegers(tensor.integers);
+      break;
+    case 6:
+      noteElements();
+      break;
+    case 8:
+      tensor.name = in.bytes();
+      break;
+    case 9:
+      // Writers that clear raw_data may leave it present and empty.
+      if (std::string_view raw = in.bytes(); !raw.empty()) {
+        noteElements();
+        tensor.pieces = {raw};
+      }
+      break;
+    case 13:
+      read(in.message(), tensor.externalData.emplace_back());
+      break;
+    case 14:
+      tensor.isExternal = in.integer() != 0;
+      break;
+    default:
+      break;
+    }
+  }
+}
+
+static void read(Message in, AttributeProto &attribute) {
+  while (in.next()) {
+    switch (in.field()) {
+    case 1:
+      attribute.name = in.bytes();
+      break;
+    case 2:
+      attribute.f = in.real();
+      break;
+    case 3:
+      attribute.i = in.integer();
+      break;
+    case 4:
+      attribute.s = in.bytes();
+      break;
+    case 5:
+      if (!attribute.t)
+        attribute.t = std::make_unique<TensorProto>();
+      read(in.message(), *attribute.t);
+      break;
+    case 6:
+    case 11:
+      read(in.message(), attribute.graphs.emplace_back());
+      break;
+    case 7:
+      for (std::string_view rest = in.fixed(4); !rest.empty(); rest.remove_prefix(4))
+        std::memcpy(&attribute.floats.emplace_back(), rest.data(), 4);
+      break;
+    case 8:
+      in.appendIntegers(attribute.ints);
+      break;
+    case 20: {
+      int64_t kind = in.integer();
+      attribute.kind = AttributeProto::Kind(kind == uint8_t(kind) ? kind : 0);
+      break;
+    }
+    case 21:
+      if (!in.bytes().empty())
+        throw Malformed{"an attribute outside a function refers to a function's attribute"};
+      break;
+    default:
+      break;
+    }
+  }
+}
+
+static void read(Message in, NodeProto &node) {
+  while (in.next()) {
+    switch (in.field()) {
+    case 1:
+      node.inputs.push_back(in.bytes());
+      break;
+    case 2:
+      node.outputs.push_back(in.bytes());
+      break;
+    case 3:
+      node.name = in.bytes();
+      break;
+    case 4:
+      node.opType = in.bytes();
+      break;
+    case 5:
+      read(in.message(), node.attributes.emplace_back());
+      break;
+    case 6:
+      node.docString = in.bytes();
+      break;
+    case 7:
+      node.domain = in.bytes();
+      break;
+    case 9:
+      read(in.message(), node.metadata.emplace_back());
+      break;
+    default:
+      break;
+    }
+  }
+}
+
+static void read(Message in, ValueInfoProto::Dimension &dimension) {
+  while (in.next()) {
+    if (in.field() == 1)
+      dimension = in.integer();
+    else if (in.field() == 2)
+      dimension = in.bytes();
+  }
+}
+
+static void readTensorType(Message in, ValueInfoProto &value) {
+  while (in.next()) {
+    if (in.field() == 1) {
+      value.dataType = in.integer();
+    } else if (in.field() == 2) {
+      if (!value.shape)
+        value.shape.emplace();
+      for (Message shape = in.message(); shape.next();)
+        if (shape.field() == 1)
+          read(shape.message(), value.shape->emplace_back());
+    }
+  }
+}
+
+static void readType(Message in, ValueInfoProto &value) {
+  while (in.next()) {
+    switch (in.field()) {
+    case 1:
+      readTensorType(in.message(), value);
+      break;
+    case 4:
+      value.otherKind = "a sequence";
+      break;
+    case 5:
+      value.otherKind = "a map";
+      break;
+    case 8:
+      value.otherKind = "a sparse tensor";
+      break;
+    case 9:
+      value.otherKind = "an optional value";
+      break;
+    default:
+      break;
+    }
+  }
+}
+
+static void read(Message in, ValueInfoProto &value) {
+  while (in.next()) {
+    if (in.field() == 1)
+      value.name = in.bytes();
+    else if (in.field() == 2)
+      readType(in.message(), value);
+  }
+}
+
+static void read(Message in, GraphProto &graph) {
+  while (in.next()) {
+    switch (in.field()) {
+    case 1:
+      read(in.message(), graph.nodes.emplace_back());
+      break;
+    case 5:
+      read(in.message(), graph.initializers.emplace_back());
+      break;
+    case 11:
+      read(in.message(), graph.inputs.emplace_back());
+      break;
+    case 12:
+      read(in.message(), graph.outputs.emplace_back());
+      break;
+    case 15:
+      for (Message sparse = in.message(); sparse.next();)
+        if (sparse.field() == 1)
+          read(sparse.message(), graph.sparseInitializers.emplace_back());
+      break;
+    default:
+      break;
+    }
+  }
+}
+
+static void read(Message in, ModelProto::Opset &opset) {
+  while (in.next()) {
+    if (in.field() == 1)
+      opset.domain = in.bytes();
+    else if (in.field() == 2)
+      opset.version = in.integer();
+  }
+}
+
+static void read(Message in, ModelProto::Function &function) {
+  while (in.next()) {
+    if (in.field() == 1)
+      function.name = in.bytes();
+    else if (in.field() == 10)
+      function.domain = in.bytes();
+  }
+}
+
+/// Returns whether the model has a graph.
+static bool read(Message in, ModelProto &model) {
+  bool hasGraph = false;
+  while (in.next()) {
+    switch (in.field()) {
+    case 2:
+      in.bytes(); // A TensorProto, which starts like a model, has a number here.
+      break;
+    case 7:
+      hasGraph = true;
+      read(in.message(), model.graph);
+      break;
+    case 8:
+      read(in.message(), model.opsets.emplace_back());
+      break;
+    case 25:
+      read(in.message(), model.functions.emplace_back());
+      break;
+    default:
+      break;
+    }
+  }
+  return hasGraph;
+}
+
+/// Whether the last of the outermost fields runs past the end of the file.
+static bool isTruncated(std::string_view bytes) {
+  try {
+    for (Message in(bytes); in.next();) {
+    }
+  } catch (const protozero::end_of_buffer_exception &) {
+    return true;
+  } catch (const protozero::exception &) {
+    return false;
+  }
+  return false;
+}
+
+support::Failure readModel(std::string_view bytes, ModelProto &model) {
+  std::string reason;
+  try {
+    if (read(Message(bytes), model))
+      return std::nullopt;
+    reason = "it has no graph, so it may be truncated";
+  } catch (const Malformed &malformed) {
+    reason = malformed.reason;
+  } catch (const protozero::exception &) {
+    reason = "it is not a valid protocol buffer";
+  } catch (const std::bad_alloc &) {
+    return "there is not enough memory to read the model";
+  }
+
+  // Every writer begins with ir_version, which is field 1.
+  if (!bytes.starts_with('\x08'))
+    return "the file is neither an ONNX model nor graph IR";
+  if (isTruncated(bytes))
+    return "the file is truncated: the model goes on past its " + std::to_string(bytes.size()) +
+           " bytes; copy or download it again";
+  return "the file is damaged, or is not an ONNX model: " + reason;
+}
+
+} // namespace ingot::frontends::onnx

@@ -1,0 +1,238 @@
+// Element types, the typed data fields, and external data.
+
+#include "lib/frontends/onnx/TensorLoader.h"
+#include "dialects/graph/Constants.h"
+#include "lib/frontends/Limits.h"
+
+#include "llvm/ADT/SmallString.h"
+#include "llvm/Support/FileSystem.h"
+#include "llvm/Support/Path.h"
+
+namespace ingot::frontends::onnx {
+using namespace graph;
+using Field = TensorProto::Field;
+namespace path = llvm::sys::path;
+
+namespace {
+struct DataType {
+  StringLiteral name;
+  enum Kind : uint8_t { Unsupported, Bool, Signed, Unsigned, Float, BrainFloat } kind = Unsupported;
+  unsigned bits = 0;
+  /// Where the elements are, if not in raw_data.
+  Field field = Field::None;
+};
+} // namespace
+
+/// Indexed by TensorProto.DataType.
+static constexpr DataType kDataTypes[] = {
+    {"undefined"},
+    {"float", DataType::Float, 32, Field::Floats},
+    {"uint8", DataType::Unsigned, 8, Field::Int32s},
+    {"int8", DataType::Signed, 8, Field::Int32s},
+    {"uint16", DataType::Unsigned, 16, Field::Int32s},
+    {"int16", DataType::Signed, 16, Field::Int32s},
+    {"int32", DataType::Signed, 32, Field::Int32s},
+    {"int64", DataType::Signed, 64, Field::Int64s},
+    {"string"},
+    {"bool", DataType::Bool, 1, Field::Int32s},
+    {"float16", DataType::Float, 16, Field::Int32s},
+    {"double", DataType::Float, 64, Field::Doubles},
+    {"uint32", DataType::Unsigned, 32, Field::UInt64s},
+    {"uint64", DataType::Unsigned, 64, Field::UInt64s},
+    {"complex64"},
+    {"complex128"},
+    {"bfloat16", DataType::BrainFloat, 16, Field::Int32s},
+    {"float8e4m3fn"},
+    {"float8e4m3fnuz"},
+    {"float8e5m2"},
+    {"float8e5m2fnuz"},
+    {"uint4"},
+    {"int4"},
+    {"float4e2m1"},
+    {"float8e8m0"},
+    {"uint2"},
+    {"int2"},
+};
+
+static bool isKnown(int64_t dataType) { return dataType >= 0 && dataType < std::ssize(kDataTypes); }
+
+std::string dataTypeName(int64_t dataType) {
+  return isKnown(dataType) ? kDataTypes[dataType].name.str() : "number " + std::to_string(dataType);
+}
+
+Type convertDataType(MLIRContext *context, int64_t dataType) {
+  const DataType &type = kDataTypes[isKnown(dataType) ? dataType : 0];
+  mlir::Builder types(context);
+  switch (type.kind) {
+  case DataType::Unsupported:
+    return {};
+  case DataType::Bool:
+    return types.getI1Type();
+  case DataType::Signed:
+  case DataType::Unsigned:
+    return types.getIntegerType(type.bits, type.kind == DataType::Signed);
+  case DataType::Float:
+    if (type.bits == 16)
+      return types.getF16Type();
+    return type.bits == 32 ? types.getF32Type() : types.getF64Type();
+  case DataType::BrainFloat:
+    return types.getBF16Type();
+  }
+  llvm_unreachable("every kind is handled");
+}
+
+FailureOr<TensorLoader::Bytes> TensorLoader::readEmbedded(const TensorProto &tensor,
+                                                          graph::TensorType type, ErrorFn error) {
+  if (!llvm::is_contained({Field::None, Field::Raw, kDataTypes[tensor.dataType].field},
+                          tensor.field))
+    return error() << "keeps its elements in a field that is not for "
+                   << dataTypeName(tensor.dataType) << ", or in several";
+
+  Bytes bytes;
+  if (tensor.pieces.size() == 1)
+    bytes = {modelFile.get(), tensor.pieces.front()};
+  else
+    for (std::string_view piece : tensor.pieces)
+      bytes.decoded += piece;
+
+  // Half-precision floats are stored as their bits, so every type takes the low bytes.
+  Type element = type.getElementType();
+  unsigned bits = element.getIntOrFloatBitWidth();
+  for (int64_t value : tensor.integers) {
+    // Some writers extend the sign bit of an unsigned value, and some do not of a signed one.
+    if (!isBool(element) && !llvm::isIntN(bits, value) && !llvm::isUIntN(bits, value))
+      return error() << "holds " << value << ", which does not fit " << elementName(element);
+    int64_t stored = isBool(element) ? value != 0 : value;
+    bytes.decoded.append(reinterpret_cast<const char *>(&stored), byteWidth(element));
+  }
+
+  if (Dim(bytes.view().size()) != type.getByteSize())
+    return error() << "has " << bytes.view().size() << " bytes of data, but " << type.str()
+                   << " needs " << type.getByteSize().str();
+  return bytes;
+}
+
+static bool isInside(StringRef file, StringRef folder) {
+  return !folder.empty() && file.consume_front(folder) &&
+         (folder.ends_with("/") || file.starts_with("/"));
+}
+
+/// Empty if the path leads nowhere.
+static SmallString<128> resolveLinks(const Twine &name) {
+  SmallString<128> resolved;
+  if (llvm::sys::fs::real_path(name, resolved))
+    resolved.clear();
+  return resolved;
+}
+
+/// The confinement keeps a model from copying any of the user's files into the compiled module.
+std::shared_ptr<MappedFile> TensorLoader::openDataFile(StringRef relativePath) {
+  StringRef modelPath = model.getFilename(), folder = path::parent_path(modelPath);
+  SmallString<128> normal = relativePath, joined = folder;
+  path::remove_dots(normal, /*remove_dot_dot=*/true);
+  if (normal.empty() || path::is_absolute(normal) || *path::begin(normal) == ".." ||
+      relativePath.contains('\0')) {
+    emitError(model) << "the data file '" << relativePath << "' must lie in the model's folder";
+    return nullptr;
+  }
+  path::append(joined, normal);
+
+  // In a Hugging Face cache the model and its data are both links, into one other folder.
+  SmallString<128> target = resolveLinks(joined);
+  if (!target.empty() && !isInside(target, resolveLinks(folder.empty() ? "." : folder)) &&
+      !isInside(target, path::parent_path(resolveLinks(modelPath)))) {
+    emitError(model) << "the data file '" << joined << "' is a link to '" << target
+                     << "', outside the model's folder; copy it there instead";
+    return nullptr;
+  }
+
+  llvm::Expected<std::shared_ptr<MappedFile>> file =
+      MappedFile::open(target.empty() ? joined : target);
+  if (!file) {
+    emitError(model) << "cannot read the data file '" << joined
+                     << "': " << llvm::toString(file.takeError())
+                     << "; it holds the model's weights, and must be kept beside it";
+    return nullptr;
+  }
+  return *file;
+}
+
+FailureOr<TensorLoader::Bytes> TensorLoader::readExternal(const TensorProto &tensor,
+                                                          graph::TensorType type, ErrorFn error) {
+  uint64_t needed = type.getByteSize().constant(), offset = 0, length = needed;
+  StringRef location;
+  for (auto [key, value] : tensor.externalData) {
+    if (key == "location")
+      location = value;
+    else if ((key == "offset" || key == "length") &&
+             StringRef(value).getAsInteger(10, key == "offset" ? offset : length))
+      return error() << "has '" << StringRef(value) << "' as the " << StringRef(key)
+                     << " of its external data, which is not a size";
+  }
+  if (location.empty())
+    return error() << "has external data, but names no file";
+  if (length != needed)
+    return error() << "has " << length << " bytes of data, but " << type.str() << " needs "
+                   << needed;
+
+  auto [entry, isNew] = dataFiles.try_emplace(location);
+  std::shared_ptr<MappedFile> &file = entry->second;
+  if (isNew)
+    file = openDataFile(location);
+  if (!file)
+    return failure();
+  size_t size = file->bytes().size();
+  if (offset > size || length > size - offset) {
+    file = nullptr;
+    return error() << "needs " << length << " bytes at offset " << offset << " of the data file '"
+                   << location << "', which has only " << size
+                   << "; that file is truncated, or belongs to another model";
+  }
+  return Bytes{file.get(), file->bytes().substr(offset, length)};
+}
+
+ElementsAttr TensorLoader::load(const TensorProto &tensor, StringRef name, Location location) {
+  auto error = [&] { return emitError(location) << "tensor '" << name << "' "; };
+  auto refuse = [&](const Twine &reason) {
+    error() << reason;
+    return nullptr;
+  };
+  Type element = convertDataType(location.getContext(), tensor.dataType);
+  Shape shape(tensor.dims.begin(), tensor.dims.end());
+  if (!element)
+    return refuse("has the element type " + dataTypeName(tensor.dataType) +
+                  ", which is not supported");
+  if (tensor.isSegment)
+    return refuse("is split into segments, which is not supported");
+  if (llvm::any_of(tensor.dims, [](int64_t extent) { return extent < 0; }))
+    return refuse("has a negative extent in its shape, " + toString(shape));
+  if (std::optional<std::string> excess = findExcess(shape, element))
+    return refuse(*excess);
+
+  auto type = graph::TensorType::get(shape, element);
+  FailureOr<Bytes> bytes =
+      tensor.isExternal ? readExternal(tensor, type, error) : readEmbedded(tensor, type, error);
+  if (failed(bytes))
+    return nullptr;
+  if (isBool(element) && llvm::any_of(bytes->view(), [](uint8_t byte) { return byte > 1; })) {
+    bytes = Bytes{.decoded = bytes->view().str()};
+    for (char &byte : bytes->decoded)
+      byte = char(byte != 0);
+  }
+
+  fingerprint.add(tensor.dataType);
+  fingerprint.addAll(tensor.dims);
+  fingerprint.addBulk(bytes->view(), bytes->file);
+  if (bytes->file)
+    return makeElements(type, bytes->file->share(bytes->mapped), name);
+  return copyElements(type, {bytes->decoded.data(), bytes->decoded.size()}, name);
+}
+
+void TensorLoader::releasePages() {
+  modelFile->release(modelFile->bytes());
+  for (const auto &entry : dataFiles)
+    if (entry.second)
+      entry.second->release(entry.second->bytes());
+}
+
+} // namespace ingot::frontends::onnx

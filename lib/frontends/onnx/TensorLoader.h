@@ -1,0 +1,54 @@
+// Turns ONNX tensors into the values of constants, wherever and however their elements are stored.
+
+#ifndef INGOT_LIB_FRONTENDS_ONNX_TENSORLOADER_H
+#define INGOT_LIB_FRONTENDS_ONNX_TENSORLOADER_H
+
+#include "dialects/graph/GraphOps.h"
+#include "lib/frontends/Fingerprint.h"
+#include "lib/frontends/onnx/Model.h"
+
+#include "llvm/ADT/StringMap.h"
+
+namespace ingot::frontends::onnx {
+
+/// The element type for a TensorProto.DataType, or null if the graph dialect has none.
+Type convertDataType(MLIRContext *context, int64_t dataType);
+/// ONNX's name for it, such as "float8e4m3fn".
+std::string dataTypeName(int64_t dataType);
+
+class TensorLoader {
+public:
+  /// `model` names `file`. Each tensor that is loaded is added to `fingerprint`.
+  TensorLoader(FileLineColLoc model, std::shared_ptr<MappedFile> file, Fingerprint &fingerprint)
+      : model(model), modelFile(std::move(file)), fingerprint(fingerprint) {}
+
+  /// Null after an error at `location`. A fault of a data file is reported only once.
+  ElementsAttr load(const TensorProto &tensor, StringRef name, Location location);
+  /// Gives back every page that loading touched.
+  void releasePages();
+
+private:
+  /// A tensor's row-major bytes: a part of `file`, or without one, `decoded`.
+  struct Bytes {
+    const MappedFile *file = nullptr;
+    StringRef mapped;
+    std::string decoded;
+
+    StringRef view() const { return file ? mapped : StringRef(decoded); }
+  };
+  using ErrorFn = function_ref<InFlightDiagnostic()>;
+
+  FailureOr<Bytes> readEmbedded(const TensorProto &tensor, graph::TensorType type, ErrorFn error);
+  FailureOr<Bytes> readExternal(const TensorProto &tensor, graph::TensorType type, ErrorFn error);
+  std::shared_ptr<MappedFile> openDataFile(StringRef relativePath);
+
+  FileLineColLoc model;
+  std::shared_ptr<MappedFile> modelFile;
+  Fingerprint &fingerprint;
+  /// Null for a file whose fault has been reported.
+  llvm::StringMap<std::shared_ptr<MappedFile>> dataFiles;
+};
+
+} // namespace ingot::frontends::onnx
+
+#endif // INGOT_LIB_FRONTENDS_ONNX_TENSORLOADER_H

@@ -1,0 +1,174 @@
+// Arithmetic, comparisons, logic and casts.
+
+#include "dialects/graph/Constants.h"
+#include "lib/frontends/onnx/Operators.h"
+
+namespace ingot::frontends::onnx {
+using namespace graph;
+using graph::Builder;
+using enum Accepts;
+
+/// Combines all inputs from the left.
+template <typename Op>
+static Value importChain(Node &node, Builder &b) {
+  Value result = node.input(0);
+  for (Value next : node.allInputs().drop_front())
+    result = b.create<Op>(result, next);
+  return result;
+}
+
+template <typename Op>
+static Value importSwapped(Node &node, Builder &b) {
+  return b.create<Op>(node.input(1), node.input(0));
+}
+
+static Value isNaN(Builder &b, Value x) { return b.create<NotOp>(b.create<EqOp>(x, x)); }
+
+static Value importMean(Node &node, Builder &b) {
+  return b.div(importChain<AddOp>(node, b), b.weakFloat(node.allInputs().size()));
+}
+
+static Value importReciprocal(Node &node, Builder &b) {
+  return b.div(b.weakFloat(1), node.input(0));
+}
+
+static Value importTan(Node &node, Builder &b) {
+  Value x = widen(b, node.input(0));
+  return b.cast(b.div(b.create<SinOp>(x), b.create<CosOp>(x)), elementOf(node.input(0)));
+}
+
+static Value importSign(Node &node, Builder &b) {
+  Value x = node.input(0), zero = b.weakInt(0);
+  Type element = elementOf(x);
+  Value sign =
+      b.sub(b.cast(b.create<LtOp>(zero, x), element), b.cast(b.create<LtOp>(x, zero), element));
+  return isFloat(element) ? b.create<SelectOp>(isNaN(b, x), x, sign) : sign;
+}
+
+/// The exponent may have any type, and the result has the base's.
+static Value importPow(Node &node, Builder &b) {
+  Value base = node.input(0), exponent = node.input(1);
+  Type result = elementOf(base), common = result;
+  if (!isFloat(result) || elementOf(exponent).isF64())
+    common = Float64Type::get(b.getContext());
+  else if (elementOf(exponent) != result && !result.isF64())
+    common = Float32Type::get(b.getContext());
+  return b.cast(b.create<PowOp>(b.cast(base, common), b.cast(exponent, common)), result);
+}
+
+static Value importMod(Node &node, Builder &b) {
+  Value divisor = node.input(1), remainder = b.create<RemOp>(node.input(0), divisor);
+  if (node.flag("fmod") || elementOf(divisor).isUnsignedInteger())
+    return remainder;
+  if (isFloat(elementOf(divisor)))
+    return node.fail("needs fmod = 1 for floats");
+  // The result takes the sign of the divisor, where `rem` gives that of the dividend.
+  Value zero = b.weakInt(0);
+  Value isOpposed =
+      b.create<SelectOp>(b.create<LtOp>(divisor, zero), b.create<LtOp>(zero, remainder),
+                         b.create<LtOp>(remainder, zero));
+  return b.create<SelectOp>(isOpposed, b.add(remainder, divisor), remainder);
+}
+
+static Value importIsNaN(Node &node, Builder &b) { return isNaN(b, node.input(0)); }
+
+static Value importIsInf(Node &node, Builder &b) {
+  Value x = node.input(0);
+  bool negative = node.flag("detect_negative", true), positive = node.flag("detect_positive", true);
+  if (!negative && !positive)
+    return b.broadcast(b.constant(0, IntegerType::get(b.getContext(), 1)), shapeOf(x));
+  return b.create<EqOp>(negative && positive ? b.create<AbsOp>(x) : x,
+                        b.weakFloat(positive ? INFINITY : -INFINITY));
+}
+
+static Value importWhere(Node &node, Builder &b) {
+  return b.create<SelectOp>(node.input(0), node.input(1), node.input(2));
+}
+
+static Value castInput(Node &node, Builder &b, Type element) {
+  // These apply only to casts to 8-bit floats.
+  node.dismiss("saturate");
+  node.dismiss("round_mode");
+  return b.cast(node.input(0), element);
+}
+
+static Value importCast(Node &node, Builder &b) {
+  node.require("to");
+  int64_t dataType = node.integer("to", 0);
+  if (Type element = convertDataType(b.getContext(), dataType))
+    return castInput(node, b, element);
+  return node.fail("the element type {0} is not supported", dataTypeName(dataType));
+}
+
+static Value importCastLike(Node &node, Builder &b) {
+  return castInput(node, b, elementOf(node.input(1)));
+}
+
+static Value importIdentity(Node &node, Builder &) { return node.input(0); }
+
+static Value importDropout(Node &node, Builder &b) {
+  Value x = node.input(0);
+  node.dismiss(node.opset() < 12 ? "ratio" : "seed");
+  if (node.opset() >= 12) {
+    Value ratio = node.input(1);
+    bool dropsNothing = ratio && getUniformValue(ratio) == 0.0;
+    if (node.input(2) && !dropsNothing && node.constantInput(2, "training_mode") != Integers{0})
+      return node.fail("training mode is not supported; export the model in evaluation mode");
+  }
+  if (node.hasOutput(1)) {
+    Type mask = node.opset() < 10 ? elementOf(x) : IntegerType::get(b.getContext(), 1);
+    node.setOutput(1, b.broadcast(b.constant(1, mask), shapeOf(x)));
+  }
+  return x;
+}
+
+static constexpr Operator kOperators[] = {
+    {"Abs", 1, 1, Numbers, importUnary<AbsOp>},
+    {"Add", 1, 2, Numbers, importChain<AddOp>},
+    {"And", 1, 2, Bools, importChain<AndOp>},
+    {"BitwiseAnd", 18, 2, Numbers, importChain<AndOp>},
+    {"BitwiseNot", 18, 1, Numbers, importUnary<NotOp>},
+    {"BitwiseOr", 18, 2, Numbers, importChain<OrOp>},
+    {"BitwiseXor", 18, 2, Numbers, importChain<XorOp>},
+    {"Cast", 1, 1, Anything, importCast},
+    {"CastLike", 15, 2, Anything, importCastLike},
+    {"Ceil", 1, 1, Floats, importUnary<CeilOp>},
+    {"Cos", 7, 1, Floats, importUnary<CosOp>},
+    {"Div", 1, 2, Numbers, importChain<DivOp>},
+    {"Dropout", 1, {1, 3}, Floats, importDropout, {1, 2}},
+    {"Equal", 1, 2, Anything, importChain<EqOp>},
+    {"Erf", 9, 1, Floats, importUnary<ErfOp>},
+    {"Exp", 1, 1, Floats, importUnary<ExpOp>},
+    {"Floor", 1, 1, Floats, importUnary<FloorOp>},
+    {"Greater", 1, 2, Numbers, importSwapped<LtOp>},
+    {"GreaterOrEqual", 12, 2, Numbers, importSwapped<LeOp>},
+    {"Identity", 1, 1, Anything, importIdentity},
+    {"IsInf", 10, 1, Floats, importIsInf},
+    {"IsNaN", 9, 1, Floats, importIsNaN},
+    {"Less", 1, 2, Numbers, importChain<LtOp>},
+    {"LessOrEqual", 12, 2, Numbers, importChain<LeOp>},
+    {"Log", 1, 1, Floats, importUnary<LogOp>},
+    {"Max", 1, {1, kAnyNumber}, Numbers, importChain<MaxOp>},
+    {"Mean", 1, {1, kAnyNumber}, Floats, importMean},
+    {"Min", 1, {1, kAnyNumber}, Numbers, importChain<MinOp>},
+    {"Mod", 10, 2, Numbers, importMod},
+    {"Mul", 1, 2, Numbers, importChain<MulOp>},
+    {"Neg", 1, 1, Numbers, importUnary<NegOp>},
+    {"Not", 1, 1, Bools, importUnary<NotOp>},
+    {"Or", 1, 2, Bools, importChain<OrOp>},
+    {"Pow", 1, 2, Numbers, importPow},
+    {"Reciprocal", 1, 1, Floats, importReciprocal},
+    {"Round", 11, 1, Floats, importUnary<RoundOp>},
+    {"Sign", 9, 1, Numbers, importSign},
+    {"Sin", 7, 1, Floats, importUnary<SinOp>},
+    {"Sqrt", 1, 1, Floats, importUnary<SqrtOp>},
+    {"Sub", 1, 2, Numbers, importChain<SubOp>},
+    {"Sum", 1, {1, kAnyNumber}, Numbers, importChain<AddOp>},
+    {"Tan", 7, 1, Floats, importTan},
+    {"Where", 9, 3, Anything, importWhere},
+    {"Xor", 1, 2, Bools, importChain<XorOp>},
+};
+
+ArrayRef<Operator> elementwiseOperators() { return kOperators; }
+
+} // namespace ingot::frontends::onnx

@@ -1,0 +1,116 @@
+// Operators that make tensors from attributes and shapes.
+
+#include "dialects/graph/Constants.h"
+#include "lib/frontends/Limits.h"
+#include "lib/frontends/onnx/Operators.h"
+
+namespace ingot::frontends::onnx {
+using namespace graph;
+using graph::Builder;
+using enum Accepts;
+
+template <typename T>
+static Value listConstant(Builder &b, ArrayRef<T> values, Type element) {
+  return b.constant(
+      copyElements(graph::TensorType::get({Dim(values.size())}, element),
+                   {reinterpret_cast<const char *>(values.data()), values.size() * sizeof(T)}));
+}
+
+static Value importConstant(Node &node, Builder &b) {
+  Type f32 = Float32Type::get(b.getContext());
+  if (node.has("value")) {
+    ElementsAttr value = node.tensor("value");
+    return value ? b.constant(value) : nullptr;
+  }
+  if (node.has("value_int"))
+    return b.extents({node.integer("value_int", 0)}, {});
+  if (node.has("value_float"))
+    return b.constant(node.real("value_float", 0), f32);
+  if (std::optional<Integers> values = node.integers("value_ints"))
+    return listConstant<int64_t>(b, *values, si64Type(b.getContext()));
+  if (std::optional<ArrayRef<float>> values = node.reals("value_floats"))
+    return listConstant(b, *values, f32);
+  return node.fail("needs a dense, numeric value; strings and sparse tensors are not supported");
+}
+
+static Value importConstantOfShape(Node &node, Builder &b) {
+  std::optional<Shape> shape = node.symbolicInput(0, "shape");
+  Value fill;
+  if (!node.has("value"))
+    fill = b.constant(0, Float32Type::get(b.getContext()));
+  else if (ElementsAttr value = node.tensor("value"))
+    fill = node.single(b.constant(value), "value");
+  if (!shape || !fill || !node.requireTractable(*shape, elementOf(fill)))
+    return {};
+  return b.broadcast(fill, *shape);
+}
+
+static Value importShape(Node &node, Builder &b) {
+  ArrayRef<Dim> shape = shapeOf(node.input(0));
+  if (node.opset() >= 15) {
+    int64_t rank = shape.size();
+    auto bound = [&](int64_t axis) {
+      return std::clamp<int64_t>(axis < 0 ? axis + rank : axis, 0, rank);
+    };
+    int64_t start = bound(node.integer("start", 0)), end = bound(node.integer("end", rank));
+    shape = shape.slice(start, std::max<int64_t>(end - start, 0));
+  }
+  return b.extents(shape, {Dim(shape.size())});
+}
+
+static Value importSize(Node &node, Builder &b) {
+  return b.extents({typeOf(node.input(0)).getNumElements()}, {});
+}
+
+/// A range of float constants, which need not be whole numbers.
+static Value floatRange(Node &node, Builder &b, double start, double limit, double delta) {
+  double count = std::ceil((limit - start) / delta);
+  if (!std::isfinite(count) || count > double(kMaxExtent))
+    return node.fail("cannot count from {0} to {1} in steps of {2}", start, limit, delta);
+  Value steps = b.cast(b.iota(int64_t(std::max(count, 0.0))), elementOf(node.input(0)));
+  return b.add(b.mul(steps, b.weakFloat(delta)), b.weakFloat(start));
+}
+
+static Value importRange(Node &node, Builder &b) {
+  Type element = elementOf(node.input(0));
+  for (auto [value, role] :
+       llvm::zip_equal(node.allInputs(), std::array{"start", "limit", "delta"})) {
+    if (elementOf(value) != element)
+      return node.fail("'{0}' is {1}, but 'start' is {2}", role, elementName(elementOf(value)),
+                       elementName(element));
+    if (!node.single(value, role))
+      return {};
+  }
+  auto numbers = llvm::map_to_vector(node.allInputs(), getUniformValue);
+  if (isFloat(element) && !llvm::is_contained(numbers, std::nullopt))
+    return floatRange(node, b, *numbers[0], *numbers[1], *numbers[2]);
+
+  std::optional<Shape> starts = node.symbolicInput(0, "start");
+  std::optional<Shape> limits = node.symbolicInput(1, "limit");
+  std::optional<Integers> deltas = node.constantInput(2, "delta");
+  if (!starts || !limits || !deltas)
+    return {};
+  const Dim &start = starts->front(), &limit = limits->front();
+  int64_t delta = deltas->front();
+  if (delta == 0 || !fitsExtent(start) || !fitsExtent(limit) || !fitsExtent(delta))
+    return node.fail("cannot count from {0} to {1} in steps of {2}", start, limit, delta);
+  Dim distance = node.checks().max(delta > 0 ? limit - start : start - limit, 0);
+  Value range = b.iota(ceilDiv(distance, std::abs(delta)));
+  if (delta != 1)
+    range = b.mul(range, b.weakInt(delta));
+  if (start != 0)
+    range = b.add(range, b.extents({start}, {}));
+  return b.cast(range, element);
+}
+
+static constexpr Operator kOperators[] = {
+    {"Constant", 1, 0, Anything, importConstant},
+    {"ConstantOfShape", 9, 1, Anything, importConstantOfShape},
+    {"Range", 11, 3, Numbers, importRange},
+    {"Shape", 1, 1, Anything, importShape},
+    {"Size", 1, 1, Anything, importSize},
+};
+
+ArrayRef<Operator> sourceOperators() { return kOperators; }
+
+} // namespace ingot::frontends::onnx
