@@ -97,8 +97,7 @@ TEST_F(Numpy, EveryTruncationIsRefused) {
   std::string array = npy("<u2", "(2,)", "abcd"), archive = zip({"x.npy"}, array, Z_DEFLATED);
   for (size_t size = 6; size < array.size(); ++size)
     EXPECT_THAT(readNpy(array.substr(0, size)), HasSubstr("truncated")) << size;
-  // The last four bytes are zeros, which minizip supplies if they are absent.
-  for (size_t size = 2; size < archive.size() - 4; ++size)
+  for (size_t size = 2; size < archive.size(); ++size)
     EXPECT_THAT(readNpz(archive.substr(0, size)), HasSubstr("truncated")) << size;
 }
 
@@ -107,6 +106,40 @@ TEST_F(Numpy, ReadsStoredDeflatedAndZip64Archives) {
     for (bool zip64 : {false, true})
       EXPECT_EQ(readNpz(zip({"a/b.npy", "c.npy"}, npy("|i1", "(2,)", "xy"), method, zip64)),
                 "a/b=int8[2] xy;c=int8[2] xy;");
+}
+
+TEST_F(Numpy, ReadsSizesAndOffsetsFromZip64Records) {
+  auto field = [](uint64_t value, size_t size) {
+    return std::string(reinterpret_cast<const char *>(&value), size);
+  };
+  // Rewrites a small archive's directory as it would be in a huge one.
+  std::string array = npy("|u1", "(4,)", "data"), archive = zip({"x.npy"}, array, 0);
+  size_t directory = archive.find("PK\1\2");
+  archive.resize(archive.find("PK\5\6"));
+  archive.replace(directory + 20, 8, 8, '\xff').replace(directory + 42, 4, 4, '\xff');
+  archive.replace(directory + 30, 2, field(28, 2));
+  archive +=
+      field(1, 2) + field(24, 2) + field(array.size(), 8) + field(array.size(), 8) + field(0, 8);
+  size_t end = archive.size();
+  archive += "PK\6\6" + field(44, 8) + std::string(12, '\0') + field(1, 8) + field(1, 8) +
+             field(end - directory, 8) + field(directory, 8);
+  archive += "PK\6\7" + field(0, 4) + field(end, 8) + field(1, 4);
+  archive += "PK\5\6" + std::string(16, '\xff') + field(0, 2);
+  EXPECT_EQ(readNpz(archive), "x=uint8[4] data;");
+}
+
+TEST_F(Numpy, DamagedArchiveIsNeverMisread) {
+  for (int method : {0, Z_DEFLATED}) {
+    const std::string original = zip({"x.npy"}, npy("|u1", "(4,)", "data"), method);
+    for (size_t index = 0; index < original.size(); ++index)
+      for (char flip : {'\x01', '\xff'}) {
+        std::string archive = original;
+        archive[index] ^= flip;
+        EXPECT_THAT(readNpz(archive),
+                    testing::AnyOf("x=uint8[4] data;", testing::StartsWith("cannot read")))
+            << index;
+      }
+  }
 }
 
 TEST_F(Numpy, RefusesDamagedAndAmbiguousArchives) {

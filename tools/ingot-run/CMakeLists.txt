@@ -21,7 +21,8 @@ add_library(IngotCommands STATIC
   Npy.cpp
   Npz.cpp
   Run.cpp
-  Summary.cpp)
+  Summary.cpp
+  ZipReader.cpp)
 target_link_directories(IngotCommands PUBLIC ${runner_STATIC_LIBRARY_DIRS})
 target_link_libraries(IngotCommands
   PUBLIC IngotRuntime IngotSupport ${archives}

@@ -1,18 +1,16 @@
-// Reads and writes the zip container with minizip.
+// Maps between named arrays and the entries of a zip archive.
 
 #include "tools/ingot-run/Npz.h"
 
 #include "lib/support/AtomicFile.h"
 #include "lib/support/Printable.h"
+#include "runtime/Error.h"
 #include "tools/ingot-run/Npy.h"
+#include "tools/ingot-run/ZipReader.h"
 
 #include <algorithm>
-#include <cstring>
-#include <fcntl.h>
-#include <minizip/unzip.h>
 #include <minizip/zip.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 namespace ingot::cli {
 namespace {
@@ -22,76 +20,27 @@ constexpr size_t kLargestTransfer = size_t{1} << 30;
 constexpr size_t kLongestName = UINT16_MAX;
 constexpr std::string_view kSuffix = ".npy";
 
-absl::Status damaged() { return failure("the archive is truncated or damaged"); }
-
-absl::StatusOr<Array> readEntry(unzFile archive, const unz_file_info64 &info) {
-  if (info.flag & 1)
-    return failure("it is encrypted");
-  if (info.compression_method != 0 && info.compression_method != Z_DEFLATED)
-    return failure("it uses compression method ", info.compression_method, ", not deflate");
-  if (unzOpenCurrentFile(archive) != UNZ_OK)
-    return damaged();
-
-  // minizip skips the checksum of an entry that ends early, so the size is checked here.
-  uint64_t consumed = 0;
-  absl::StatusOr<Array> array = readNpy([&](std::span<std::byte> bytes) -> absl::StatusOr<size_t> {
-    size_t filled = 0;
-    while (filled < bytes.size()) {
-      int count = unzReadCurrentFile(archive, &bytes[filled],
-                                     std::min(bytes.size() - filled, kLargestTransfer));
-      if (count < 0)
-        return damaged();
-      if (count == 0)
-        break;
-      filled += count;
-    }
-    consumed += filled;
-    return filled;
-  });
-  bool intact = unzCloseCurrentFile(archive) == UNZ_OK && consumed == info.uncompressed_size;
-  if (array.ok() && !intact)
-    return failure("its data does not match its checksum");
-  return array;
+absl::StatusOr<Array> readEntry(runtime::Bytes archive, const ZipEntry &entry) {
+  ZipStream stream;
+  INGOT_RETURN_IF_ERROR(stream.open(archive, entry));
+  return readNpy([&](std::span<std::byte> bytes) { return stream.read(bytes); });
 }
 
-/// minizip says only that it cannot open a file, and says so of an archive with no entries too.
-absl::StatusOr<Arrays> explainUnopened(const std::string &path) {
-  constexpr size_t kEmptyArchiveSize = 22;
-  runtime::Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
-  std::string start(kEmptyArchiveSize + 1, '\0');
-  ssize_t count = file ? read(file.get(), start.data(), start.size()) : -1;
-  if (count < 0)
-    return failure(std::strerror(errno));
-  if (count == kEmptyArchiveSize && start.starts_with("PK\5\6"))
-    return Arrays();
-  if (start.starts_with("PK"))
-    return damaged();
-  return failure("it is not a .npz file", start.starts_with("\x93NUMPY")
-                                              ? ", but a .npy, which --input NAME=FILE takes"
-                                              : "");
-}
-
-absl::StatusOr<Arrays> readArchive(const std::string &path) {
-  if (struct stat status; stat(path.c_str(), &status) == 0 && !S_ISREG(status.st_mode))
-    return failure("it is not a regular file");
-  std::unique_ptr<void, int (*)(unzFile)> archive(unzOpen64(path.c_str()), unzClose);
-  if (!archive)
-    return explainUnopened(path);
+absl::StatusOr<Arrays> readArchive(runtime::Bytes archive) {
+  std::string_view text(reinterpret_cast<const char *>(archive.data()), archive.size());
+  if (!text.starts_with("PK"))
+    return failure("it is not a .npz file", text.starts_with("\x93NUMPY")
+                                                ? ", but a .npy, which --input NAME=FILE takes"
+                                                : "");
+  absl::StatusOr<std::vector<ZipEntry>> entries = readZipDirectory(archive);
+  INGOT_RETURN_IF_ERROR(entries.status());
 
   Arrays arrays;
-  std::vector<char> fileName(kLongestName + 1);
-  for (int next = unzGoToFirstFile(archive.get()); next != UNZ_END_OF_LIST_OF_FILE;
-       next = unzGoToNextFile(archive.get())) {
-    unz_file_info64 info;
-    if (next != UNZ_OK ||
-        unzGetCurrentFileInfo64(archive.get(), &info, fileName.data(), fileName.size(), nullptr, 0,
-                                nullptr, 0) != UNZ_OK)
-      return damaged();
-    std::string name(fileName.data(), info.size_filename);
+  for (const ZipEntry &entry : *entries) {
+    std::string name = entry.name;
     if (name.ends_with(kSuffix))
       name.resize(name.size() - kSuffix.size());
-
-    absl::StatusOr<Array> array = readEntry(archive.get(), info);
+    absl::StatusOr<Array> array = readEntry(archive, entry);
     if (!array.ok())
       return failure("array '", name, "': ", array.status().message());
     if (!arrays.emplace(name, *std::move(array)).second)
@@ -148,7 +97,15 @@ bool writeEntry(zipFile archive, const NamedView &entry) {
 } // namespace
 
 absl::StatusOr<Arrays> readNpz(const std::string &path) {
-  absl::StatusOr<Arrays> arrays = readArchive(path);
+  if (struct stat status; stat(path.c_str(), &status) == 0 && !S_ISREG(status.st_mode))
+    return failure("cannot read '", path, "': it is not a regular file");
+  runtime::Mapping file;
+  try {
+    file = runtime::Mapping::ofFile(path.c_str());
+  } catch (const runtime::Error &error) {
+    return failure(error.what());
+  }
+  absl::StatusOr<Arrays> arrays = readArchive(file.bytes());
   if (!arrays.ok())
     return failure("cannot read '", path, "': ", arrays.status().message());
   return arrays;
