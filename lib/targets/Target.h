@@ -1,0 +1,47 @@
+// What passes and the driver know about a device: the questions that every back end answers.
+
+#ifndef INGOT_LIB_TARGETS_TARGET_H
+#define INGOT_LIB_TARGETS_TARGET_H
+
+#include "dialects/plan/PlanOps.h"
+
+namespace ingot {
+
+/// How a target wants the operands of an anchor op laid out.
+struct Layout {
+  bool channelsLast = false;
+  /// The width of the column panels that a contraction's second operand is packed in; zero to
+  /// leave it as it is.
+  int64_t panelWidth = 0;
+  /// Whether a convolution's padding is stored around its input, and not tested for at each tap.
+  bool storePadding = false;
+};
+
+/// How much work one launch of a kernel is: `tasks` are chunks of a loop on a CPU, and blocks of a
+/// grid on a GPU. The fields are those of `abi::Launch`.
+struct LaunchShape {
+  Dim tasks = 1;
+  int64_t grain = 1;
+  Dim scratchBytes = 0;
+};
+
+class Target {
+public:
+  virtual ~Target() = default;
+
+  /// Why the target has no kernel for `op`, or nothing if it has one.
+  virtual std::optional<std::string> whyUnsupported(Operation *op) const = 0;
+
+  virtual Layout chooseLayout(Operation *anchor) const = 0;
+
+  /// Chooses the generator and the tiles of a fusion whose operands are laid out as it asked.
+  virtual DictionaryAttr schedule(graph::FusionOp fusion) const = 0;
+
+  /// Emits a scheduled kernel's code at `builder`, under the kernel's name. Its arguments are one
+  /// word each: the first of its fault messages, its inputs, its output, and its symbols.
+  virtual FailureOr<LaunchShape> generate(plan::KernelOp kernel, OpBuilder &builder) const = 0;
+};
+
+} // namespace ingot
+
+#endif // INGOT_LIB_TARGETS_TARGET_H

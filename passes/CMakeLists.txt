@@ -1,0 +1,21 @@
+ingot_tablegen(Passes.td Passes.h.inc -gen-pass-decls -name Ingot)
+ingot_tablegen(Passes.td Passes.md -gen-pass-doc)
+
+ingot_library(IngotPasses
+  Passes.cpp
+  Rewriting.cpp
+  types/CheckShapes.cpp
+  types/UnifyTypes.cpp
+  simplify/ExpandAttention.cpp
+  simplify/FoldBatchNorm.cpp
+  simplify/FoldConstants.cpp
+  simplify/RecognizeAttention.cpp
+  simplify/RecognizeGelu.cpp
+  simplify/RecognizeLayerNorm.cpp
+  fuse/ChannelsLast.cpp
+  fuse/Fuse.cpp
+  fuse/PackOperands.cpp
+  fuse/Schedule.cpp
+  plan/BuildPlan.cpp
+  plan/PlanMemory.cpp
+  LINK IngotGraph IngotPlan)

@@ -1,0 +1,34 @@
+// Creates and registers Ingot's passes, which Passes.td describes.
+
+#ifndef INGOT_PASSES_PASSES_H
+#define INGOT_PASSES_PASSES_H
+
+#include "lib/targets/Target.h"
+#include "passes/Evaluator.h"
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Pass/Pass.h"
+
+namespace ingot {
+
+#define GEN_PASS_DECL
+#include "passes/Passes.h.inc"
+
+// What these are given must outlive the pass.
+std::unique_ptr<Pass> createFoldConstants(const Evaluator &evaluator);
+std::unique_ptr<Pass> createExpandAttention(const Target &target);
+std::unique_ptr<Pass> createChannelsLast(const Target &target);
+std::unique_ptr<Pass> createPackOperands(const Target &target);
+std::unique_ptr<Pass> createSchedule(const Target &target);
+
+struct PassEnvironment {
+  const Target &target;
+  const Evaluator &evaluator;
+};
+
+/// Makes the passes available by name. `environment` is called whenever one is created.
+void registerPasses(PassEnvironment (*environment)());
+
+} // namespace ingot
+
+#endif // INGOT_PASSES_PASSES_H

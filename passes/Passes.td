@@ -1,0 +1,89 @@
+// Ingot's passes. lib/driver/Pipeline.cpp says why each runs where it does.
+
+include "mlir/Pass/PassBase.td"
+
+class FunctionPass<string name, string brief> : Pass<"ingot-" # name, "::mlir::func::FuncOp"> {
+  let summary = brief;
+}
+
+class ModulePass<string name, string brief> : Pass<"ingot-" # name, "::mlir::ModuleOp"> {
+  let summary = brief;
+}
+
+def CheckShapes : FunctionPass<"check-shapes", "Turns unproved needs of shapes into checks"> {
+  let description = [{
+    Adding `f32[n]` to `f32[m]` needs `n == m`. Each such need becomes a `graph.check`, which
+    stays even if the op that raised it is later rewritten or erased.
+  }];
+}
+
+def UnifyTypes : ModulePass<"unify-types", "Gives weak scalars a type, and makes casts explicit"> {
+  let description = [{
+    Applies the promotion rules that the module names, then removes that name, after which the
+    verifier accepts no implicit conversion. A number that its new type cannot hold is an error.
+  }];
+}
+
+def FoldConstants : ModulePass<"fold-constants", "Computes the ops that depend on no input"> {
+  let description = [{
+    All such ops are compiled and run together, once, and weights that are then unused are freed.
+    A large broadcast of a small constant is left as it is.
+  }];
+  let constructor = "createFoldConstants(environment().evaluator)";
+}
+
+def FoldBatchNorm : FunctionPass<"fold-batch-norm", "Moves per-channel scales into filters"> {
+  let description = [{
+    Rewrites any chain of constant per-channel sums and products after a convolution as a scaled
+    filter and one bias. Constant folding then computes both.
+  }];
+}
+
+def RecognizeLayerNorm : FunctionPass<"recognize-layer-norm", "Finds spelled-out layer norms">;
+def RecognizeGelu : FunctionPass<"recognize-gelu", "Finds GELU in its erf and tanh spellings">;
+def RecognizeAttention : FunctionPass<"recognize-attention", "Finds a softmax between two products">;
+
+def ExpandAttention : FunctionPass<"expand-attention", "Spells out attention that has no kernel"> {
+  let description = "This expansion is attention's definition, and what the reference path runs.";
+  let constructor = "createExpandAttention(environment().target)";
+}
+
+def ChannelsLast : FunctionPass<"channels-last", "Moves the channels of images to the last axis"> {
+  let description = [{
+    Converts the convolutions and pools for which the target asks, and carries the layout through
+    the ops between them, so that transposes remain only where an image enters or leaves.
+  }];
+  let constructor = "createChannelsLast(environment().target)";
+}
+
+def PackOperands : FunctionPass<"pack-operands", "Lays operands out as the target's kernels read"> {
+  let description = [{
+    Packs the second operand of a contraction in column panels, with ordinary ops: they fold where
+    it is constant, and become a kernel where it is not. Also stores padding where asked.
+  }];
+  let constructor = "createPackOperands(environment().target)";
+}
+
+def Fuse : FunctionPass<"fuse", "Groups ops into kernels"> {
+  let description = [{
+    A kernel holds at most one anchor, the ops that map its result one to one onto the stored
+    value, and producers that are read only once. Views are copied into each kernel that reads them.
+  }];
+  let options = [Option<"separate", "separate", "bool", "false", "Give each op a kernel of its own">];
+}
+
+def Schedule : FunctionPass<"schedule", "Attaches the target's schedule to each fusion"> {
+  let constructor = "createSchedule(environment().target)";
+}
+
+def BuildPlan : ModulePass<"build-plan", "Turns a fused graph into kernels and a host program"> {
+  let description = "Fusions that compute alike share one kernel.";
+  let dependentDialects = ["::ingot::plan::PlanDialect"];
+}
+
+def PlanMemory : ModulePass<"plan-memory", "Places buffers in an arena by their lifetimes"> {
+  let description = [{
+    Buffers of static size get exact offsets. Those of symbolic size share slots that follow, at
+    offsets that the program computes on each call.
+  }];
+}

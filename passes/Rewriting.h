@@ -1,0 +1,51 @@
+// What the passes that match and rewrite graphs share.
+
+#ifndef INGOT_PASSES_REWRITING_H
+#define INGOT_PASSES_REWRITING_H
+
+#include "dialects/graph/Builder.h"
+
+namespace ingot {
+
+/// Gives the value that replaces an op's result, or null to leave the op alone.
+using Rewrite = function_ref<Value(graph::Builder &, Operation *)>;
+
+/// Offers each tensor op under `root` to `rewrite`, once and in order, so that an op sees its
+/// operands already rewritten. Then erases what has become dead.
+void rewriteInOrder(Operation *root, Rewrite rewrite);
+
+/// Whether `value` is a constant whose elements are all `expected`, to the precision of f32.
+bool isNear(Value value, double expected);
+
+/// `base` times a constant `factor`.
+struct Scaled {
+  Value base;
+  double factor = 1;
+};
+
+/// Sees through one product with, or quotient by, a finite uniform constant that does not change
+/// the type. Any other value is itself times one.
+Scaled matchScaled(Value value);
+/// The `x` of `x * factor`, or null.
+Value matchScaledBy(Value value, double factor);
+
+/// Tries `match` on the operands of the `Op` that defines `value`, in both orders.
+template <typename Op>
+Value matchEitherOrder(Value value, function_ref<Value(Value, Value)> match) {
+  auto op = value ? value.getDefiningOp<Op>() : nullptr;
+  if (!op)
+    return {};
+  Value found = match(op.getLhs(), op.getRhs());
+  return found ? found : match(op.getRhs(), op.getLhs());
+}
+
+/// The operand of the unary `Op` that defines `value`, or null.
+template <typename Op>
+Value matchInputOf(Value value) {
+  auto op = value ? value.getDefiningOp<Op>() : nullptr;
+  return op ? op.getInput() : Value();
+}
+
+} // namespace ingot
+
+#endif // INGOT_PASSES_REWRITING_H

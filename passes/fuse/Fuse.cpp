@@ -1,0 +1,184 @@
+// Groups ops into kernels.
+//
+// Ops are visited last to first, so every reader of an op has its kernels by then. Each reader says
+// how it reaches the op's elements, and the op either joins all those kernels, or is stored and
+// becomes the root of a kernel of its own. In
+//
+//   y = relu(conv(x, w) + bias);  z = max_pool(y)
+//
+// the pool needs `y` in memory, so `relu` is a root. It reaches the sum, and the sum reaches the
+// convolution, one to one, so both join it. No element is ever computed twice: only views, which
+// compute nothing, are copied.
+
+#include "dialects/graph/Constants.h"
+#include "passes/Passes.h"
+
+#include "mlir/IR/IRMapping.h"
+#include "llvm/ADT/MapVector.h"
+
+#include <deque>
+
+namespace ingot {
+#define GEN_PASS_DEF_FUSE
+#include "passes/Passes.h.inc"
+
+using namespace graph;
+
+/// Bounds the depth of a generator's recursion, and how often a chain of views is copied.
+constexpr size_t kMaxKernelOps = 64;
+
+namespace {
+/// How a kernel reads a value, from the weakest demand to the strongest.
+enum class Reach : uint8_t {
+  OneToOne, ///< Each element goes to exactly one stored element: an anchor can produce it.
+  Once,     ///< Each element is read at most once: it can be computed where it is read.
+  Repeated, ///< Elements are read many times: only a view may stand before memory.
+  Dense,    ///< It is read through a pointer: only a reshape may stand before memory.
+  Stored,
+};
+
+struct Access {
+  Reach reach;
+  /// Two accesses with the same number read the same element for each element of the kernel.
+  int64_t indexing;
+};
+
+struct Kernel {
+  /// Last to first, so the root comes first.
+  SmallVector<Operation *> ops;
+  bool hasAnchor = false;
+};
+
+using Readers = llvm::SmallMapVector<Kernel *, Access, 2>;
+
+class Grouping {
+public:
+  explicit Grouping(bool separate) : separate(separate) {}
+
+  /// Takes ops last to first.
+  void place(Operation *op);
+  std::deque<Kernel> kernels;
+
+private:
+  bool canJoin(Operation *op, const Readers &readers) const;
+  void join(Operation *op, Kernel &kernel, Access access);
+
+  bool separate;
+  int64_t indexings = 0;
+  DenseMap<Operation *, Readers> readersOf;
+};
+} // namespace
+
+static bool isBroadcast(Value operand, Operation *user) {
+  auto isWide = [](const Dim &extent) { return extent != 1; };
+  return llvm::count_if(shapeOf(operand), isWide) !=
+         llvm::count_if(shapeOf(user->getResult(0)), isWide);
+}
+
+/// How an op reaches one of its operands, when it is itself read one to one.
+static Reach reachOf(OpOperand &operand) {
+  Operation *op = operand.getOwner();
+  bool first = operand.getOperandNumber() == 0;
+  if (op->hasTrait<Elementwise>())
+    return isBroadcast(operand.get(), op) ? Reach::Repeated : Reach::OneToOne;
+  if (isa<ReshapeOp, TransposeOp>(op))
+    return Reach::OneToOne;
+  if (isa<SliceOp, ConcatOp, SoftmaxOp, LayerNormOp>(op) || op->hasTrait<Reduction>() ||
+      (isa<PadOp>(op) && first))
+    return Reach::Once;
+  if (isa<MatMulOp, ConvOp, MaxPoolOp, AvgPoolOp>(op) && first)
+    return Reach::Dense;
+  return isa<UnpackOp>(op) ? Reach::Stored : Reach::Repeated;
+}
+
+/// The strongest demand under which `op` may be copied into each kernel that reads it.
+static std::optional<Reach> copyLimit(Operation *op) {
+  if (isa<ReshapeOp>(op))
+    return Reach::Dense;
+  if (op->hasTrait<View>() || isa<IotaOp, ExtentsOp>(op) ||
+      (isa<ConstantOp>(op) && getUniformValue(op->getResult(0))))
+    return Reach::Repeated;
+  return std::nullopt;
+}
+
+bool Grouping::canJoin(Operation *op, const Readers &readers) const {
+  if (separate || !llvm::all_of(op->getUsers(), llvm::IsaPred<TensorOp>))
+    return false;
+  std::optional<Reach> limit = copyLimit(op);
+  bool isAnchor = op->hasTrait<Anchor>();
+  if (!limit && (readers.size() != 1 || isa<ConstantOp>(op)))
+    return false;
+
+  return llvm::all_of(readers, [&](const auto &reader) {
+    auto [kernel, access] = reader;
+    if (isAnchor)
+      return access.reach == Reach::OneToOne && !kernel->hasAnchor;
+    // An anchor may join a full kernel, and still needs the views of its operands.
+    size_t room = limit && kernel->hasAnchor ? 2 * kMaxKernelOps : kMaxKernelOps;
+    return access.reach <= limit.value_or(Reach::Once) && kernel->ops.size() < room;
+  });
+}
+
+void Grouping::join(Operation *op, Kernel &kernel, Access access) {
+  kernel.ops.push_back(op);
+  kernel.hasAnchor |= op->hasTrait<Anchor>();
+  for (OpOperand &operand : op->getOpOperands()) {
+    Access next{std::max(access.reach, reachOf(operand)),
+                op->hasTrait<Elementwise>() ? access.indexing : ++indexings};
+    Access &known = readersOf[operand.get().getDefiningOp()].insert({&kernel, next}).first->second;
+    known.reach = std::max(known.reach, next.reach);
+    if (known.indexing != next.indexing)
+      known.reach = std::max(known.reach, Reach::Repeated);
+  }
+}
+
+void Grouping::place(Operation *op) {
+  Readers readers = readersOf.lookup(op);
+  if (canJoin(op, readers)) {
+    for (auto [kernel, access] : readers)
+      join(op, *kernel, access);
+  } else if (!isa<ConstantOp>(op)) {
+    join(op, kernels.emplace_back(), {Reach::OneToOne, ++indexings});
+  }
+}
+
+/// Copies a kernel's ops into a fusion that takes the place of its root.
+static void buildFusion(const Kernel &kernel) {
+  Operation *root = kernel.ops.front();
+  auto anchor = llvm::find_if(kernel.ops, [](Operation *op) { return op->hasTrait<Anchor>(); });
+  OpBuilder builder(root);
+  auto fusion = FusionOp::create(builder, (anchor == kernel.ops.end() ? root : *anchor)->getLoc(),
+                                 root->getResult(0).getType(), ValueRange(), DictionaryAttr());
+  Block *body = builder.createBlock(&fusion.getBodyRegion());
+  IRMapping inside;
+  for (Operation *op : llvm::reverse(kernel.ops)) {
+    for (Value operand : op->getOperands())
+      if (!inside.contains(operand)) {
+        fusion.getInputsMutable().append(operand);
+        inside.map(operand, body->addArgument(operand.getType(), operand.getLoc()));
+      }
+    builder.clone(*op, inside);
+  }
+  YieldOp::create(builder, root->getLoc(), inside.lookup(root->getResult(0)));
+  root->replaceAllUsesWith(fusion);
+}
+
+namespace {
+struct Fuse : impl::FuseBase<Fuse> {
+  using FuseBase::FuseBase;
+
+  void runOnOperation() override {
+    auto ops = llvm::to_vector(getOperation().getOps<TensorOp>());
+    Grouping grouping(separate);
+    for (Operation *op : llvm::reverse(ops))
+      grouping.place(op);
+    for (const Kernel &kernel : grouping.kernels)
+      buildFusion(kernel);
+    for (Operation *op : llvm::reverse(ops))
+      if (op->use_empty())
+        op->erase();
+  }
+};
+} // namespace
+
+} // namespace ingot
