@@ -1,0 +1,126 @@
+// What each elementwise op computes. A new one needs only a case here and a line of ODS.
+
+#include "lib/targets/common/Elementwise.h"
+#include "dialects/graph/GraphOps.h"
+#include "lib/targets/common/Numbers.h"
+
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+#include <numbers>
+
+namespace ingot::codegen {
+using namespace graph;
+using arith::CmpFPredicate;
+using arith::CmpIPredicate;
+
+static Value less(Emitter &e, Type element, Value a, Value b, bool orEqual = false) {
+  if (isFloat(element))
+    return e.compare(orEqual ? CmpFPredicate::OLE : CmpFPredicate::OLT, a, b);
+  if (element.isSignedInteger())
+    return e.compare(orEqual ? CmpIPredicate::sle : CmpIPredicate::slt, a, b);
+  return e.compare(orEqual ? CmpIPredicate::ule : CmpIPredicate::ult, a, b);
+}
+
+static Value equal(Emitter &e, Type element, Value a, Value b) {
+  return isFloat(element) ? e.compare(CmpFPredicate::OEQ, a, b)
+                          : e.compare(CmpIPredicate::eq, a, b);
+}
+
+/// `b` if it is `better` or NaN. With a constant `b`, as in ReLU, this is one instruction.
+static Value prefer(Emitter &e, Type element, Value better, Value a, Value b) {
+  Value chosen = e.select(better, b, a);
+  return isFloat(element) ? e.select(e.compare(CmpFPredicate::UNO, b, b), b, chosen) : chosen;
+}
+
+Value maximum(Emitter &e, Type element, Value a, Value b) {
+  return prefer(e, element, less(e, element, a, b), a, b);
+}
+
+Value minimum(Emitter &e, Type element, Value a, Value b) {
+  return prefer(e, element, less(e, element, b, a), a, b);
+}
+
+/// The machine traps on a divisor of 0, and of -1 under the least integer, so neither reaches it.
+static Value divideIntegers(Emitter &e, Type element, Value a, Value b, bool remainder,
+                            function_ref<void(Value)> fault) {
+  Value zero = e.number(0, b), one = e.number(1, b), isZero = equal(e, element, b, zero);
+  fault(isZero);
+  b = e.select(isZero, one, b);
+  if (element.isUnsignedInteger())
+    return remainder ? e.binary<arith::RemUIOp>(a, b) : e.binary<arith::DivUIOp>(a, b);
+  Value negates = equal(e, element, b, e.number(-1, b));
+  b = e.select(negates, one, b);
+  return remainder ? e.binary<arith::RemSIOp>(a, b)
+                   : e.select(negates, e.sub(zero, a), e.binary<arith::DivSIOp>(a, b));
+}
+
+static Value define(Emitter &e, Operation *op, ArrayRef<Value> operands,
+                    function_ref<void(Value)> fault) {
+  Type element = elementOf(op->getOperands().back());
+  bool real = isFloat(element);
+  Value a = operands.front(), b = operands.back();
+  auto number = [&](double value) { return e.number(value, b); };
+  auto negate = [&](Value x) { return real ? e.create<arith::NegFOp>(x) : e.sub(number(0), x); };
+  auto gate = [&](Value curve) {
+    Value half = e.mul(a, number(0.5));
+    return e.mul(half, e.add(curve, number(1)));
+  };
+  return TypeSwitch<Operation *, Value>(op)
+      .Case([&](AbsOp) -> Value {
+        return real ? e.create<math::AbsFOp>(a)
+                    : e.select(less(e, element, a, number(0)), negate(a), a);
+      })
+      .Case([&](NegOp) { return negate(a); })
+      .Case([&](NotOp) { return e.binary<arith::XOrIOp>(a, number(-1)); })
+      .Case([&](CeilOp) { return e.create<math::CeilOp>(a); })
+      .Case([&](CosOp) { return e.create<math::CosOp>(a); })
+      .Case([&](ErfOp) { return e.create<math::ErfOp>(a); })
+      .Case([&](ExpOp) { return e.create<math::ExpOp>(a); })
+      .Case([&](FloorOp) { return e.create<math::FloorOp>(a); })
+      .Case([&](GeluOp) {
+        return gate(e.create<math::ErfOp>(e.mul(a, number(1 / std::numbers::sqrt2))));
+      })
+      .Case([&](GeluTanhOp) {
+        Value cubic = e.fma(e.mul(e.mul(a, a), number(0.044715)), a, a);
+        Value scale = number(std::numbers::sqrt2 * std::numbers::inv_sqrtpi);
+        return gate(e.create<math::TanhOp>(e.mul(cubic, scale)));
+      })
+      .Case([&](LogOp) { return e.create<math::LogOp>(a); })
+      .Case([&](RoundOp) { return e.create<math::RoundEvenOp>(a); })
+      .Case([&](SigmoidOp) {
+        return e.div(number(1), e.add(e.create<math::ExpOp>(negate(a)), number(1)));
+      })
+      .Case([&](SinOp) { return e.create<math::SinOp>(a); })
+      .Case([&](SqrtOp) { return e.create<math::SqrtOp>(a); })
+      .Case([&](TanhOp) { return e.create<math::TanhOp>(a); })
+      .Case([&](AddOp) { return e.add(a, b); })
+      .Case([&](SubOp) { return e.sub(a, b); })
+      .Case([&](MulOp) { return e.mul(a, b); })
+      .Case([&](DivOp) {
+        return real ? e.div(a, b) : divideIntegers(e, element, a, b, /*remainder=*/false, fault);
+      })
+      .Case([&](RemOp) {
+        return real ? e.binary<arith::RemFOp>(a, b)
+                    : divideIntegers(e, element, a, b, /*remainder=*/true, fault);
+      })
+      .Case([&](PowOp) { return e.binary<math::PowFOp>(a, b); })
+      .Case([&](MaxOp) { return maximum(e, element, a, b); })
+      .Case([&](MinOp) { return minimum(e, element, a, b); })
+      .Case([&](AndOp) { return e.binary<arith::AndIOp>(a, b); })
+      .Case([&](OrOp) { return e.binary<arith::OrIOp>(a, b); })
+      .Case([&](XorOp) { return e.binary<arith::XOrIOp>(a, b); })
+      .Case([&](EqOp) { return equal(e, element, a, b); })
+      .Case([&](LeOp) { return less(e, element, a, b, /*orEqual=*/true); })
+      .Case([&](LtOp) { return less(e, element, a, b); })
+      .Case([&](SelectOp) { return e.select(a, operands[1], b); })
+      .Case([&](CastOp cast) { return convert(e, a, element, elementOf(cast)); })
+      .DefaultUnreachable("every elementwise op has a definition");
+}
+
+Value defineElementwise(Emitter &e, Operation *op, ArrayRef<Value> operands,
+                        function_ref<void(Value)> fault) {
+  return roundTo(e, define(e, op, operands, fault), elementOf(op->getResult(0)));
+}
+
+} // namespace ingot::codegen

@@ -1,0 +1,327 @@
+// Emits indices, loops and memory accesses.
+
+#include "lib/targets/common/Emitter.h"
+#include "lib/targets/common/Numbers.h"
+
+#include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+
+namespace ingot::codegen {
+using Kind = Dim::Atom::Kind;
+
+void loadEmitterDialects(MLIRContext &context) {
+  context.loadDialect<arith::ArithDialect, cf::ControlFlowDialect, LLVM::LLVMDialect,
+                      math::MathDialect, scf::SCFDialect, vector::VectorDialect>();
+}
+
+//===----------------------------------------------------------------------===//
+// Indices
+//===----------------------------------------------------------------------===//
+
+void Emitter::bindSymbol(StringRef name, Value value) { computed[Dim::symbol(name)] = value; }
+
+Dim Emitter::variable(Value value, std::optional<Dim> extent) {
+  Dim dim = Dim::variable(variables++, std::move(extent));
+  computed[dim] = value;
+  return dim;
+}
+
+Dim Emitter::pin(const Dim &dim, std::optional<Dim> extent) {
+  return dim.isConstant() ? dim : variable(value(dim), std::move(extent));
+}
+
+Dim Emitter::lane(int64_t width) {
+  if (width == 1)
+    return 0;
+  return lanes.try_emplace(width, Dim::variable(variables++, width)).first->second;
+}
+
+int64_t Emitter::widthOf(ArrayRef<Dim> index) const {
+  for (const auto &[width, lane] : lanes)
+    if (llvm::any_of(index, [&](const Dim &dim) { return dim.dependsOn(lane); }))
+      return width;
+  return 1;
+}
+
+Shape Emitter::atLane(ArrayRef<Dim> index, const Dim &which) {
+  Dim variable = lane(widthOf(index));
+  return llvm::map_to_vector<4>(index, [&](const Dim &d) { return d.substitute(variable, which); });
+}
+
+Value Emitter::atomValue(const Dim::AtomRef &atom) {
+  Value &known = computed[Dim::of(atom)];
+  if (atom->isLeaf() || (known && isVisible(known)))
+    return known;
+  Value lhs = value(atom->lhs);
+  if (atom->kind != Kind::FloorDiv)
+    return known = atom->kind == Kind::Min ? binary<arith::MinSIOp>(lhs, value(atom->rhs))
+                                           : binary<arith::MaxSIOp>(lhs, value(atom->rhs));
+  // The extent of an empty tensor must not trap as a divisor.
+  Value rhs = value(maxOf(atom->rhs, 1));
+  return known = atom->lhs.isProvablyNonNegative() ? binary<arith::DivUIOp>(lhs, rhs)
+                                                   : binary<arith::FloorDivSIOp>(lhs, rhs);
+}
+
+Value Emitter::value(const Dim &dim) {
+  if (dim.isConstant())
+    return integer(dim.constant(), i64());
+  if (int64_t width = widthOf(dim); width > 1) {
+    auto type = VectorType::get({width}, i64());
+    auto steps = DenseIntElementsAttr::get(type, llvm::to_vector(llvm::seq<int64_t>(width)));
+    if (std::optional<Dim> stride = dim.strideOf(lane(width)))
+      return add(mul(constant(steps), value(*stride)), value(atLane(dim, 0)[0]));
+    return perLane(dim, i64(), [&](Shape scalar) { return value(scalar[0]); });
+  }
+  // The constant comes last, where it folds into an addressing mode.
+  if (dim.constant() != 0)
+    return add(value(dim - dim.constant()), value(dim.constant()));
+  if (auto known = computed.find(dim); known != computed.end() && isVisible(known->second))
+    return known->second;
+  Value sum;
+  for (const Dim::Term &term : dim.terms()) {
+    Value factor = term.coefficient == 1 ? Value() : value(term.coefficient);
+    for (const Dim::AtomRef &atom : term.atoms)
+      factor = factor ? mul(factor, atomValue(atom)) : atomValue(atom);
+    sum = sum ? add(sum, factor) : factor;
+  }
+  return computed[dim] = sum;
+}
+
+Value Emitter::isInside(ArrayRef<Dim> index, ArrayRef<Dim> extents) {
+  Value inside;
+  for (auto [i, extent] : llvm::zip_equal(index, extents))
+    if (!i.isProvablyNonNegative() || !provablyLess(i, extent))
+      inside = both(inside, compare(arith::CmpIPredicate::ult, value(i), value(extent)));
+  return inside;
+}
+
+//===----------------------------------------------------------------------===//
+// Control flow
+//===----------------------------------------------------------------------===//
+
+bool Emitter::isVisible(Value value) const {
+  return value.getParentRegion()->isAncestor(builder.getInsertionBlock()->getParent());
+}
+
+Values Emitter::emitFor(Value begin, Value end, const Dim &total, const Values &carried,
+                        function_ref<Values(Dim, Values)> body) {
+  auto op = create<scf::ForOp>(begin, end, value(1), carried,
+                               [](OpBuilder &, Location, Value, ValueRange) {});
+  OpBuilder::InsertionGuard guard(builder);
+  builder.setInsertionPointToEnd(op.getBody());
+  create<scf::YieldOp>(body(variable(op.getInductionVar(), total), Values(op.getRegionIterArgs())));
+  return op.getResults();
+}
+
+Values Emitter::loop(const Dim &count, Values carried, function_ref<Values(Dim, Values)> body) {
+  if (count == 0)
+    return carried;
+  if (count == 1)
+    return body(0, carried);
+  return emitFor(value(0), value(count), count, carried, body);
+}
+
+void Emitter::loop(const Dim &count, function_ref<void(Dim)> body) {
+  loop(count, {}, [&](const Dim &i, Values none) { return body(i), none; });
+}
+
+void Emitter::loop(Value begin, Value end, const Dim &total, function_ref<void(Dim)> body) {
+  emitFor(begin, end, total, {}, [&](const Dim &i, Values none) { return body(i), none; });
+}
+
+Values Emitter::nest(ArrayRef<Dim> shape, Values carried,
+                     function_ref<Values(Shape, Values)> body) {
+  if (shape.empty())
+    return body({}, carried);
+  return nest(shape.drop_back(), std::move(carried), [&](const Shape &outer, Values values) {
+    return loop(shape.back(), std::move(values), [&](const Dim &i, Values inner) {
+      Shape index = outer;
+      index.push_back(i);
+      return body(index, std::move(inner));
+    });
+  });
+}
+
+void Emitter::forEachWidth(const Dim &length, ArrayRef<int64_t> widths,
+                           function_ref<void(const Span &)> visit) {
+  Dim done = 0;
+  for (int64_t width : widths) {
+    Dim count = floorDiv(length - done, width);
+    if (count != 0)
+      visit({done, count, width});
+    done = done + count * width;
+  }
+}
+
+void Emitter::vectors(const Dim &length, ArrayRef<int64_t> widths, function_ref<void(Dim)> body) {
+  forEachWidth(length, widths, [&](const Span &span) {
+    loop(span.count, [&](const Dim &i) { body(indexIn(span, i)); });
+  });
+}
+
+void Emitter::when(Value condition, function_ref<void()> body) {
+  if (!condition)
+    return body();
+  auto op = create<scf::IfOp>(condition, /*withElseRegion=*/false);
+  OpBuilder::InsertionGuard guard(builder);
+  builder.setInsertionPoint(op.thenYield());
+  body();
+}
+
+Values Emitter::choose(Value condition, function_ref<Values()> ifTrue,
+                       function_ref<Values()> ifFalse) {
+  if (!condition)
+    return ifTrue();
+  // The results' types are known only once both branches exist, so they are built in a draft.
+  auto draft = create<scf::IfOp>(TypeRange(), condition, /*addThenBlock=*/true,
+                                 /*addElseBlock=*/true);
+  builder.setInsertionPointToEnd(draft.thenBlock());
+  Values first = ifTrue();
+  builder.setInsertionPointToEnd(draft.elseBlock());
+  Values second = ifFalse();
+  auto yield = [&](Block *block, Values &own, const Values &other) {
+    builder.setInsertionPointToEnd(block);
+    for (auto [value, peer] : llvm::zip_equal(own, other))
+      value = splat(value, widthOf(peer));
+    create<scf::YieldOp>(own);
+  };
+  yield(draft.thenBlock(), first, second);
+  yield(draft.elseBlock(), second, first);
+
+  builder.setInsertionPointAfter(draft);
+  auto op = create<scf::IfOp>(ValueRange(first).getTypes(), condition, /*addThenBlock=*/false,
+                              /*addElseBlock=*/false);
+  op.getThenRegion().takeBody(draft.getThenRegion());
+  op.getElseRegion().takeBody(draft.getElseRegion());
+  draft.erase();
+  return op.getResults();
+}
+
+Value Emitter::perLane(ArrayRef<Dim> index, Type type, function_ref<Value(Shape)> scalar) {
+  int64_t width = widthOf(index);
+  Value empty = constant(builder.getZeroAttr(VectorType::get({width}, type)));
+  return loop(width, {empty}, [&](const Dim &i, Values vector) -> Values {
+    return {create<LLVM::InsertElementOp>(vector[0], scalar(atLane(index, i)), value(i))};
+  })[0];
+}
+
+//===----------------------------------------------------------------------===//
+// Memory
+//===----------------------------------------------------------------------===//
+
+Type Emitter::pointerType() const { return LLVM::LLVMPointerType::get(builder.getContext()); }
+
+Buffer Emitter::advance(Buffer buffer, const Dim &position) {
+  if (position != 0)
+    buffer.address = create<LLVM::GEPOp>(pointerType(), storageType(buffer.element), buffer.address,
+                                         ValueRange(value(position)));
+  return buffer;
+}
+
+Value Emitter::load(Buffer buffer, const Dim &position) {
+  int64_t width = widthOf(position);
+  Type scalar = storageType(buffer.element);
+  Type type = width == 1 ? scalar : VectorType::get({width}, scalar);
+  auto loadLane = [&](Type what, int64_t which) -> Value {
+    return create<LLVM::LoadOp>(what, advance(buffer, atLane(position, which)[0]).address, 1);
+  };
+  if (width == 1 || position.strideOf(lane(width)) == Dim(1))
+    return fromStorage(*this, loadLane(type, 0), buffer.element);
+  auto parts =
+      llvm::map_to_vector(llvm::seq(width), [&](int64_t i) { return loadLane(scalar, i); });
+  return fromStorage(*this, create<vector::FromElementsOp>(type, parts), buffer.element);
+}
+
+void Emitter::store(Buffer buffer, const Dim &position, Value value) {
+  int64_t width = widthOf(position);
+  Value stored = splat(toStorage(*this, value, buffer.element), width);
+  auto storeLane = [&](Value what, int64_t which) {
+    create<LLVM::StoreOp>(what, advance(buffer, atLane(position, which)[0]).address, 1);
+  };
+  if (width == 1 || position.strideOf(lane(width)) == Dim(1))
+    return storeLane(stored, 0);
+  for (int64_t i = 0; i < width; ++i)
+    storeLane(create<vector::ExtractOp>(stored, i), i);
+}
+
+void Emitter::prefetch(Buffer buffer, const Dim &position) {
+  constexpr uint32_t kRead = 0, kSecondLevel = 2, kData = 1;
+  create<LLVM::Prefetch>(advance(buffer, position).address, kRead, kSecondLevel, kData);
+}
+
+Value Emitter::loadWord(Value words, int64_t index, Type type) {
+  return create<LLVM::LoadOp>(type, advance({words, i64()}, index).address);
+}
+
+void Emitter::storeWord(Value words, int64_t index, Value value) {
+  create<LLVM::StoreOp>(value, advance({words, i64()}, index).address);
+}
+
+//===----------------------------------------------------------------------===//
+// Arithmetic
+//===----------------------------------------------------------------------===//
+
+Value Emitter::number(double value, Value like) {
+  Type type = getElementTypeOrSelf(like);
+  return isa<FloatType>(type) ? constant(builder.getFloatAttr(type, value))
+                              : integer(int64_t(value), type);
+}
+
+int64_t Emitter::widthOf(Value value) {
+  auto vector = dyn_cast<VectorType>(value.getType());
+  return vector ? vector.getNumElements() : 1;
+}
+
+Type Emitter::shapedLike(Type element, Value like) {
+  return widthOf(like) == 1 ? element : VectorType::get({widthOf(like)}, element);
+}
+
+Value Emitter::splat(Value value, int64_t width) {
+  if (width == 1 || widthOf(value) > 1)
+    return value;
+  return create<vector::BroadcastOp>(VectorType::get({width}, value.getType()), value);
+}
+
+Values Emitter::toOneWidth(Values operands) {
+  int64_t width = 1;
+  for (Value operand : operands)
+    width = std::max(width, widthOf(operand));
+  for (Value &operand : operands)
+    operand = splat(operand, width);
+  return operands;
+}
+
+Value Emitter::fma(Value a, Value b, Value c) {
+  if (!isa<FloatType>(getElementTypeOrSelf(a)))
+    return add(mul(a, b), c);
+  Values operands = toOneWidth({a, b, c});
+  return create<LLVM::FMulAddOp>(operands[0], operands[1], operands[2]);
+}
+
+Value Emitter::compare(arith::CmpFPredicate predicate, Value a, Value b) {
+  Values operands = toOneWidth({a, b});
+  return create<arith::CmpFOp>(predicate, operands[0], operands[1]);
+}
+
+Value Emitter::compare(arith::CmpIPredicate predicate, Value a, Value b) {
+  Values operands = toOneWidth({a, b});
+  return create<arith::CmpIOp>(predicate, operands[0], operands[1]);
+}
+
+Value Emitter::select(Value condition, Value a, Value b) {
+  if (!condition)
+    return a;
+  Values operands = toOneWidth({splat(a, widthOf(condition)), b});
+  return create<arith::SelectOp>(condition, operands[0], operands[1]);
+}
+
+Value Emitter::both(Value a, Value b) {
+  if (!a || !b)
+    return a ? a : b;
+  return binary<arith::AndIOp>(a, b);
+}
+
+} // namespace ingot::codegen

@@ -1,0 +1,163 @@
+// A thin layer over MLIR's builders, so that a generator reads like the loops that it emits.
+//
+// Indices are Dims: loops hand out variables, arithmetic on them is simplified symbolically, and
+// code appears only when an address is needed. A vector is an index that mentions a lane:
+//
+//   e.load(x, row*64 + 8*i + e.lane(8))     one load of eight neighbours
+//   e.load(x, row)                          one scalar, which stands for every lane
+//   e.load(x, 64*e.lane(8) + i)             eight scalar loads
+//
+// So the same definition of an op gives plain loops or vector code, depending on its index alone.
+// An index mentions lanes of at most one width.
+
+#ifndef INGOT_LIB_TARGETS_COMMON_EMITTER_H
+#define INGOT_LIB_TARGETS_COMMON_EMITTER_H
+
+#include "dialects/graph/GraphTypes.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/IR/Builders.h"
+#include "mlir/IR/TypeUtilities.h"
+
+#include <map>
+
+namespace ingot::codegen {
+
+using Values = SmallVector<Value>;
+
+/// Memory that holds elements of one of the graph dialect's element types.
+struct Buffer {
+  Value address;
+  Type element;
+};
+
+/// The dialects that emitted code is made of.
+void loadEmitterDialects(MLIRContext &context);
+
+class Emitter {
+public:
+  Emitter(OpBuilder &builder, Location location) : builder(builder), location(location) {}
+
+  template <typename Op, typename... Arguments>
+  Op create(Arguments &&...arguments) {
+    return Op::create(builder, location, std::forward<Arguments>(arguments)...);
+  }
+
+  //===--------------------------------------------------------------------===//
+  // Indices
+  //===--------------------------------------------------------------------===//
+
+  void bindSymbol(StringRef name, Value value);
+  /// An index for a non-negative i64 that is below `extent`, if there is one.
+  Dim variable(Value value, std::optional<Dim> extent = std::nullopt);
+  /// Computes `dim` here, once, and hides its form from further simplification.
+  Dim pin(const Dim &dim, std::optional<Dim> extent = std::nullopt);
+  /// The lane of a vector of `width`, which is 0 for a width of 1.
+  Dim lane(int64_t width);
+  /// The width of the lanes that `index` mentions, or 1.
+  int64_t widthOf(ArrayRef<Dim> index) const;
+  Shape atLane(ArrayRef<Dim> index, const Dim &which);
+  /// An i64, or a vector of them.
+  Value value(const Dim &dim);
+  /// Whether each of `index`, which has no lanes, lies in [0, extent). Null if provably so.
+  Value isInside(ArrayRef<Dim> index, ArrayRef<Dim> extents);
+
+  //===--------------------------------------------------------------------===//
+  // Control flow
+  //===--------------------------------------------------------------------===//
+
+  void loop(const Dim &count, function_ref<void(Dim)> body);
+  Values loop(const Dim &count, Values carried, function_ref<Values(Dim, Values)> body);
+  /// Runs over [begin, end), a part of [0, total).
+  void loop(Value begin, Value end, const Dim &total, function_ref<void(Dim)> body);
+  /// Runs over every index of `shape`, in row-major order.
+  Values nest(ArrayRef<Dim> shape, Values carried, function_ref<Values(Shape, Values)> body);
+  /// `count` vectors of `width`, one after the other from `start`.
+  struct Span {
+    Dim start, count;
+    int64_t width;
+  };
+  /// Covers [0, length) with vectors of each of `widths` in turn. The last width must be 1.
+  static void forEachWidth(const Dim &length, ArrayRef<int64_t> widths,
+                           function_ref<void(const Span &)> visit);
+  Dim indexIn(const Span &span, const Dim &i) {
+    return span.start + i * span.width + lane(span.width);
+  }
+  /// Runs over the vectors of `forEachWidth`.
+  void vectors(const Dim &length, ArrayRef<int64_t> widths, function_ref<void(Dim)> body);
+  /// A null condition is true.
+  void when(Value condition, function_ref<void()> body);
+  Values choose(Value condition, function_ref<Values()> ifTrue, function_ref<Values()> ifFalse);
+  /// Builds a vector of `type` by running `scalar` in a loop over the lanes of `index`.
+  Value perLane(ArrayRef<Dim> index, Type type, function_ref<Value(Shape)> scalar);
+  /// Whether `value` can be used here.
+  bool isVisible(Value value) const;
+
+  //===--------------------------------------------------------------------===//
+  // Memory. Nothing needs to be aligned.
+  //===--------------------------------------------------------------------===//
+
+  Buffer advance(Buffer buffer, const Dim &position);
+  Value load(Buffer buffer, const Dim &position);
+  void store(Buffer buffer, const Dim &position, Value value);
+  void prefetch(Buffer buffer, const Dim &position);
+  /// Word `index` of an array of 64-bit words, as an i64 or as a pointer.
+  Value loadWord(Value words, int64_t index, Type type);
+  void storeWord(Value words, int64_t index, Value value);
+
+  //===--------------------------------------------------------------------===//
+  // Arithmetic. A scalar operand is repeated to the width of the others.
+  //===--------------------------------------------------------------------===//
+
+  Value constant(TypedAttr value) { return create<arith::ConstantOp>(value); }
+  /// A scalar of `like`'s element type.
+  Value number(double value, Value like);
+  Value integer(int64_t value, Type type) { return constant(builder.getIntegerAttr(type, value)); }
+  Value splat(Value value, int64_t width);
+  static int64_t widthOf(Value value);
+  /// `element`, or a vector of it as wide as `like`.
+  static Type shapedLike(Type element, Value like);
+
+  template <typename Op>
+  Value binary(Value a, Value b) {
+    Values operands = toOneWidth({a, b});
+    return create<Op>(operands[0], operands[1]);
+  }
+  Value add(Value a, Value b) { return arithmetic<arith::AddFOp, arith::AddIOp>(a, b); }
+  Value sub(Value a, Value b) { return arithmetic<arith::SubFOp, arith::SubIOp>(a, b); }
+  Value mul(Value a, Value b) { return arithmetic<arith::MulFOp, arith::MulIOp>(a, b); }
+  Value div(Value a, Value b) { return binary<arith::DivFOp>(a, b); }
+  /// a*b + c, fused where the machine can.
+  Value fma(Value a, Value b, Value c);
+  Value compare(arith::CmpFPredicate predicate, Value a, Value b);
+  Value compare(arith::CmpIPredicate predicate, Value a, Value b);
+  Value select(Value condition, Value a, Value b);
+  /// Null conditions are true.
+  Value both(Value a, Value b);
+
+  Type i64() const { return builder.getI64Type(); }
+  Type pointerType() const;
+
+  OpBuilder &builder;
+
+private:
+  template <typename FloatOp, typename IntegerOp>
+  Value arithmetic(Value a, Value b) {
+    return isa<FloatType>(getElementTypeOrSelf(a)) ? binary<FloatOp>(a, b)
+                                                   : binary<IntegerOp>(a, b);
+  }
+  Values toOneWidth(Values operands);
+  Value atomValue(const Dim::AtomRef &atom);
+  Values emitFor(Value begin, Value end, const Dim &total, const Values &carried,
+                 function_ref<Values(Dim, Values)> body);
+
+  Location location;
+  int64_t variables = 0;
+  std::map<int64_t, Dim> lanes;
+  /// The latest code for each form, which is reused while it is visible.
+  std::map<Dim, Value, DimOrder> computed;
+};
+
+} // namespace ingot::codegen
+
+#endif // INGOT_LIB_TARGETS_COMMON_EMITTER_H

@@ -1,0 +1,110 @@
+// What reductions, softmax and layer norm compute.
+
+#include "lib/targets/common/Reductions.h"
+#include "dialects/graph/GraphOps.h"
+#include "lib/targets/common/Elementwise.h"
+#include "lib/targets/common/Numbers.h"
+
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "llvm/ADT/APSInt.h"
+
+namespace ingot::codegen {
+using namespace graph;
+
+Combiner Combiner::of(Operation *op) {
+  Type element = elementOf(op->getResult(0));
+  if (isa<ReduceMaxOp, MaxPoolOp>(op))
+    return {Max, element};
+  if (isa<ReduceMinOp>(op))
+    return {Min, element};
+  return {isa<ReduceProdOp>(op) ? Product : Sum, element};
+}
+
+Value Combiner::identity(Emitter &e, int64_t width) const {
+  Type type = registerType(element);
+  TypedAttr value;
+  if (kind == Sum || kind == Product)
+    value = kind == Sum ? e.builder.getZeroAttr(type) : e.builder.getOneAttr(type);
+  else if (isFloat(element))
+    value = FloatAttr::get(type, kind == Max ? -HUGE_VAL : HUGE_VAL);
+  else
+    value = IntegerAttr::get(type,
+                             (kind == Max ? llvm::APSInt::getMinValue : llvm::APSInt::getMaxValue)(
+                                 type.getIntOrFloatBitWidth(), element.isUnsignedInteger()));
+  return e.splat(e.constant(value), width);
+}
+
+Value Combiner::combine(Emitter &e, Value a, Value b) const {
+  if (kind == Sum || kind == Product)
+    return kind == Sum ? e.add(a, b) : e.mul(a, b);
+  return kind == Max ? maximum(e, element, a, b) : minimum(e, element, a, b);
+}
+
+Value Combiner::acrossLanes(Emitter &e, Value vector) const {
+  int64_t half = Emitter::widthOf(vector) / 2;
+  if (half == 0)
+    return vector;
+  auto part = [&](int64_t first) -> Value {
+    if (half == 1)
+      return e.create<vector::ExtractOp>(vector, first);
+    return e.create<vector::ShuffleOp>(vector, vector,
+                                       llvm::to_vector(llvm::seq(first, first + half)));
+  };
+  Value low = part(0);
+  return acrossLanes(e, combine(e, low, part(half)));
+}
+
+static Value mean(Emitter &e, Value total, Value count) {
+  return e.div(total, e.create<arith::SIToFPOp>(getElementTypeOrSelf(total), count));
+}
+
+Value finishReduction(Emitter &e, Operation *op, Value total, Value count) {
+  return roundTo(e, isa<ReduceMeanOp, AvgPoolOp>(op) ? mean(e, total, count) : total,
+                 elementOf(op->getResult(0)));
+}
+
+static ElementMap defineSoftmax(Emitter &e, Type element, Row &row) {
+  Value largest = row.reduce({Combiner::Max, element}, [](Value x) { return x; }, /*keep=*/false);
+  auto exponential = [&](Value x) { return e.create<math::ExpOp>(e.sub(x, largest)); };
+  Value sum = row.reduce({Combiner::Sum, element}, exponential, /*keep=*/true);
+  Value scale = e.div(e.number(1, sum), sum);
+  return [&e, scale](Value x) { return e.mul(x, scale); };
+}
+
+/// The variance is taken around the mean, because E[x^2] - E[x]^2 cancels for a large mean.
+static ElementMap defineLayerNorm(Emitter &e, Type element, double epsilon, Row &row) {
+  auto average = [&](const ElementMap &map) {
+    Value sum = row.reduce({Combiner::Sum, element}, map, /*keep=*/false);
+    return mean(e, sum, e.value(row.length()));
+  };
+  Value center = average([](Value x) { return x; });
+  Value variance = average([&](Value x) {
+    Value distance = e.sub(x, center);
+    return e.mul(distance, distance);
+  });
+  Value deviation = e.create<math::SqrtOp>(e.add(variance, e.number(epsilon, variance)));
+  Value scale = e.div(e.number(1, variance), deviation);
+  return [&e, center, scale](Value x) { return e.mul(e.sub(x, center), scale); };
+}
+
+ElementMap normalizeRow(Emitter &e, Operation *op, Row &row) {
+  Type element = elementOf(op->getResult(0));
+  auto norm = dyn_cast<LayerNormOp>(op);
+  ElementMap map = norm ? defineLayerNorm(e, element, norm.getEpsilon().convertToDouble(), row)
+                        : defineSoftmax(e, element, row);
+  return [&e, map, element](Value x) { return roundTo(e, map(x), element); };
+}
+
+Shape indexInRow(ArrayRef<Dim> outer, ArrayRef<int64_t> axes, ArrayRef<Dim> inner) {
+  Shape index(outer);
+  for (auto [axis, i] : llvm::zip_equal(axes, inner))
+    index[axis] = i;
+  return index;
+}
+
+Shape extentsOn(ArrayRef<Dim> shape, ArrayRef<int64_t> axes) {
+  return llvm::map_to_vector<4>(axes, [&](int64_t axis) { return shape[axis]; });
+}
+
+} // namespace ingot::codegen

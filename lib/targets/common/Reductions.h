@@ -1,0 +1,53 @@
+// The definitions of reductions, softmax and layer norm. They say what is combined, and leave the
+// order and the width of the loops to a generator.
+
+#ifndef INGOT_LIB_TARGETS_COMMON_REDUCTIONS_H
+#define INGOT_LIB_TARGETS_COMMON_REDUCTIONS_H
+
+#include "lib/targets/common/Emitter.h"
+
+#include <functional>
+
+namespace ingot::codegen {
+
+/// An associative way to combine registers of `element`.
+struct Combiner {
+  enum Kind : uint8_t { Sum, Product, Max, Min };
+  Kind kind;
+  Type element;
+
+  /// The combiner of a reduction or a pool.
+  static Combiner of(Operation *op);
+
+  Value identity(Emitter &e, int64_t width = 1) const;
+  Value combine(Emitter &e, Value a, Value b) const;
+  /// Combines the lanes of a vector whose width is a power of two.
+  Value acrossLanes(Emitter &e, Value vector) const;
+};
+
+/// The result of a reduction or a pool that combined `count` elements, an i64, into `total`.
+Value finishReduction(Emitter &e, Operation *op, Value total, Value count);
+
+using ElementMap = std::function<Value(Value)>;
+
+/// One row of a softmax's or a norm's input, which its generator keeps in memory of its own.
+class Row {
+public:
+  virtual ~Row() = default;
+  virtual Dim length() const = 0;
+  /// Combines what `map` makes of each element, which replaces that element if `keep` is set.
+  virtual Value reduce(Combiner combiner, const ElementMap &map, bool keep) = 0;
+};
+
+/// Takes the statistics of `row`, and gives what turns its elements into those of the result.
+ElementMap normalizeRow(Emitter &e, Operation *op, Row &row);
+
+/// Where the elements of a row lie: `outer` is an index whose entries on the row's axes are
+/// ignored.
+Shape indexInRow(ArrayRef<Dim> outer, ArrayRef<int64_t> axes, ArrayRef<Dim> inner);
+/// The extents of `shape` on `axes`.
+Shape extentsOn(ArrayRef<Dim> shape, ArrayRef<int64_t> axes);
+
+} // namespace ingot::codegen
+
+#endif // INGOT_LIB_TARGETS_COMMON_REDUCTIONS_H

@@ -1,0 +1,54 @@
+// Answers the Target interface from the CPU's cost model and generators.
+
+#include "lib/targets/cpu/CpuTarget.h"
+#include "lib/targets/cpu/Kernel.h"
+#include "lib/targets/cpu/Schedule.h"
+
+namespace ingot::cpu {
+using namespace graph;
+
+std::optional<std::string> CpuTarget::whyUnsupported(Operation *op) const {
+  if (isa<ScalarOp>(op))
+    return "a weak scalar has no type yet";
+  auto attention = dyn_cast<AttentionOp>(op);
+  if (!attention)
+    return std::nullopt;
+  if (mode == Mode::Reference)
+    return "the reference path computes attention by its definition";
+  if (!elementOf(attention).isF32())
+    return "attention is tiled for f32 only";
+  if (!shapeOf(attention).back().isConstant())
+    return "attention is tiled for values of a static width only";
+  return std::nullopt;
+}
+
+Layout CpuTarget::chooseLayout(Operation *anchor) const {
+  return mode == Mode::Tuned ? chooseTunedLayout(machine, anchor) : Layout();
+}
+
+DictionaryAttr CpuTarget::schedule(FusionOp fusion) const {
+  Block &body = *fusion.getBody();
+  return (mode == Mode::Tuned ? chooseTunedSchedule(machine, body) : chooseReferenceSchedule(body))
+      .toAttribute(fusion.getContext());
+}
+
+FailureOr<LaunchShape> CpuTarget::generate(plan::KernelOp op, OpBuilder &builder) const {
+  std::optional<Schedule> chosen = Schedule::fromAttribute(op.getScheduleAttr());
+  if (!chosen)
+    return op.emitOpError("has no schedule for the CPU");
+  OpBuilder::InsertionGuard guard(builder);
+  Kernel kernel(op, *chosen, builder);
+  switch (chosen->generator) {
+  case Generator::Loops:
+    return generateLoops(kernel);
+  case Generator::Rows:
+    return generateRows(kernel);
+  case Generator::Contraction:
+    return generateContraction(kernel);
+  case Generator::Attention:
+    return generateAttention(kernel);
+  }
+  llvm_unreachable("every generator is handled");
+}
+
+} // namespace ingot::cpu

@@ -1,0 +1,52 @@
+// Emits the innermost loop of every contraction.
+
+#include "lib/targets/cpu/Tile.h"
+
+namespace ingot::cpu {
+
+Values Tile::zeros() const {
+  Value zero = e.splat(e.constant(e.builder.getF32FloatAttr(0)), schedule.lanes);
+  return Values(rows * schedule.vectors, zero);
+}
+
+Values Tile::load(Buffer memory) const {
+  return llvm::map_to_vector(llvm::seq(rows * schedule.vectors),
+                             [&](int64_t i) { return e.load(memory, positionOf(i)); });
+}
+
+void Tile::store(Buffer memory, const Values &sums) const {
+  for (auto [i, sum] : llvm::enumerate(sums))
+    e.store(memory, positionOf(i), sum);
+}
+
+Values Tile::accumulate(Values sums, const Dim &depth, function_ref<Value(int64_t, Dim)> scalar,
+                        Buffer panel, function_ref<void(Dim)> eachTurn) const {
+  auto step = [&](const Dim &k, Values acc) {
+    auto weights = llvm::map_to_vector(llvm::seq(schedule.vectors), [&](int64_t v) {
+      return e.load(panel, k * schedule.width() + positionOf(v));
+    });
+    for (int64_t row = 0; row < rows; ++row) {
+      Value x = e.splat(scalar(row, k), schedule.lanes);
+      for (auto [v, weight] : llvm::enumerate(weights))
+        acc[row * schedule.vectors + v] = e.fma(x, weight, acc[row * schedule.vectors + v]);
+    }
+    return acc;
+  };
+  Dim turns = floorDiv(depth, kUnroll);
+  sums = e.loop(turns, sums, [&](const Dim &turn, Values acc) {
+    if (eachTurn)
+      eachTurn(turn);
+    for (int64_t i = 0; i < kUnroll; ++i)
+      acc = step(turn * kUnroll + i, acc);
+    return acc;
+  });
+  return e.loop(mod(depth, kUnroll), sums, [&](const Dim &i, Values acc) {
+    return step(turns * kUnroll + i, std::move(acc));
+  });
+}
+
+EvenTiles::EvenTiles(int64_t rows, int64_t maxHeight)
+    : count(llvm::divideCeilSigned(rows, maxHeight)),
+      height(count ? llvm::divideCeilSigned(rows, count) : 1), tall(rows - count * (height - 1)) {}
+
+} // namespace ingot::cpu

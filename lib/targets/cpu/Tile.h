@@ -1,0 +1,53 @@
+// The register tile behind matrix products, convolutions and both products of attention.
+//
+// A tile is `rows` by `vectors` accumulators. Each step along the depth loads one row of a panel,
+// and adds its product with one broadcast scalar for each row of the tile. On AVX2, 6 by 2 keeps
+// both multiply-add units busy with 12 multiply-adds for 8 loads.
+
+#ifndef INGOT_LIB_TARGETS_CPU_TILE_H
+#define INGOT_LIB_TARGETS_CPU_TILE_H
+
+#include "lib/targets/cpu/Kernel.h"
+
+namespace ingot::cpu {
+
+class Tile {
+public:
+  /// The steps along the depth in one turn of the loop.
+  static constexpr int64_t kUnroll = 4;
+
+  Tile(Kernel &kernel, int64_t rows) : e(kernel.e), schedule(kernel.schedule), rows(rows) {}
+
+  /// Accumulators are listed row by row.
+  Values zeros() const;
+  /// `memory` holds rows of the schedule's width.
+  Values load(Buffer memory) const;
+  void store(Buffer memory, const Values &sums) const;
+
+  /// sums[row] += scalar(row, k) * panel[k], for each k in [0, depth). `eachTurn` is given the
+  /// number of each whole turn.
+  Values accumulate(Values sums, const Dim &depth, function_ref<Value(int64_t, Dim)> scalar,
+                    Buffer panel, function_ref<void(Dim)> eachTurn = nullptr) const;
+
+private:
+  Dim positionOf(int64_t vector) const { return vector * schedule.lanes + e.lane(schedule.lanes); }
+
+  Emitter &e;
+  const Schedule &schedule;
+  int64_t rows;
+};
+
+/// Cuts a static number of rows into the fewest tiles, so that their heights differ by at most one:
+/// 49 rows become 4 tiles of 6 and 5 of 5, and no tile is too short to hide latency.
+struct EvenTiles {
+  EvenTiles(int64_t rows, int64_t maxHeight);
+  Dim firstRow(const Dim &tile) const { return tile * (height - 1) + minOf(tile, tall); }
+
+  int64_t count;
+  /// The first `tall` tiles have this height, and the others one less.
+  int64_t height, tall;
+};
+
+} // namespace ingot::cpu
+
+#endif // INGOT_LIB_TARGETS_CPU_TILE_H
