@@ -1,0 +1,15 @@
+find_library(INGOT_LLD_ELF lldELF PATHS ${INGOT_LLVM_PREFIX}/lib NO_DEFAULT_PATH REQUIRED)
+find_library(INGOT_LLD_COMMON lldCommon PATHS ${INGOT_LLVM_PREFIX}/lib NO_DEFAULT_PATH REQUIRED)
+
+# LLD is large and static, so it has a library of its own that is rarely linked again.
+ingot_library(IngotLinker Linker.cpp LINK IngotSupport ${INGOT_LLD_ELF} ${INGOT_LLD_COMMON} z zstd)
+target_link_options(IngotLinker PRIVATE LINKER:--exclude-libs,ALL)
+
+ingot_library(IngotDriver
+  Code.cpp
+  Compiler.cpp
+  Diagnostics.cpp
+  NativeEvaluator.cpp
+  Package.cpp
+  Pipeline.cpp
+  LINK IngotGraph IngotPlan IngotPasses IngotFrontends IngotCpu IngotLinker IngotArtifactWriter)

@@ -1,0 +1,40 @@
+// From a model's file to an output file.
+
+#ifndef INGOT_LIB_DRIVER_COMPILER_H
+#define INGOT_LIB_DRIVER_COMPILER_H
+
+#include "lib/frontends/Frontend.h"
+#include "runtime/Manifest.h"
+
+#include <optional>
+#include <string>
+
+namespace ingot::driver {
+
+/// In the order in which the compiler reaches them.
+enum class Emit : uint8_t { Imported, Graph, Fused, Plan, Loops, Llvm, Asm, Module, Executable };
+
+struct CompileOptions {
+  std::string model;
+  std::string output;
+  Emit emit = Emit::Module;
+  frontends::InputOptions inputs;
+  std::string cpu = "native";
+  /// False for the reference path.
+  bool optimize = true;
+  bool printLocations = false;
+  /// The program that an executable is a copy of.
+  std::string runner;
+  /// Recorded in the artifact.
+  std::string compilerVersion;
+};
+
+/// Reports problems on stderr, and writes the output only if there are none.
+[[nodiscard]] bool compile(const CompileOptions &options);
+
+/// A model's signature and fingerprint, or nothing after reporting its problems on stderr.
+std::optional<artifact::Manifest> inspectModel(const std::string &path);
+
+} // namespace ingot::driver
+
+#endif // INGOT_LIB_DRIVER_COMPILER_H

@@ -1,0 +1,63 @@
+// The order of the passes, and the reason for it. The verifier runs after each one.
+
+#include "lib/driver/Pipeline.h"
+#include "lib/targets/cpu/NativeCode.h"
+
+#include "mlir/Transforms/Passes.h"
+
+namespace ingot::driver {
+using func::FuncOp;
+
+void registerDialects(DialectRegistry &registry) {
+  registry.insert<func::FuncDialect, graph::GraphDialect, plan::PlanDialect>();
+  // Folding generates code in the middle of a pass, where it is too late to load dialects.
+  cpu::registerCodeGeneration(registry);
+}
+
+static void addCleanup(OpPassManager &passes) {
+  passes.addNestedPass<FuncOp>(createCanonicalizerPass());
+  passes.addNestedPass<FuncOp>(createCSEPass());
+}
+
+void addGraphPasses(OpPassManager &passes, const Evaluator &evaluator, bool optimize) {
+  // First, because any later pass may erase the op that had the need.
+  passes.addNestedPass<FuncOp>(createCheckShapes());
+  passes.addPass(createUnifyTypes());
+  // The reference path is the oracle for the rest, so it takes no rewrite on trust.
+  if (!optimize)
+    return passes.addNestedPass<FuncOp>(createCSEPass());
+
+  // Patterns look for literal constants, and for one value where a model computes it twice. Dead
+  // shape arithmetic goes first, so that it is not computed.
+  addCleanup(passes);
+  passes.addPass(createFoldConstants(evaluator));
+  addCleanup(passes);
+  passes.addNestedPass<FuncOp>(createRecognizeLayerNorm());
+  passes.addNestedPass<FuncOp>(createRecognizeGelu());
+  passes.addNestedPass<FuncOp>(createRecognizeAttention());
+  passes.addNestedPass<FuncOp>(createFoldBatchNorm());
+  addCleanup(passes);
+}
+
+void addFusionPasses(OpPassManager &passes, const Target &target, const Evaluator &evaluator,
+                     bool optimize) {
+  passes.addNestedPass<FuncOp>(createExpandAttention(target));
+  if (optimize) {
+    // Packing reads a filter in its channels-last form.
+    passes.addNestedPass<FuncOp>(createChannelsLast(target));
+    passes.addNestedPass<FuncOp>(createPackOperands(target));
+    // Cancels the transposes that met, and packs a shared weight once.
+    addCleanup(passes);
+    // Scaling, transposing and packing a weight are one kernel here, so it is copied once.
+    passes.addPass(createFoldConstants(evaluator));
+  }
+  passes.addNestedPass<FuncOp>(createFuse({.separate = !optimize}));
+}
+
+void addPlanPasses(OpPassManager &passes, const Target &target) {
+  passes.addNestedPass<FuncOp>(createSchedule(target));
+  passes.addPass(createBuildPlan());
+  passes.addPass(createPlanMemory());
+}
+
+} // namespace ingot::driver

@@ -1,0 +1,25 @@
+// The order of the passes.
+
+#ifndef INGOT_LIB_DRIVER_PIPELINE_H
+#define INGOT_LIB_DRIVER_PIPELINE_H
+
+#include "passes/Passes.h"
+
+#include "mlir/Pass/PassManager.h"
+
+namespace ingot::driver {
+
+/// Everything that a model, a plan or generated code is made of.
+void registerDialects(DialectRegistry &registry);
+
+/// From an imported model to a graph with explicit types, the same for every target.
+void addGraphPasses(OpPassManager &passes, const Evaluator &evaluator, bool optimize);
+/// From that graph to one with the layouts and the kernels that `target` wants.
+void addFusionPasses(OpPassManager &passes, const Target &target, const Evaluator &evaluator,
+                     bool optimize);
+/// From fusions to a plan with its memory.
+void addPlanPasses(OpPassManager &passes, const Target &target);
+
+} // namespace ingot::driver
+
+#endif // INGOT_LIB_DRIVER_PIPELINE_H

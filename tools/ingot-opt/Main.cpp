@@ -1,0 +1,35 @@
+// The `ingot-opt` program: runs any of Ingot's passes on text.
+
+#include "lib/driver/NativeEvaluator.h"
+#include "lib/driver/Pipeline.h"
+#include "lib/targets/cpu/CpuTarget.h"
+
+#include "mlir/Tools/mlir-opt/MlirOptMain.h"
+#include "mlir/Transforms/Passes.h"
+#include "llvm/Support/CommandLine.h"
+#include "llvm/Support/InitLLVM.h"
+
+using namespace ingot;
+
+/// Registering a pass creates one, so there is a target before the options have chosen it.
+static std::optional<cpu::CpuTarget> target;
+static const driver::NativeEvaluator kEvaluator;
+
+int main(int argc, char **argv) {
+  llvm::InitLLVM init(argc, argv);
+  llvm::ExitOnError orExit("ingot-opt: error: ");
+  llvm::cl::opt<std::string> cpuName("cpu", llvm::cl::desc("The CPU that passes ask about"),
+                                     llvm::cl::init("native"));
+  llvm::cl::opt<bool> reference("O0", llvm::cl::desc("Ask the reference path instead"));
+
+  target.emplace(orExit(cpu::Machine::baseline()), cpu::CpuTarget::Mode::Tuned);
+  registerPasses([] { return PassEnvironment{*target, kEvaluator}; });
+  registerCanonicalizerPass();
+  registerCSEPass();
+  DialectRegistry registry;
+  driver::registerDialects(registry);
+  auto [input, output] = registerAndParseCLIOptions(argc, argv, "Ingot's pass driver\n", registry);
+  target.emplace(orExit(cpu::Machine::named(cpuName)),
+                 reference ? cpu::CpuTarget::Mode::Reference : cpu::CpuTarget::Mode::Tuned);
+  return asMainReturnCode(MlirOptMain(argc, argv, input, output, registry));
+}

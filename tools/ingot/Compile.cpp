@@ -1,0 +1,88 @@
+// The options of `ingot compile`.
+
+#include "tools/ingot/Compile.h"
+#include "ingot/runtime.h"
+#include "lib/driver/Compiler.h"
+
+#include "llvm/Support/FileSystem.h"
+#include "llvm/Support/Path.h"
+
+namespace ingot::cli {
+using driver::Emit;
+using frontends::InputOptions;
+
+static constexpr std::pair<StringLiteral, Emit> kEmitNames[] = {
+    {"module", Emit::Module}, {"exe", Emit::Executable}, {"imported", Emit::Imported},
+    {"graph", Emit::Graph},   {"fused", Emit::Fused},    {"plan", Emit::Plan},
+    {"loops", Emit::Loops},   {"llvm", Emit::Llvm},      {"asm", Emit::Asm}};
+
+static bool parseSize(StringRef text, int64_t &size) {
+  return !text.getAsInteger(10, size) && size >= 0;
+}
+
+/// A name from a model may hold '=' itself, so values are split at the last one.
+static absl::Status parseShape(StringRef text, InputOptions &options) {
+  auto [name, sizes] = text.rsplit('=');
+  InputOptions::FixedShape fixed{name.str()};
+  bool valid = !name.empty() && text.contains('=');
+  if (!sizes.empty())
+    for (StringRef size : llvm::split(sizes, 'x'))
+      valid &= parseSize(size, fixed.shape.emplace_back());
+  if (!valid)
+    return absl::InvalidArgumentError("expected an input and its sizes, as in image=1x3x224x224");
+  options.shapes.push_back(std::move(fixed));
+  return absl::OkStatus();
+}
+
+static absl::Status parseRange(StringRef text, InputOptions &options) {
+  auto [name, sizes] = text.rsplit('=');
+  auto [low, high] = sizes.split("..");
+  InputOptions::Range range{name.str()};
+  if (name.empty() || !parseSize(low, range.min) ||
+      !parseSize(sizes.contains("..") ? high : low, range.max) || range.min > range.max)
+    return absl::InvalidArgumentError("expected a size or a range, as in batch=4 or seq=1..512");
+  options.dims.push_back(std::move(range));
+  return absl::OkStatus();
+}
+
+static std::string findRunner() {
+  SmallString<128> path(llvm::sys::fs::getMainExecutable(nullptr, nullptr));
+  llvm::sys::path::remove_filename(path);
+  llvm::sys::path::append(path, "ingot-run");
+  return std::string(path);
+}
+
+int compileCommand(Arguments arguments) {
+  driver::CompileOptions options{.runner = findRunner(), .compilerVersion = ingot_version()};
+  std::string emit = "module", target = "cpu";
+  std::vector<std::string> forms;
+  for (auto [name, form] : kEmitNames)
+    forms.push_back(name.str());
+  bool reference = false;
+
+  CommandLine line("ingot compile", "Compiles a model to native code.");
+  line.positional("MODEL", "An ONNX file, or text in the graph dialect", options.model);
+  line.option("-o, --output", "OUT", "Where to write; - is standard output", options.output)
+      .required();
+  line.choice("--emit", forms,
+              "A module (default), a standalone executable, or the text of one stage", emit);
+  line.choice("--target", {"cpu"}, "The device to run on", target);
+  line.option("--cpu", "NAME", "The CPU to run on, such as x86-64-v3; default native", options.cpu);
+  line.option("--shape", "NAME=1x3x224x224", "Fix the shape of an input",
+              [&](const std::string &text) { return parseShape(text, options.inputs); })
+      .repeated();
+  line.option("--dim", "NAME=N|MIN..MAX", "Fix or bound a size, by its symbol or as INPUT:AXIS",
+              [&](const std::string &text) { return parseRange(text, options.inputs); })
+      .repeated();
+  line.flag("-O0", "Use the reference path: each op alone, in plain loops", reference);
+  line.flag("--print-locations", "Show where each op came from, in the stages up to plan",
+            options.printLocations);
+  if (std::optional<int> status = line.parse(arguments))
+    return *status;
+
+  options.optimize = !reference;
+  options.emit = llvm::find_if(kEmitNames, [&](auto entry) { return entry.first == emit; })->second;
+  return driver::compile(options) ? kExitSuccess : kExitFailure;
+}
+
+} // namespace ingot::cli
