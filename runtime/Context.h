@@ -42,7 +42,7 @@ private:
     ingot_tensor result{};
   };
 
-  Context(std::shared_ptr<const Module> module, int threads, int cores);
+  Context(std::shared_ptr<const Module> loaded, int threads, int cores);
 
   void checkAllBound() const;
   void bindSymbols();

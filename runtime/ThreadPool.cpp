@@ -184,7 +184,9 @@ void ThreadPool::work(int thread) {
   int count = activeShares.load(std::memory_order_relaxed);
   if (thread >= count)
     return;
-  for (int step = 0; step < count && countOf(pending) != 0; ++step)
+  // A thief that finds a new launch under way leaves, so that it starts with its own share.
+  uint32_t current = countOf(epoch);
+  for (int step = 0; step < count && countOf(pending) != 0 && countOf(epoch) == current; ++step)
     drain((thread + step) % count, thread);
 }
 

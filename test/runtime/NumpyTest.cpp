@@ -175,7 +175,8 @@ TEST_F(Numpy, ArchiveMayBeEmpty) {
 }
 
 template <typename Element>
-std::string summary(ElementType type, std::vector<int64_t> shape, std::vector<Element> values) {
+std::string summary(ElementType type, std::vector<int64_t> shape,
+                    const std::vector<Element> &values) {
   return cli::summarize({"y", {type, shape, bytesOf(values)}});
 }
 

@@ -92,7 +92,7 @@ TEST_P(Pool, SmallLaunchIsOneCallOnTheCallersThread) {
   EXPECT_THAT(calls, ElementsAre(std::tuple(0, 8, gettid())));
 }
 
-TEST_P(Pool, EachThreadKeepsItsShareAndHasItsOwnScratch) {
+TEST_P(Pool, WorkersSleepThenWakeToTheSameShareAndTheirOwnScratch) {
   constexpr int64_t kScratch = 1000;
   auto observe = [&] {
     std::vector<std::pair<uintptr_t, pid_t>> seen(pool.size());
@@ -109,6 +109,11 @@ TEST_P(Pool, EachThreadKeepsItsShareAndHasItsOwnScratch) {
     EXPECT_GE(first[task].first, first[task - 1].first + kScratch);
     EXPECT_EQ(first[task].first % abi::kAlignment, 0U);
   }
+  // A worker that is still looking for the last launch's work may take any share of the next.
+  for (auto [scratch, worker] : std::span(first).subspan(1))
+    while (readFile("/proc/self/task/" + std::to_string(worker) + "/stat").find(") S ") ==
+           std::string::npos)
+      std::this_thread::yield();
   EXPECT_EQ(observe(), first);
 }
 
@@ -124,19 +129,6 @@ TEST_P(Pool, OthersStealFromAThreadThatIsStuck) {
     done += end - begin;
   });
   EXPECT_EQ(done, kTasks);
-}
-
-TEST_P(Pool, IdleWorkersFallAsleepAndWakeAgain) {
-  std::vector<pid_t> threads(pool.size());
-  onEveryThread(pool, [&](int64_t task, int64_t, void *) { threads[task] = gettid(); });
-  for (pid_t worker : std::span(threads).subspan(1))
-    while (readFile("/proc/self/task/" + std::to_string(worker) + "/stat").find(") S ") ==
-           std::string::npos)
-      std::this_thread::yield();
-
-  std::vector<pid_t> woken(pool.size());
-  onEveryThread(pool, [&](int64_t task, int64_t, void *) { woken[task] = gettid(); });
-  EXPECT_EQ(woken, threads);
 }
 
 /// A child that does not start a run has no workers at all, which is as late as they can be.
