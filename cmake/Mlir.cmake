@@ -12,12 +12,13 @@ target_link_libraries(IngotMlir INTERFACE ${INGOT_MLIR_LIBRARY} ${INGOT_LLVM_LIB
 target_compile_options(IngotMlir INTERFACE -O1 -fno-exceptions -fPIC -fvisibility-inlines-hidden
                        "SHELL:-Xclang -fno-pch-timestamp")
 
+add_custom_target(IngotGenerated)
+
 file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/Precompiled.cpp CONTENT "")
 add_library(IngotPrecompiled OBJECT ${PROJECT_BINARY_DIR}/Precompiled.cpp)
 target_link_libraries(IngotPrecompiled PRIVATE IngotMlir)
 target_precompile_headers(IngotPrecompiled PRIVATE ${PROJECT_SOURCE_DIR}/cmake/Precompiled.h)
-
-add_custom_target(IngotGenerated)
+add_dependencies(IngotPrecompiled IngotGenerated)
 
 # Builds `target` against MLIR, with the precompiled header.
 function(ingot_use_mlir target)

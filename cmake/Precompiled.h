@@ -1,5 +1,8 @@
 // The headers that are precompiled. Sources still include what they use.
 
+// Nearly every source depends on the dialects anyway, and their op classes are slow to parse.
+#include "dialects/plan/PlanOps.h"
+
 #include "mlir/Bytecode/BytecodeOpInterface.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"

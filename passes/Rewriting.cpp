@@ -3,12 +3,27 @@
 #include "passes/Rewriting.h"
 #include "dialects/graph/Constants.h"
 
-#include "mlir/IR/Iterators.h"
+#include "llvm/ADT/SetVector.h"
 
 #include <cmath>
 
 namespace ingot {
 using namespace graph;
+
+/// Erases `op` and whatever only it used, so that use counts stay true for the next match.
+static void eraseWithOperands(Operation *op) {
+  llvm::SetVector<Operation *> pending;
+  pending.insert(op);
+  while (!pending.empty()) {
+    Operation *next = pending.pop_back_val();
+    if (!isa<TensorOp>(next) || !next->use_empty())
+      continue;
+    for (Value operand : next->getOperands())
+      if (Operation *source = operand.getDefiningOp())
+        pending.insert(source);
+    next->erase();
+  }
+}
 
 void rewriteInOrder(Operation *root, Rewrite rewrite) {
   root->walk([&](TensorOp op) {
@@ -18,12 +33,8 @@ void rewriteInOrder(Operation *root, Rewrite rewrite) {
     Value result = op->getResult(0);
     if (Value replacement = builder.reshape(rewrite(builder, op), shapeOf(result))) {
       result.replaceAllUsesWith(replacement);
-      op->erase();
+      eraseWithOperands(op);
     }
-  });
-  root->walk<WalkOrder::PostOrder, ReverseIterator>([](TensorOp op) {
-    if (op->use_empty())
-      op->erase();
   });
 }
 

@@ -11,7 +11,7 @@ namespace ingot {
 using Rewrite = function_ref<Value(graph::Builder &, Operation *)>;
 
 /// Offers each tensor op under `root` to `rewrite`, once and in order, so that an op sees its
-/// operands already rewritten. Then erases what has become dead.
+/// operands already rewritten. Erases what that makes dead.
 void rewriteInOrder(Operation *root, Rewrite rewrite);
 
 /// Whether `value` is a constant whose elements are all `expected`, to the precision of f32.

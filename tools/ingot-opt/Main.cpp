@@ -13,7 +13,20 @@ using namespace ingot;
 
 /// Registering a pass creates one, so there is a target before the options have chosen it.
 static std::optional<cpu::CpuTarget> target;
-static const driver::NativeEvaluator kEvaluator;
+namespace {
+/// LLD resets every option of the process when it links, the list of passes included.
+struct OptionKeepingEvaluator : driver::NativeEvaluator {
+  FailureOr<SmallVector<ElementsAttr>> evaluate(ArrayRef<Operation *> ops,
+                                                ArrayRef<Value> results) const override {
+    auto values = NativeEvaluator::evaluate(ops, results);
+    llvm::cl::ResetAllOptionOccurrences();
+    llvm::cl::ParseCommandLineOptions(words.size(), words.data());
+    return values;
+  }
+
+  ArrayRef<char *> words;
+} evaluator;
+} // namespace
 
 int main(int argc, char **argv) {
   llvm::InitLLVM init(argc, argv);
@@ -22,8 +35,9 @@ int main(int argc, char **argv) {
                                      llvm::cl::init("native"));
   llvm::cl::opt<bool> reference("O0", llvm::cl::desc("Ask the reference path instead"));
 
+  evaluator.words = ArrayRef(argv, argc);
   target.emplace(orExit(cpu::Machine::baseline()), cpu::CpuTarget::Mode::Tuned);
-  registerPasses([] { return PassEnvironment{*target, kEvaluator}; });
+  registerPasses([] { return PassEnvironment{*target, evaluator}; });
   registerCanonicalizerPass();
   registerCSEPass();
   DialectRegistry registry;

@@ -1,0 +1,1 @@
+"""Makes `test` this folder, and not the standard library's package of that name."""

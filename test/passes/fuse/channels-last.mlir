@@ -1,0 +1,36 @@
+// RUN: ingot-opt %s --ingot-channels-last | FileCheck %s
+// RUN: ingot-opt %s --ingot-channels-last -O0 | FileCheck %s --check-prefix=REFERENCE
+// REFERENCE-NOT: graph.transpose
+
+// The image is transposed once on the way in, and once on the way out.
+// CHECK-LABEL: @chain
+// CHECK-NEXT: graph.transpose %arg0 {order = [0, 2, 1]}
+// CHECK-NEXT: graph.transpose %arg1 {order = [2, 1, 0]}
+// CHECK-NEXT: graph.conv {{.*}} {channels_last, {{.*}} -> f32[n, 8, 4]
+// CHECK-NEXT: graph.reshape %arg2
+// CHECK-NEXT: graph.transpose {{.*}} -> f32[1, 1, 4]
+// CHECK-NEXT: graph.add {{.*}} -> f32[n, 8, 4]
+// CHECK-NEXT: graph.concat {{.*}} {axis = 2}
+// CHECK-NEXT: graph.max_pool {{.*}} {channels_last, {{.*}} -> f32[n, 4, 8]
+// CHECK-NEXT: graph.reduce_mean {{.*}} {axes = [1]}
+// CHECK-NEXT: graph.transpose {{.*}} -> f32[n, 8, 1]
+// CHECK-NEXT: return
+func.func @chain(%x: !graph.tensor<f32[n, 3, 10]>, %w: !graph.tensor<f32[4, 3, 3]>, %bias: !graph.tensor<f32[4, 1]>) -> !graph.tensor<f32[n, 8, 1]> {
+  %0 = graph.conv %x, %w {strides = [1], dilations = [1], pads = [0, 0], groups = 1} : (f32[n, 3, 10], f32[4, 3, 3]) -> f32[n, 4, 8]
+  %1 = graph.add %0, %bias : (f32[n, 4, 8], f32[4, 1]) -> f32[n, 4, 8]
+  %2 = graph.concat %0, %1 {axis = 1} : (f32[n, 4, 8], f32[n, 4, 8]) -> f32[n, 8, 8]
+  %3 = graph.max_pool %2 {window = [2], strides = [2], dilations = [1], pads = [0, 0]} : (f32[n, 8, 8]) -> f32[n, 8, 4]
+  %4 = graph.reduce_mean %3 {axes = [2]} : (f32[n, 8, 4]) -> f32[n, 8, 1]
+  return %4 : !graph.tensor<f32[n, 8, 1]>
+}
+
+// A reshape depends on the order of the elements, so the transpose back comes before it.
+// CHECK-LABEL: @flatten
+// CHECK: graph.max_pool
+// CHECK-NEXT: graph.transpose
+// CHECK-NEXT: graph.reshape
+func.func @flatten(%x: !graph.tensor<f32[1, 3, 4]>) -> !graph.tensor<f32[6]> {
+  %0 = graph.max_pool %x {window = [2], strides = [2], dilations = [1], pads = [0, 0]} : (f32[1, 3, 4]) -> f32[1, 3, 2]
+  %1 = graph.reshape %0 : (f32[1, 3, 2]) -> f32[6]
+  return %1 : !graph.tensor<f32[6]>
+}
