@@ -29,8 +29,12 @@ static ParseResult parseCall(AsmParser &parser, StringRef name, Dim &dim) {
 
 static ParseResult parseFactor(AsmParser &parser, Dim &dim) {
   if (succeeded(parser.parseOptionalMinus())) {
+    // A loop, because nothing bounds the number of signs.
+    int64_t sign = -1;
+    while (succeeded(parser.parseOptionalMinus()))
+      sign = -sign;
     ParseResult result = parseFactor(parser, dim);
-    dim = dim * -1;
+    dim = dim * sign;
     return result;
   }
   if (succeeded(parser.parseOptionalLParen()))
