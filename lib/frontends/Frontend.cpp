@@ -30,8 +30,10 @@ static constexpr ForeignFormat kForeignFormats[] = {
     {0, "GGUF", "a GGUF checkpoint, which holds weights but no graph"},
     {0, "ML\xefR", "MLIR bytecode; print it as text with ingot-opt"},
     {0, "version https://git-lfs", "a Git LFS pointer; fetch the file itself with 'git lfs pull'"},
-    {4, "TFL3", "a TensorFlow Lite model; convert it to ONNX"},
-    {4, "ORTM", "in ONNX Runtime's own format; use the .onnx file that it was made from"},
+    // The upper bytes of a flatbuffer's root offset, and its identifier.
+    {1, StringLiteral::withInnerNUL("\0\0\0TFL3"), "a TensorFlow Lite model; convert it to ONNX"},
+    {1, StringLiteral::withInnerNUL("\0\0\0ORTM"),
+     "in ONNX Runtime's own format; use the .onnx file that it was made from"},
     // The upper half of the header's length, and the start of the header.
     {4, StringLiteral::withInnerNUL("\0\0\0\0{\""),
      "a safetensors checkpoint, which holds weights but no graph"},

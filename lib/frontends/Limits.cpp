@@ -13,13 +13,15 @@ constexpr int kMaxAtoms = 256;
 constexpr double kMaxTerms = 4096;
 
 static bool fitsBudget(const Dim &dim, int &atoms) {
-  return fitsExtent(dim.constant()) && llvm::all_of(dim.terms(), [&](const Dim::Term &term) {
-           return fitsExtent(term.coefficient) &&
-                  llvm::all_of(term.atoms, [&](const Dim::AtomRef &atom) {
-                    return --atoms >= 0 && fitsBudget(atom->lhs, atoms) &&
-                           fitsBudget(atom->rhs, atoms);
-                  });
-         });
+  for (const Dim::Term &term : dim.terms()) {
+    atoms -= term.atoms.size();
+    if (atoms < 0 || !fitsExtent(term.coefficient))
+      return false;
+    for (const Dim::AtomRef &atom : term.atoms)
+      if (!fitsBudget(atom->lhs, atoms) || !fitsBudget(atom->rhs, atoms))
+        return false;
+  }
+  return fitsExtent(dim.constant());
 }
 
 bool isTractable(const Dim &dim) {

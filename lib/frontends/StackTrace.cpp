@@ -47,8 +47,8 @@ void setSourceFromTrace(graph::Origin &origin, StringRef trace) {
   for (StringRef line : llvm::split(trace, '\n')) {
     if (std::optional<Frame> frame = parsePythonFrame(line))
       innermostFirst.push_front(*frame);
-    else if ((frame = parseTorchScriptFrame(line)))
-      innermostFirst.push_back(*frame);
+    else if (std::optional<Frame> scripted = parseTorchScriptFrame(line))
+      innermostFirst.push_back(*scripted);
   }
   if (innermostFirst.empty())
     return;

@@ -1,5 +1,6 @@
 """How model files are read: encodings, external data, origins, and files that are not models."""
 
+import os
 import re
 import struct
 
@@ -254,6 +255,8 @@ NOT_MODELS = {
     "split float": (VALID + field(7, field(5, field(4, b"123"))), "ends in the middle of one"),
     "deep subgraphs": (nested_subgraphs(2000), "its subgraphs are nested too deeply"),
     "deep brackets": (b"module attributes {a = " + b"[" * 99999, "brackets are nested too deeply"),
+    "many signs": (b"!t = !graph.tensor<f32[" + b"-" * 99998 + b"n]>", "must be one function"),
+    "flatbuffer": (b"\x1c\0\0\0TFL3", "a TensorFlow Lite model"),
     "noise": (bytes(range(255, -1, -1)), "neither an ONNX model nor graph IR"),
     "text": (b'{"graph": {}}', "seems to be text, but not graph IR"),
     "zip": (b"PK\x03\x04\0\0", "a zip archive, such as PyTorch's .pt2"),
@@ -281,3 +284,14 @@ def test_missing_file_and_directory(tmp_path):
     assert "cannot read the model: No such file" in refusal(tmp_path / "m.onnx")
     (tmp_path / "m.onnx").mkdir()
     assert "cannot read the model: it is a directory" in refusal(tmp_path / "m.onnx")
+
+
+def test_pipe_is_refused_without_waiting_for_a_writer(tmp_path):
+    os.mkfifo(tmp_path / "m.onnx")
+    assert "it is not a regular file" in refusal(tmp_path / "m.onnx")
+
+
+def test_names_cannot_drive_the_terminal(tmp_path):
+    model = onnx.load_from_string(VALID)
+    model.graph.node[0].op_type = "\x1b[2J"
+    assert "not supported: \\x1b[2J (1 node" in refusal(save(tmp_path, model))
