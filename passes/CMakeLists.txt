@@ -5,6 +5,8 @@ ingot_library(IngotPasses
   Passes.cpp
   Rewriting.cpp
   types/CheckShapes.cpp
+  types/KeepState.cpp
+  types/LowerPrecision.cpp
   types/UnifyTypes.cpp
   simplify/ExpandAttention.cpp
   simplify/FoldBatchNorm.cpp
@@ -12,6 +14,7 @@ ingot_library(IngotPasses
   simplify/RecognizeAttention.cpp
   simplify/RecognizeGelu.cpp
   simplify/RecognizeLayerNorm.cpp
+  fuse/AppendInPlace.cpp
   fuse/ChannelsLast.cpp
   fuse/Fuse.cpp
   fuse/PackOperands.cpp

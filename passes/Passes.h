@@ -26,8 +26,8 @@ struct PassEnvironment {
   const Evaluator &evaluator;
 };
 
-/// Makes the passes available by name. `environment` is called whenever one is created.
-void registerPasses(PassEnvironment (*environment)());
+/// Makes the passes available by name. `source` is called whenever one is created.
+void registerPasses(PassEnvironment (*source)());
 
 } // namespace ingot
 

@@ -24,6 +24,20 @@ def UnifyTypes : ModulePass<"unify-types", "Gives weak scalars a type, and makes
   }];
 }
 
+def KeepState : FunctionPass<"keep-state", "Feeds outputs back as inputs, inside the context"> {
+  let description = "Both leave the signature. A symbol that no remaining input binds starts at 0.";
+  let options = [ListOption<"pairs", "pairs", "std::string",
+                            "OUTPUT=INPUT, where a * stands for the same text in both">];
+}
+
+def LowerPrecision : FunctionPass<"lower-precision", "Gives products and tables narrow operands"> {
+  let description = [{
+    All else stays f32, and so does a product of positions or other values that come from no float
+    input or table, or one with a constant that the narrow type cannot hold. Leaves dead ops behind.
+  }];
+  let options = [Option<"type", "type", "std::string", "\"f16\"", "f16 or bf16">];
+}
+
 def FoldConstants : ModulePass<"fold-constants", "Computes the ops that depend on no input"> {
   let description = [{
     All such ops are compiled and run together, once, and weights that are then unused are freed.
@@ -46,6 +60,10 @@ def RecognizeAttention : FunctionPass<"recognize-attention", "Finds a softmax be
 def ExpandAttention : FunctionPass<"expand-attention", "Spells out attention that has no kernel"> {
   let description = "This expansion is attention's definition, and what the reference path runs.";
   let constructor = "createExpandAttention(environment().target)";
+}
+
+def AppendInPlace : FunctionPass<"append-in-place", "Lets state and carried values grow where they lie"> {
+  let description = "A state that grows along a later axis is kept transposed.";
 }
 
 def ChannelsLast : FunctionPass<"channels-last", "Moves the channels of images to the last axis"> {

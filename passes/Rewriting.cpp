@@ -38,6 +38,13 @@ void rewriteInOrder(Operation *root, Rewrite rewrite) {
   });
 }
 
+SmallVector<int64_t> moveAxis(int64_t rank, int64_t from, int64_t to) {
+  auto order = llvm::to_vector(llvm::seq<int64_t>(rank));
+  order.erase(order.begin() + from);
+  order.insert(order.begin() + to, from);
+  return order;
+}
+
 static bool isNear(double actual, double expected) {
   return std::abs(actual - expected) <= 2e-7 * std::abs(expected);
 }

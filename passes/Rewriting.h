@@ -14,6 +14,9 @@ using Rewrite = function_ref<Value(graph::Builder &, Operation *)>;
 /// operands already rewritten. Erases what that makes dead.
 void rewriteInOrder(Operation *root, Rewrite rewrite);
 
+/// The order of a transpose that moves axis `from` to position `to`.
+SmallVector<int64_t> moveAxis(int64_t rank, int64_t from, int64_t to);
+
 /// Whether `value` is a constant whose elements are all `expected`, to the precision of f32.
 bool isNear(Value value, double expected);
 

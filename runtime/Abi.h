@@ -69,6 +69,9 @@ struct Services {
   Status (*wait)(Context *, int64_t device);
   /// Records one of the artifact's messages as the reason for failing, and returns a failure.
   Status (*fail)(Context *, int64_t message, const int64_t *values, int64_t valueCount);
+  /// As `arena`, with slots of its own, but the contents survive growth and last from call to call.
+  /// Bytes not asked for since the context was created or reset are zero.
+  Status (*variable)(Context *, int64_t device, int64_t slot, int64_t bytes, void **address);
 };
 
 /// The inputs of one call, already checked against the signature.

@@ -257,6 +257,11 @@ size_t ingot_context_threads(const ingot_context *context) {
   return context ? context->threads() : 0;
 }
 
+void ingot_context_reset(ingot_context *context) {
+  if (context)
+    context->reset();
+}
+
 ingot_error *ingot_bind_input(ingot_context *context, const char *name, ingot_type type,
                               const int64_t *shape, size_t rank, const void *data, size_t bytes) {
   return guarded([&] {

@@ -187,6 +187,7 @@ void Context::run() {
       .transfer = service<&Context::transfer>,
       .wait = service<&Context::wait>,
       .fail = service<&Context::fail>,
+      .variable = service<&Context::variable>,
   };
 
   succeeded = false;
@@ -242,15 +243,29 @@ std::string Context::formatMessage(int64_t index, std::span<const int64_t> value
   return text;
 }
 
-void Context::arena(int64_t device, int64_t slot, int64_t bytes, void **address) {
+template <typename Memory>
+static void *reserve(std::vector<Memory> &slots, int64_t device, int64_t slot, int64_t bytes) {
   checkDevice(device);
   checkIndex("arena", slot, kMaxArenas);
   if (bytes < 0)
     throw Error(INGOT_OUT_OF_MEMORY, "the inputs are too large: the size of the model's working ",
                 "memory overflows");
-  if (slot >= std::ssize(arenas))
-    arenas.resize(slot + 1);
-  *address = arenas[slot].reserve(bytes);
+  if (slot >= std::ssize(slots))
+    slots.resize(slot + 1);
+  return slots[slot].reserve(bytes);
+}
+
+void Context::arena(int64_t device, int64_t slot, int64_t bytes, void **address) {
+  *address = reserve(arenas, device, slot, bytes);
+}
+
+void Context::variable(int64_t device, int64_t slot, int64_t bytes, void **address) {
+  *address = reserve(variables, device, slot, bytes);
+}
+
+void Context::reset() {
+  for (Variable &variable : variables)
+    variable.clear();
 }
 
 void Context::weights(int64_t device, const void **address) {

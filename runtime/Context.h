@@ -24,6 +24,8 @@ public:
   void bindInput(size_t index, ingot_type type, const int64_t *shape, size_t rank, Bytes data);
   void bindOutput(size_t index, std::span<std::byte> data);
   void run();
+  /// Forgets the model's state, and keeps its memory.
+  void reset();
   /// Null unless the last run succeeded.
   const ingot_tensor *result(size_t index) const;
 
@@ -57,6 +59,7 @@ private:
   void transfer(int64_t toDevice, void *to, int64_t fromDevice, const void *from, int64_t bytes);
   void wait(int64_t device);
   void fail(int64_t message, const int64_t *values, int64_t valueCount);
+  void variable(int64_t device, int64_t slot, int64_t bytes, void **address);
 
   /// Makes a method into a service. Compiled code cannot be unwound, so an exception waits in
   /// `failure` until the code has returned.
@@ -69,6 +72,7 @@ private:
   std::vector<const void *> inputAddresses;
   std::vector<int64_t> symbols;
   std::vector<Buffer> arenas;
+  std::vector<Variable> variables;
   std::exception_ptr failure;
   bool succeeded = false;
   ThreadPool pool;

@@ -7,6 +7,7 @@
 #include "runtime/Format.h"
 
 #include <algorithm>
+#include <cstring>
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -79,6 +80,20 @@ Mapping Mapping::anonymous(size_t size) {
     throw outOfMemory(size);
   madvise(mapping.data(), size, MADV_HUGEPAGE);
   return mapping;
+}
+
+std::byte *Variable::reserve(size_t size) {
+  if (size > buffer.bytes().size() && used > 0) {
+    // Doubling makes the copies cost a constant for each byte that is ever appended.
+    Buffer larger;
+    std::memcpy(larger.reserve(std::max(size, 2 * used)), buffer.bytes().data(), used);
+    buffer = std::move(larger);
+  }
+  std::byte *memory = buffer.reserve(size);
+  if (size > used)
+    std::memset(memory + used, 0, size - used);
+  used = std::max(used, size);
+  return memory;
 }
 
 std::byte *Buffer::grow(size_t size) {

@@ -72,6 +72,18 @@ private:
   Mapping large;
 };
 
+/// A buffer that keeps its contents as it grows.
+class Variable {
+public:
+  /// Gives at least `size` bytes. Those not asked for since the last `clear` are zero.
+  std::byte *reserve(size_t size);
+  void clear() { used = 0; }
+
+private:
+  Buffer buffer;
+  size_t used = 0;
+};
+
 /// Brings part of a mapped file into memory, in huge pages where the kernel can, so that the first
 /// run does not stop at every page.
 void prefault(Bytes mapped);

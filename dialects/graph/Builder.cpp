@@ -130,6 +130,16 @@ Value Builder::concat(ValueRange inputs, int64_t axis) {
   return llvm::is_contained(inputs, Value()) ? Value() : create<ConcatOp>(inputs, axis);
 }
 
+Value Builder::index(Value indices, const Dim &extent) {
+  return createWithType<IndexOp>(TensorType::get({}, si64Type(getContext())), indices,
+                                 dims(extent));
+}
+
+Value Builder::argsort(Value input, int64_t axis, bool descending) {
+  return createWithType<ArgSortOp>(TensorType::get({}, si64Type(getContext())), input, axis,
+                                   descending);
+}
+
 Value Builder::attention(Value query, Value key, Value value, Value mask, double scale) {
   if (!query || !key || !value)
     return {};

@@ -64,6 +64,26 @@ public:
   /// `mask` may be null.
   Value attention(Value query, Value key, Value value, Value mask, double scale);
 
+  /// Checks `indices` against an axis of `extent`, and gives them as si64 in [0, extent).
+  Value index(Value indices, const Dim &extent);
+  Value argsort(Value input, int64_t axis, bool descending);
+
+  /// A symbol that nothing else has, such as "count#3", for an op to bind.
+  Dim freshSymbol(StringRef hint);
+  /// Fresh symbols for the elements of an integer tensor of static shape, valid from here to the
+  /// end of the block. A negative one fails the run; `what` names it there, as in "the depth".
+  FailureOr<Shape> bind(Value values, StringRef hint, const Twine &what);
+
+  /// Builds a region at the builder's insertion point, and gives what it yields. A null Value
+  /// stands for a reported failure.
+  using RegionBuilder = function_ref<SmallVector<Value>(ValueRange arguments)>;
+  /// A `graph.if`. The regions' results must agree in element type and rank.
+  FailureOr<SmallVector<Value>> branch(Value condition, RegionBuilder ifTrue,
+                                       RegionBuilder ifFalse);
+  /// A `graph.while`. `body` gives the next condition, then the next values. If it changes an
+  /// extent, all that it built is erased, and it is called again with a symbol there.
+  FailureOr<SmallVector<Value>> loop(Value condition, ValueRange initial, RegionBuilder body);
+
   DimsAttr dims(ArrayRef<Dim> values) const { return DimsAttr::get(getContext(), Shape(values)); }
 
 private:

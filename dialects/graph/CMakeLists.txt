@@ -14,6 +14,7 @@ ingot_library(IngotGraph
   Builder.cpp
   Canonicalize.cpp
   Constants.cpp
+  ControlFlow.cpp
   Dim.cpp
   GraphDialect.cpp
   GraphOps.cpp

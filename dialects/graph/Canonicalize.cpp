@@ -16,11 +16,20 @@ static bool allZero(ArrayRef<Dim> dims) {
   return llvm::all_of(dims, [](const Dim &dim) { return dim == 0; });
 }
 
-OpFoldResult CastOp::fold(FoldAdaptor) { return foldIfSameType(*this); }
+OpFoldResult CastOp::fold(FoldAdaptor) {
+  // A float comes back unchanged from a wider one.
+  auto inner = getInput().getDefiningOp<CastOp>();
+  if (inner && inner.getInput().getType() == getType() && isFloat(elementOf(*this)) &&
+      isFloat(elementOf(inner)) && byteWidth(elementOf(inner)) > byteWidth(elementOf(*this)))
+    return inner.getInput();
+  return foldIfSameType(*this);
+}
 OpFoldResult BroadcastOp::fold(FoldAdaptor) { return foldIfSameType(*this); }
 
 OpFoldResult ConcatOp::fold(FoldAdaptor) {
-  return getInputs().size() == 1 ? foldIfSameType(*this) : nullptr;
+  auto filled =
+      llvm::filter_to_vector(getInputs(), [&](Value v) { return shapeOf(v)[getAxis()] != 0; });
+  return filled.size() == 1 && filled[0].getType() == getType() ? filled[0] : nullptr;
 }
 
 OpFoldResult PadOp::fold(FoldAdaptor) {

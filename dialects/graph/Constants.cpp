@@ -85,8 +85,11 @@ std::optional<double> getUniformValue(Value value) {
 bool isFoldable(Operation *op) {
   if (!isa<TensorOp>(op) || isa<ConstantOp, ScalarOp, UnpackOp>(op))
     return false;
+  // An op in a branch that is never taken must not fail the compilation.
+  if (mayFault(op) && isa<IfOp, WhileOp>(op->getParentOp()))
+    return false;
   bool symbolic = false;
-  forEachSymbol(op, [&](StringRef) { symbolic = true; });
+  forEachOwnSymbol(op, [&](StringRef) { symbolic = true; });
   if (symbolic)
     return false;
   bool expands = isa<BroadcastOp, IotaOp, OneHotOp>(op);

@@ -222,9 +222,8 @@ static std::pair<Dim, Dim> divide(const Dim &a, const Dim &b) {
   Dim remainder = a - quotient * b;
   for (int step = 0; step < kMaxSteps; ++step) {
     std::optional<Term> part;
-    for (const Term &term : remainder.terms())
-      if ((part = divideExactly(term, leading)))
-        break;
+    for (size_t i = 0; !part && i < remainder.terms().size(); ++i)
+      part = divideExactly(remainder.terms()[i], leading);
     if (!part)
       break;
     quotient = quotient + fromTerm(*part);

@@ -21,32 +21,41 @@ Operation *findAnchor(Block &body) {
 }
 
 SmallVector<int64_t> getRowAxes(Operation *op) {
-  if (auto softmax = dyn_cast<SoftmaxOp>(op))
-    return {int64_t(softmax.getAxis())};
   if (auto norm = dyn_cast<LayerNormOp>(op))
     return llvm::to_vector(llvm::seq<int64_t>(norm.getAxis(), rankOf(norm)));
-  return llvm::to_vector(op->getAttrOfType<DenseI64ArrayAttr>("axes").asArrayRef());
+  if (op->hasTrait<Reduction>())
+    return llvm::to_vector(op->getAttrOfType<DenseI64ArrayAttr>("axes").asArrayRef());
+  return {op->getAttrOfType<IntegerAttr>("axis").getInt()};
 }
 
 bool mayFault(Operation *op) {
-  return isa<GatherOp>(op) || (isa<DivOp, RemOp>(op) && isInteger(elementOf(op->getResult(0))));
+  return isa<GatherOp, IndexOp, ScatterOp>(op) ||
+         (isa<DivOp, RemOp>(op) && isInteger(elementOf(op->getResult(0))));
 }
 
-void forEachSymbol(Operation *root, function_ref<void(StringRef)> visit) {
+void forEachOwnSymbol(Operation *op, function_ref<void(StringRef)> visit) {
   auto visitDims = [&](ArrayRef<Dim> dims) {
     for (const Dim &dim : dims)
       dim.forEachSymbol(visit);
   };
-  AttrTypeWalker walker;
-  walker.addWalk([&](TensorType type) { visitDims(type.getShape()); });
-  walker.addWalk([&](DimsAttr dims) { visitDims(dims.getValue()); });
-  root->walk([&](Operation *op) {
-    for (Type type : op->getOperandTypes())
-      walker.walk(type);
-    for (Type type : op->getResultTypes())
-      walker.walk(type);
-    walker.walk(op->getAttrDictionary());
-  });
+  auto visitType = [&](Type type) {
+    // A buffer of the plan wraps a tensor type.
+    type.walk([&](TensorType tensor) { visitDims(tensor.getShape()); });
+  };
+  llvm::for_each(op->getOperandTypes(), visitType);
+  llvm::for_each(op->getResultTypes(), visitType);
+  for (StringAttr name : op->getName().getAttributeNames())
+    if (auto dims = op->getAttrOfType<DimsAttr>(name))
+      visitDims(dims.getValue());
+}
+
+void forEachSymbol(Operation *op, function_ref<void(StringRef)> visit) {
+  op->walk([&](Operation *nested) { forEachOwnSymbol(nested, visit); });
+}
+
+ArrayRef<Dim> getBoundSymbols(Operation *op) {
+  auto symbols = dyn_cast_or_null<DimsAttr>(op->getInherentAttr("symbols").value_or(nullptr));
+  return symbols ? symbols.getValue() : ArrayRef<Dim>();
 }
 
 Window::Window(Operation *op) {

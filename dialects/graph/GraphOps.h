@@ -13,6 +13,7 @@
 #include "mlir/IR/PatternMatch.h"
 #include "mlir/Interfaces/ControlFlowInterfaces.h"
 #include "mlir/Interfaces/SideEffectInterfaces.h"
+#include "llvm/ADT/StringSet.h"
 
 namespace ingot::graph {
 
@@ -60,12 +61,18 @@ inline constexpr StringLiteral kFingerprintAttr = "graph.fingerprint";
 
 /// The anchor in the body of a fusion or a kernel, if there is one.
 Operation *findAnchor(Block &body);
-/// The axes that a reduction, a softmax or a norm runs along.
+/// The axes that a reduction, a softmax, a norm, a running sum or a sort runs along.
 SmallVector<int64_t> getRowAxes(Operation *op);
 /// Whether some data makes `op` fail the run.
 bool mayFault(Operation *op);
 /// Visits each symbol in the types and attributes of `op` and of the ops nested in it.
 void forEachSymbol(Operation *op, function_ref<void(StringRef)> visit);
+/// The same without the nested ops.
+void forEachOwnSymbol(Operation *op, function_ref<void(StringRef)> visit);
+/// The symbols that `op` binds for the rest of its block, in this dialect or in the plan.
+ArrayRef<Dim> getBoundSymbols(Operation *op);
+/// Checks that each symbol in `block` is among `bound`, or is bound once, before it is used.
+LogicalResult verifySymbolScopes(Block &block, llvm::StringSet<> bound);
 
 /// The geometry that convolutions and pools share.
 struct Window {

@@ -50,6 +50,15 @@ def Graph_SinOp : Graph_FloatUnaryOp<"sin", "Sine">;
 def Graph_SqrtOp : Graph_FloatUnaryOp<"sqrt", "Square root">;
 def Graph_TanhOp : Graph_FloatUnaryOp<"tanh", "Hyperbolic tangent">;
 
+def Graph_MathOp : Graph_FloatUnaryOp<"math", "A less common function of C's math library"> {
+  let description = [{
+    `function` is one of `tan`, `asin`, `acos`, `atan`, `sinh`, `cosh`, `asinh`, `acosh`, `atanh`,
+    `expm1` and `log1p`.
+  }];
+  let arguments = (ins Graph_Tensor:$input, StrAttr:$function);
+  let hasVerifier = 1;
+}
+
 def Graph_AddOp : Graph_ArithmeticOp<"add", "Sum; integers wrap">;
 def Graph_SubOp : Graph_ArithmeticOp<"sub", "Difference; integers wrap">;
 def Graph_MulOp : Graph_ArithmeticOp<"mul", "Product; integers wrap">;
@@ -62,7 +71,11 @@ def Graph_DivOp : Graph_ArithmeticOp<"div", "Quotient"> {
 def Graph_RemOp : Graph_ArithmeticOp<"rem", "Remainder, with the sign of the dividend"> {
   let description = "An integer divisor of zero fails the run.";
 }
-def Graph_PowOp : Graph_BinaryOp<"pow", "Power, as C's pow", [Graph_OnFloats]> {
+def Graph_PowOp : Graph_ArithmeticOp<"pow", "Power"> {
+  let description = [{
+    Floats follow C's `pow`. Integers wrap, and a negative exponent gives 0 unless the base is 1
+    or -1.
+  }];
   let hasCanonicalizeMethod = 1;
 }
 def Graph_MaxOp : Graph_ArithmeticOp<"max", "The larger operand, or NaN if either is">;
@@ -71,6 +84,11 @@ def Graph_MinOp : Graph_ArithmeticOp<"min", "The smaller operand, or NaN if eith
 def Graph_AndOp : Graph_BitwiseOp<"and", "Logical or bitwise and">;
 def Graph_OrOp : Graph_BitwiseOp<"or", "Logical or bitwise or">;
 def Graph_XorOp : Graph_BitwiseOp<"xor", "Logical or bitwise exclusive or">;
+
+def Graph_ShlOp : Graph_BinaryOp<"shl", "Shifts left; a count out of range gives 0",
+                                 [Graph_OnBits, Graph_OnNumbers]>;
+def Graph_ShrOp : Graph_BinaryOp<"shr", "Shifts right; a count out of range leaves only the sign",
+                                 [Graph_OnBits, Graph_OnNumbers]>;
 
 def Graph_EqOp : Graph_CompareOp<"eq", "Equal; false for NaN">;
 def Graph_LeOp : Graph_CompareOp<"le", "Less or equal; false for NaN">;
@@ -90,6 +108,22 @@ def Graph_CastOp : Graph_ElementwiseOp<"cast", "Converts to another element type
   }];
   let arguments = (ins Graph_Tensor:$input);
   let hasFolder = 1;
+}
+
+def Graph_BitcastOp : Graph_ElementwiseOp<"bitcast", "The same bits as another type of that width",
+                                          [], Graph_Promotes<"take_front(0)">.text> {
+  let arguments = (ins Graph_Tensor:$input);
+  let hasVerifier = 1;
+}
+
+def Graph_IndexOp : Graph_ElementwiseOp<"index", "Checks indices into an axis, and gives them as si64",
+                                        [], Graph_Promotes<"take_front(0)">.text> {
+  let description = [{
+    A negative index counts from the end, and one that is out of range fails the run. It guards each
+    axis where several are combined into one `gather` or `scatter`.
+  }];
+  let arguments = (ins Graph_Tensor:$input, Graph_Dims:$extent);
+  let hasVerifier = 1;
 }
 
 //===----------------------------------------------------------------------===//
@@ -182,6 +216,28 @@ def Graph_LayerNormOp : Graph_TensorOp<"layer_norm", "(x - mean) / sqrt(variance
   let arguments = (ins Graph_Tensor:$input, I64Attr:$axis, F64Attr:$epsilon);
 }
 
+def Graph_CumulateOp : Graph_TensorOp<"cumulate", "Running sums or products along an axis",
+                                      [Graph_Anchor, Graph_OnNumbers]> {
+  let description = "Each includes its own element.";
+  let arguments = (ins Graph_Tensor:$input, I64Attr:$axis, UnitAttr:$product);
+}
+
+def Graph_ArgSortOp : Graph_TensorOp<"argsort", "The si64 indices that sort along an axis",
+                                     [Graph_Anchor], Graph_Promotes<"take_front(0)">.text> {
+  let description = "Equal elements keep their order in both directions, and NaN is the largest.";
+  let arguments = (ins Graph_Tensor:$input, I64Attr:$axis, UnitAttr:$descending);
+}
+
+def Graph_ScatterOp : Graph_TensorOp<"scatter", "Replaces or updates slices along the first axis",
+                                     [Graph_Anchor], Graph_Promotes<"take_front(2)">.text> {
+  let description = [{
+    The operands are `[n, rest...]`, `[m, rest...]` and `[m]`. Updates apply in order, so the last
+    one wins. `combine` is `replace`, `add`, `mul`, `max` or `min`. Indices are those of `gather`.
+  }];
+  let arguments = (ins Graph_Tensor:$input, Graph_Tensor:$updates, Graph_Tensor:$indices,
+                       StrAttr:$combine);
+}
+
 def Graph_MatMulOp : Graph_TensorOp<"matmul", "Matrix product", [Graph_Anchor, Graph_OnNumbers]> {
   let description = "`[batch..., m, k]` times `[batch..., k, n]`, with the batch axes broadcast.";
   let arguments = (ins Graph_Tensor:$lhs, Graph_Tensor:$rhs);
@@ -260,7 +316,91 @@ def Graph_FusionOp : Graph_Op<"fusion", [IsolatedFromAbove, RecursiveMemoryEffec
 }
 
 def Graph_YieldOp : Graph_Op<"yield", [Pure, Terminator, ReturnLike]> {
-  let summary = "Gives the result of a fusion or a kernel";
-  let arguments = (ins Graph_Tensor:$value);
-  let assemblyFormat = "$value attr-dict `:` custom<BareType>(type($value))";
+  let summary = "Gives the results of a region";
+  let arguments = (ins Variadic<Graph_Tensor>:$values);
+  let assemblyFormat = "attr-dict ($values^ `:` custom<BareTypes>(type($values)))?";
+}
+
+//===----------------------------------------------------------------------===//
+// Data-dependent sizes, control flow and state
+//===----------------------------------------------------------------------===//
+
+// An op that binds its `symbols` for the rest of its block. Their users are not its SSA users, so
+// it has a side effect, which keeps it alive and in its place.
+class Graph_BindingOp<string mnemonic, string brief, list<Trait> traits = []>
+    : Graph_Op<mnemonic, traits # [MemoryEffects<[MemWrite]>]> {
+  let summary = brief;
+}
+
+def Graph_BindOp : Graph_BindingOp<"bind", "Gives symbols the values of an si64 tensor"> {
+  let description = "A negative value fails the run, with `what` in the message.";
+  let arguments = (ins Graph_Tensor:$values, Graph_Dims:$symbols, StrAttr:$what);
+  let assemblyFormat = [{
+    $values `to` custom<DimList>($symbols) `,` $what attr-dict `:` custom<BareType>(type($values))
+  }];
+  let hasVerifier = 1;
+}
+
+def Graph_IfOp : Graph_BindingOp<"if", "Runs one of two regions", [NoRegionArguments]> {
+  let description = [{
+    The condition is one bool. Where the regions' results differ in an extent, the op's result has
+    one of `symbols` there.
+  }];
+  let arguments = (ins Graph_Tensor:$condition, Graph_Dims:$symbols);
+  let results = (outs Variadic<Graph_Tensor>:$results);
+  let regions = (region SizedRegion<1>:$thenRegion, SizedRegion<1>:$elseRegion);
+  let assemblyFormat = [{
+    $condition `binds` custom<DimList>($symbols) `:` custom<BareType>(type($condition)) `->`
+    custom<BareTypeList>(type($results)) $thenRegion `else` $elseRegion attr-dict
+  }];
+  let hasRegionVerifier = 1;
+}
+
+def Graph_WhileOp : Graph_BindingOp<"while", "Repeats a region while a condition holds"> {
+  let description = [{
+    The region takes the carried values, and yields the next condition and their next values. An
+    extent that can change is one of `symbols`: inside, it is that of the current round, and
+    afterwards that of the result.
+  }];
+  let arguments = (ins Graph_Tensor:$condition, Variadic<Graph_Tensor>:$initial,
+                       Graph_Dims:$symbols);
+  let results = (outs Variadic<Graph_Tensor>:$results);
+  let regions = (region SizedRegion<1>:$bodyRegion);
+  let assemblyFormat = [{
+    $condition `(` $initial `)` `binds` custom<DimList>($symbols) `:`
+    custom<BareType>(type($condition)) `,` custom<BareTypeList>(type($initial)) `->`
+    custom<BareTypeList>(type($results)) $bodyRegion attr-dict
+  }];
+  let hasRegionVerifier = 1;
+}
+
+def Graph_ReadStateOp : Graph_BindingOp<"read_state", "What the last call left under a name"> {
+  let description = [{
+    Before the first call, `symbols` are 0 and the elements are zeros. Afterwards, every other
+    extent must be what it was, or the run fails.
+  }];
+  let arguments = (ins StrAttr:$name, Graph_Dims:$symbols);
+  let results = (outs Graph_Tensor:$result);
+  let assemblyFormat = [{
+    $name `binds` custom<DimList>($symbols) attr-dict `:` custom<BareType>(type($result))
+  }];
+  let hasVerifier = 1;
+}
+
+def Graph_WriteStateOp : Graph_Op<"write_state", [MemoryEffects<[MemWrite]>]> {
+  let summary = "Leaves a value for the next call, if this one succeeds";
+  let arguments = (ins StrAttr:$name, Graph_Tensor:$value);
+  let assemblyFormat = "$name `,` $value attr-dict `:` custom<BareType>(type($value))";
+}
+
+def Graph_AppendOp : Graph_Op<"append", [Pure]> {
+  let summary = "A concat along the first axis that leaves its first operand where it lies";
+  let description = "`base` is a state or a carried value, and has no other use.";
+  let arguments = (ins Graph_Tensor:$base, Graph_Tensor:$more);
+  let results = (outs Graph_Tensor:$result);
+  let assemblyFormat = [{
+    $base `,` $more attr-dict `:` `(` custom<BareType>(type($base)) `,`
+    custom<BareType>(type($more)) `)` `->` custom<BareType>(type($result))
+  }];
+  let hasVerifier = 1;
 }

@@ -9,6 +9,8 @@
 #include "mlir/IR/Dialect.h"
 #include "mlir/IR/Value.h"
 
+#include <atomic>
+
 namespace llvm {
 /// Lets a Shape be a parameter of a uniqued type.
 inline hash_code hash_value(const ingot::Shape &shape) { // NOLINT(readability-identifier-naming)

@@ -166,14 +166,37 @@ Shape OneHotOp::inferShape(ShapeRules &rules) {
 // Anchors
 //===----------------------------------------------------------------------===//
 
-Shape SoftmaxOp::inferShape(ShapeRules &rules) {
-  rules.requireAxis(getAxis(), rankOf(getInput()));
-  return Shape(shapeOf(getInput()));
+static Shape alongAxis(ShapeRules &rules, Value input, int64_t axis) {
+  rules.requireAxis(axis, rankOf(input));
+  return Shape(shapeOf(input));
 }
 
-Shape LayerNormOp::inferShape(ShapeRules &rules) {
-  rules.requireAxis(getAxis(), rankOf(getInput()));
-  return Shape(shapeOf(getInput()));
+Shape SoftmaxOp::inferShape(ShapeRules &rules) { return alongAxis(rules, getInput(), getAxis()); }
+Shape LayerNormOp::inferShape(ShapeRules &rules) { return alongAxis(rules, getInput(), getAxis()); }
+Shape CumulateOp::inferShape(ShapeRules &rules) { return alongAxis(rules, getInput(), getAxis()); }
+
+Shape ArgSortOp::inferShape(ShapeRules &rules) {
+  rules.require(getType().getElementType().isSignedInteger(64), "the result must be si64");
+  return alongAxis(rules, getInput(), getAxis());
+}
+
+Shape ScatterOp::inferShape(ShapeRules &rules) {
+  ArrayRef<Dim> input = shapeOf(getInput()), updates = shapeOf(getUpdates());
+  StringRef combiners[] = {"replace", "add", "mul", "max", "min"};
+  if (!rules.require(llvm::is_contained(combiners, getCombine()),
+                     "'" + getCombine() + "' is not replace, add, mul, max or min") ||
+      !rules.require(getCombine() == "replace" || !isBool(elementOf(getInput())),
+                     "bools can only be replaced") ||
+      !rules.require(isInteger(elementOf(getIndices())) && rankOf(getIndices()) == 1,
+                     "the indices must be a vector of integers") ||
+      !rules.require(!input.empty() && input.size() == updates.size(),
+                     "the input and the updates must have one rank, of at least 1"))
+    return {};
+  rules.equal(shapeOf(getIndices())[0], updates[0], "the numbers of indices and of updates");
+  rules.atMost(minOf(updates[0], 1), input[0], "an empty axis has nothing to update");
+  for (size_t axis = 1; axis < input.size(); ++axis)
+    rules.equal(input[axis], updates[axis], "the sizes on axis " + Twine(axis));
+  return Shape(input);
 }
 
 static bool requireMatrices(ShapeRules &rules, ValueRange operands) {

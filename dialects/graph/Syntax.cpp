@@ -100,6 +100,37 @@ void printBareType(AsmPrinter &printer, Operation *, Type type) {
   printer << cast<TensorType>(type).str();
 }
 
+ParseResult parseBareTypes(AsmParser &parser, SmallVectorImpl<Type> &types) {
+  return parser.parseCommaSeparatedList(
+      [&] { return parseBareType(parser, types.emplace_back()); });
+}
+
+void printBareTypes(AsmPrinter &printer, Operation *op, TypeRange types) {
+  llvm::interleaveComma(types, printer, [&](Type type) { printBareType(printer, op, type); });
+}
+
+ParseResult parseBareTypeList(AsmParser &parser, SmallVectorImpl<Type> &types) {
+  return parser.parseCommaSeparatedList(
+      Delimiter::Paren, [&] { return parseBareType(parser, types.emplace_back()); });
+}
+
+void printBareTypeList(AsmPrinter &printer, Operation *op, TypeRange types) {
+  printer << '(';
+  printBareTypes(printer, op, types);
+  printer << ')';
+}
+
+ParseResult parseDimList(AsmParser &parser, DimsAttr &dims) {
+  Shape values;
+  ParseResult result = parseDims(parser, Delimiter::Square, values);
+  dims = DimsAttr::get(parser.getContext(), values);
+  return result;
+}
+
+void printDimList(AsmPrinter &printer, Operation *, DimsAttr dims) {
+  printer << toString(dims.getValue());
+}
+
 ParseResult parseRelation(AsmParser &parser, DimsAttr &sides, UnitAttr &atMost) {
   Dim a, b;
   if (parseDim(parser, a))
@@ -122,9 +153,9 @@ void printRelation(AsmPrinter &printer, Operation *, DimsAttr sides, UnitAttr at
 
 static ParseResult parseAttributeValue(AsmParser &parser, Attribute &value) {
   if (succeeded(parser.parseOptionalKeyword("dims"))) {
-    Shape dims;
-    ParseResult result = parseDims(parser, Delimiter::Square, dims);
-    value = DimsAttr::get(parser.getContext(), dims);
+    DimsAttr dims;
+    ParseResult result = parseDimList(parser, dims);
+    value = dims;
     return result;
   }
   if (parser.parseAttribute(value))
@@ -210,10 +241,8 @@ void printTensorOp(OpAsmPrinter &printer, Operation *op) {
   printer << " : ";
   Type result = op->getResult(0).getType();
   if (!llvm::all_of(op->getOperandTypes(), [&](Type type) { return type == result; })) {
-    printer << '(';
-    llvm::interleaveComma(op->getOperandTypes(), printer,
-                          [&](Type type) { printBareType(printer, op, type); });
-    printer << ") -> ";
+    printBareTypeList(printer, op, op->getOperandTypes());
+    printer << " -> ";
   }
   printBareType(printer, op, result);
 }
@@ -257,21 +286,21 @@ void printKernelBody(OpAsmPrinter &printer, Region &body, Type result, Dictionar
   printer.printRegion(body, /*printEntryBlockArgs=*/false);
 }
 
-ParseResult FusionOp::parse(OpAsmParser &parser, OperationState &state) {
+ParseResult FusionOp::parse(OpAsmParser &parser, OperationState &result) {
   SmallVector<OpAsmParser::UnresolvedOperand> operands;
   FunctionType type;
   SMLoc where = parser.getCurrentLocation();
   if (parser.parseOperandList(operands) || parser.parseKeyword("as") ||
-      parseKernelBody(parser, state, type) || parser.parseOptionalAttrDict(state.attributes))
+      parseKernelBody(parser, result, type) || parser.parseOptionalAttrDict(result.attributes))
     return failure();
-  state.addTypes(type.getResults());
-  return parser.resolveOperands(operands, type.getInputs(), where, state.operands);
+  result.addTypes(type.getResults());
+  return parser.resolveOperands(operands, type.getInputs(), where, result.operands);
 }
 
-void FusionOp::print(OpAsmPrinter &printer) {
-  printer << (getInputs().empty() ? "" : " ") << getInputs() << " as ";
-  printKernelBody(printer, getBodyRegion(), getType(), getScheduleAttr());
-  printer.printOptionalAttrDict((*this)->getAttrs(), {getScheduleAttrName()});
+void FusionOp::print(OpAsmPrinter &p) {
+  p << (getInputs().empty() ? "" : " ") << getInputs() << " as ";
+  printKernelBody(p, getBodyRegion(), getType(), getScheduleAttr());
+  p.printOptionalAttrDict((*this)->getAttrs(), {getScheduleAttrName()});
 }
 
 } // namespace ingot::graph

@@ -21,6 +21,16 @@ ParseResult parseDims(AsmParser &parser, AsmParser::Delimiter delimiter, Shape &
 ParseResult parseBareType(AsmParser &parser, Type &type);
 void printBareType(AsmPrinter &printer, Operation *, Type type);
 
+/// Bare types with commas between them, and the same in parentheses.
+ParseResult parseBareTypes(AsmParser &parser, SmallVectorImpl<Type> &types);
+void printBareTypes(AsmPrinter &printer, Operation *, TypeRange types);
+ParseResult parseBareTypeList(AsmParser &parser, SmallVectorImpl<Type> &types);
+void printBareTypeList(AsmPrinter &printer, Operation *, TypeRange types);
+
+/// `[n, 2*m]`
+ParseResult parseDimList(AsmParser &parser, DimsAttr &dims);
+void printDimList(AsmPrinter &printer, Operation *, DimsAttr dims);
+
 /// `a == b` or `a <= b`.
 ParseResult parseRelation(AsmParser &parser, DimsAttr &sides, UnitAttr &atMost);
 void printRelation(AsmPrinter &printer, Operation *, DimsAttr sides, UnitAttr atMost);

@@ -52,6 +52,31 @@ LogicalResult SelectOp::verify() {
   return success();
 }
 
+LogicalResult MathOp::verify() {
+  StringRef known[] = {"tan",   "asin",  "acos",  "atan",  "sinh", "cosh",
+                       "asinh", "acosh", "atanh", "expm1", "log1p"};
+  if (!llvm::is_contained(known, getFunction()))
+    return emitModelError(*this) << "there is no function '" << getFunction() << "'";
+  return success();
+}
+
+LogicalResult BitcastOp::verify() {
+  Type from = elementOf(getInput()), to = elementOf(*this);
+  if (byteWidth(from) != byteWidth(to) || isBool(to))
+    return emitModelError(*this) << "the bits of " << elementName(from) << " are no "
+                                 << elementName(to);
+  return success();
+}
+
+LogicalResult IndexOp::verify() {
+  if (!isInteger(elementOf(getInput())))
+    return emitModelError(*this) << "the indices must be integers, but are "
+                                 << typeOf(getInput()).str();
+  if (getExtent().size() != 1 || !elementOf(*this).isSignedInteger(64))
+    return emitOpError("needs one extent and an si64 result");
+  return success();
+}
+
 LogicalResult CheckOp::verify() {
   return getSides().size() == 2 ? success() : emitOpError("needs two sides");
 }
@@ -60,7 +85,7 @@ LogicalResult verifyKernelBody(Operation *owner, Block &body, TypeRange inputs, 
   if (body.getArgumentTypes() != inputs)
     return owner->emitOpError("needs a body whose arguments have the types of its inputs");
   auto yield = dyn_cast_or_null<YieldOp>(body.empty() ? nullptr : &body.back());
-  if (!yield || yield.getValue().getType() != result)
+  if (!yield || yield.getValues().getTypes() != TypeRange(result))
     return owner->emitOpError("needs a body that yields its result type");
   if (!llvm::all_of(body.without_terminator(), llvm::IsaPred<TensorOp>))
     return owner->emitOpError("can hold only tensor ops");

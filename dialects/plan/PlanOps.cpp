@@ -10,8 +10,12 @@
 #include <set>
 
 namespace ingot::plan {
+// NOLINTBEGIN(misc-unused-using-decls): the generated parsers and printers call these.
+using graph::parseDimList;
 using graph::parseRelation;
+using graph::printDimList;
 using graph::printRelation;
+// NOLINTEND(misc-unused-using-decls)
 
 /// `f32[2, 3]` on the host, or `f32[2, 3] on 1`.
 static ParseResult parseBuffer(AsmParser &parser, Type &type) {
@@ -40,17 +44,6 @@ static void printBuffers(AsmPrinter &printer, Operation *op, TypeRange types) {
   printer << '(';
   llvm::interleaveComma(types, printer, [&](Type type) { printBuffer(printer, op, type); });
   printer << ')';
-}
-
-static ParseResult parseOffset(AsmParser &parser, graph::DimsAttr &offset) {
-  Shape dims;
-  ParseResult result = graph::parseDims(parser, AsmParser::Delimiter::Square, dims);
-  offset = graph::DimsAttr::get(parser.getContext(), dims);
-  return result;
-}
-
-static void printOffset(AsmPrinter &printer, Operation *, graph::DimsAttr offset) {
-  printer << toString(offset.getValue());
 }
 
 } // namespace ingot::plan
@@ -85,21 +78,20 @@ void BufferType::print(AsmPrinter &printer) const {
   printer << '>';
 }
 
-ParseResult KernelOp::parse(OpAsmParser &parser, OperationState &state) {
+ParseResult KernelOp::parse(OpAsmParser &parser, OperationState &result) {
   StringAttr name;
   FunctionType type;
-  if (parser.parseSymbolName(name, getSymNameAttrName(state.name), state.attributes) ||
-      graph::parseKernelBody(parser, state, type))
+  if (parser.parseSymbolName(name, getSymNameAttrName(result.name), result.attributes) ||
+      graph::parseKernelBody(parser, result, type))
     return failure();
-  state.addAttribute(getFunctionTypeAttrName(state.name), TypeAttr::get(type));
+  result.addAttribute(getFunctionTypeAttrName(result.name), TypeAttr::get(type));
   return success();
 }
 
-void KernelOp::print(OpAsmPrinter &printer) {
-  printer << ' ';
-  printer.printSymbolName(getSymName());
-  graph::printKernelBody(printer, getBodyRegion(), getFunctionType().getResult(0),
-                         getScheduleAttr());
+void KernelOp::print(OpAsmPrinter &p) {
+  p << ' ';
+  p.printSymbolName(getSymName());
+  graph::printKernelBody(p, getBodyRegion(), getFunctionType().getResult(0), getScheduleAttr());
 }
 
 SmallVector<std::string> getKernelSymbols(KernelOp kernel) {
@@ -117,18 +109,17 @@ LogicalResult KernelOp::verifyRegions() {
 
 LogicalResult ProgramOp::verifyRegions() {
   llvm::StringSet<> bound;
-  for (Operation &op : *getBody()) {
-    if (auto symbol = dyn_cast<SymbolOp>(op); symbol && !bound.insert(symbol.getName()).second)
-      return op.emitOpError("binds '") << symbol.getName() << "' a second time";
-    std::optional<std::string> unbound;
-    graph::forEachSymbol(&op, [&](StringRef name) {
-      if (!bound.contains(name))
-        unbound = name.str();
-    });
-    if (unbound)
-      return op.emitOpError("uses the symbol '") << *unbound << "' before it is bound";
-  }
-  return success();
+  for (SymbolOp symbol : getOps<SymbolOp>())
+    if (!bound.insert(symbol.getName()).second)
+      return symbol.emitOpError("binds '") << symbol.getName() << "' a second time";
+  return graph::verifySymbolScopes(*getBody(), std::move(bound));
+}
+
+std::optional<int64_t> variableOf(Value buffer) {
+  if (auto read = buffer.getDefiningOp<ReadOp>())
+    return read.getVariable();
+  auto extend = buffer.getDefiningOp<ExtendOp>();
+  return extend ? std::optional<int64_t>(extend.getVariable()) : std::nullopt;
 }
 
 LogicalResult InputOp::verify() {
@@ -166,8 +157,8 @@ LogicalResult CheckOp::verify() {
   return getSides().size() == 2 ? success() : emitOpError("needs two sides");
 }
 
-LogicalResult LaunchOp::verifySymbolUses(SymbolTableCollection &symbols) {
-  auto kernel = symbols.lookupNearestSymbolFrom<KernelOp>(*this, getKernelAttr());
+LogicalResult LaunchOp::verifySymbolUses(SymbolTableCollection &symbolTable) {
+  auto kernel = symbolTable.lookupNearestSymbolFrom<KernelOp>(*this, getKernelAttr());
   if (!kernel)
     return emitOpError("names no kernel");
   auto inputs = llvm::map_to_vector(getInputs(), [](Value v) -> Type { return tensorOf(v); });

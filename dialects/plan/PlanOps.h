@@ -21,6 +21,9 @@ inline graph::TensorType tensorOf(Value buffer) {
 }
 inline int64_t deviceOf(Value buffer) { return cast<BufferType>(buffer.getType()).getDevice(); }
 
+/// The variable in whose memory `buffer` lies, if any.
+std::optional<int64_t> variableOf(Value buffer);
+
 /// The symbols that a kernel reads, in the order in which a launch passes them.
 SmallVector<std::string> getKernelSymbols(KernelOp kernel);
 

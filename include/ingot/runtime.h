@@ -180,6 +180,9 @@ INGOT_API INGOT_CHECKED ingot_error *ingot_context_create(const ingot_module *mo
                                                           ingot_context **context);
 INGOT_API void ingot_context_free(ingot_context *context);
 INGOT_API size_t ingot_context_threads(const ingot_context *context);
+/** Forgets the state that a model compiled with --state keeps from run to run, such as its
+ *  key/value cache. Bindings and memory stay. A run that fails leaves the state as it was. */
+INGOT_API void ingot_context_reset(ingot_context *context);
 
 /** Binds an input to `bytes` of dense, row-major data of any alignment. The shape is copied; the
  *  data is read by every run until the input is bound again. A failure leaves the input unbound. */

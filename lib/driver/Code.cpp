@@ -58,22 +58,22 @@ FailureOr<Code> generateCode(ModuleOp module, const cpu::CpuTarget &target, Code
   if (failed(failableParallelForEachN(module.getContext(), 0, units.size(), compileKernels)))
     return failure();
 
-  FailureOr<cpu::HostData> data;
+  cpu::HostData data;
   FailureOr<std::string> host = compileUnit(
       module.getLoc(), target.machine, stage, CodeGenOptLevel::None, [&](OpBuilder &builder) {
         data = cpu::emitHostProgram(*module.getOps<plan::ProgramOp>().begin(), kernels, builder);
-        return LogicalResult(data);
+        return success();
       });
   if (failed(host))
     return failure();
   units.push_back(std::move(*host));
   if (stage != CodeStage::SharedObject)
-    return Code{llvm::join(units, "\n"), std::move(*data)};
+    return Code{llvm::join(units, "\n"), std::move(data)};
 
   llvm::Expected<std::string> library = linkSharedObject(units);
   if (!library)
     return emitError(module.getLoc(), "cannot link: ") << llvm::toString(library.takeError());
-  return Code{std::move(*library), std::move(*data)};
+  return Code{std::move(*library), std::move(data)};
 }
 
 } // namespace ingot::driver

@@ -27,12 +27,12 @@ public:
     });
   }
 
-  FailureOr<artifact::Manifest> import() {
+  LogicalResult import() {
     progress.stage("importing");
     module = frontends::importModel(context, options.model, options.inputs);
-    if (!module)
-      return failure();
-    return describeModel(*module);
+    if (module)
+      model = describeModel(*module);
+    return success(bool(module));
   }
 
   LogicalResult compile() {
@@ -41,10 +41,9 @@ public:
     llvm::Expected<cpu::Machine> machine = cpu::Machine::named(options.cpu);
     if (!machine)
       return report(llvm::toString(machine.takeError()));
-    cpu::CpuTarget target(*machine, options.optimize ? cpu::CpuTarget::Mode::Tuned
-                                                     : cpu::CpuTarget::Mode::Reference);
-    FailureOr<artifact::Manifest> model = import();
-    if (failed(model) || failed(transform(target)))
+    cpu::CpuTarget target(*machine, options.pipeline.optimize ? cpu::CpuTarget::Mode::Tuned
+                                                              : cpu::CpuTarget::Mode::Reference);
+    if (failed(import()) || failed(transform(target)))
       return failure();
     if (options.emit <= Emit::Plan)
       return writeText(print());
@@ -56,13 +55,19 @@ public:
       return writeText(code->bytes);
 
     progress.stage("writing");
-    model->metadata = {{"compiler", options.compilerVersion},
-                       {"kernels", options.optimize ? "tuned" : "reference"}};
-    Package package(std::move(*model), *code, *machine);
+    model.metadata = {{"compiler", options.compilerVersion},
+                      {"kernels", options.pipeline.optimize ? "tuned" : "reference"}};
+    if (options.pipeline.precision != "f32")
+      model.metadata.push_back({"precision", options.pipeline.precision});
+    if (!options.pipeline.state.empty())
+      model.metadata.push_back({"state", llvm::join(options.pipeline.state, " ")});
+    Package package(std::move(model), *code, *machine);
     return report(options.emit == Emit::Module
                       ? artifact::writeModule(package.artifact, outputPath())
                       : artifact::writeExecutable(package.artifact, options.runner, outputPath()));
   }
+
+  artifact::Manifest model;
 
 private:
   LogicalResult transform(const Target &target) {
@@ -75,15 +80,18 @@ private:
       add(passes);
       return succeeded(passes.run(*module));
     };
-    bool optimize = options.optimize;
-    return success(
-        runStage(Emit::Graph, "simplifying",
-                 [&](PassManager &passes) { addGraphPasses(passes, evaluator, optimize); }) &&
-        runStage(
-            Emit::Fused, "packing weights",
-            [&](PassManager &passes) { addFusionPasses(passes, target, evaluator, optimize); }) &&
-        runStage(Emit::Plan, "planning",
-                 [&](PassManager &passes) { addPlanPasses(passes, target); }));
+    if (!runStage(Emit::Graph, "simplifying", [&](PassManager &passes) {
+          addGraphPasses(passes, evaluator, options.pipeline);
+        }))
+      return failure();
+    // State has left the signature.
+    model = describeModel(*module);
+    return success(runStage(Emit::Fused, "packing weights",
+                            [&](PassManager &passes) {
+                              addFusionPasses(passes, target, evaluator, options.pipeline);
+                            }) &&
+                   runStage(Emit::Plan, "planning",
+                            [&](PassManager &passes) { addPlanPasses(passes, target); }));
   }
 
   CodeStage codeStage() const {
@@ -129,7 +137,8 @@ bool compile(const CompileOptions &options) { return succeeded(Compilation(optio
 
 std::optional<artifact::Manifest> inspectModel(const std::string &path) {
   CompileOptions options{.model = path};
-  return Compilation(options).import();
+  Compilation compilation(options);
+  return succeeded(compilation.import()) ? std::optional(compilation.model) : std::nullopt;
 }
 
 } // namespace ingot::driver

@@ -3,6 +3,7 @@
 #ifndef INGOT_LIB_DRIVER_COMPILER_H
 #define INGOT_LIB_DRIVER_COMPILER_H
 
+#include "lib/driver/Pipeline.h"
 #include "lib/frontends/Frontend.h"
 #include "runtime/Manifest.h"
 
@@ -20,8 +21,7 @@ struct CompileOptions {
   Emit emit = Emit::Module;
   frontends::InputOptions inputs;
   std::string cpu = "native";
-  /// False for the reference path.
-  bool optimize = true;
+  PipelineOptions pipeline;
   bool printLocations = false;
   /// The program that an executable is a copy of.
   std::string runner;

@@ -20,8 +20,9 @@ using llvm::StringRef;
 /// libm's functions are listed without the suffix of their f32 forms.
 static constexpr llvm::StringLiteral kLibc[] = {"memcpy", "memmove", "memset"};
 static constexpr llvm::StringLiteral kLibm[] = {
-    "ceil", "cos",   "erf", "exp",       "exp10", "exp2",   "floor", "fmod",
-    "log",  "ldexp", "pow", "roundeven", "sin",   "sincos", "sqrt",  "tanh"};
+    "acos",  "acosh", "asin",      "asinh", "atan",   "atanh", "ceil", "cos",   "cosh",
+    "erf",   "exp",   "exp10",     "exp2",  "expm1",  "floor", "fmod", "ldexp", "log",
+    "log1p", "pow",   "roundeven", "sin",   "sincos", "sinh",  "sqrt", "tan",   "tanh"};
 
 static Expected<std::string> runLld(llvm::ArrayRef<std::string> inputs,
                                     std::vector<std::string> arguments) {
@@ -29,7 +30,7 @@ static Expected<std::string> runLld(llvm::ArrayRef<std::string> inputs,
   if (std::error_code error = llvm::sys::fs::createUniqueDirectory("ingot-link", folder))
     return llvm::createStringError("no temporary folder can be made (see TMPDIR): " +
                                    error.message());
-  llvm::scope_exit cleanUp([&] { (void)llvm::sys::fs::remove_directories(folder); });
+  llvm::scope_exit cleanUp([&] { std::ignore = llvm::sys::fs::remove_directories(folder); });
   for (auto [number, input] : llvm::enumerate(inputs)) {
     arguments.push_back((folder + "/" + llvm::Twine(number)).str());
     if (support::Failure error = support::writeFileAtomically(arguments.back(), input))

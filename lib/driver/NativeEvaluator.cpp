@@ -15,7 +15,7 @@ using namespace graph;
 /// in `weights`, so that their bytes are read where they lie.
 static OwningOpRef<ModuleOp> outline(ArrayRef<Operation *> ops, ArrayRef<Value> results,
                                      SmallVectorImpl<ConstantOp> &weights) {
-  Location location = ops.front()->getParentOp()->getLoc();
+  Location location = ops.front()->getParentOfType<func::FuncOp>().getLoc();
   OwningOpRef<ModuleOp> module = ModuleOp::create(location);
   auto builder = OpBuilder::atBlockEnd(module->getBody());
   auto function = func::FuncOp::create(builder, location, "fold", builder.getFunctionType({}, {}));

@@ -19,14 +19,7 @@ static void addCleanup(OpPassManager &passes) {
   passes.addNestedPass<FuncOp>(createCSEPass());
 }
 
-void addGraphPasses(OpPassManager &passes, const Evaluator &evaluator, bool optimize) {
-  // First, because any later pass may erase the op that had the need.
-  passes.addNestedPass<FuncOp>(createCheckShapes());
-  passes.addPass(createUnifyTypes());
-  // The reference path is the oracle for the rest, so it takes no rewrite on trust.
-  if (!optimize)
-    return passes.addNestedPass<FuncOp>(createCSEPass());
-
+static void addSimplifications(OpPassManager &passes, const Evaluator &evaluator) {
   // Patterns look for literal constants, and for one value where a model computes it twice. Dead
   // shape arithmetic goes first, so that it is not computed.
   addCleanup(passes);
@@ -36,13 +29,35 @@ void addGraphPasses(OpPassManager &passes, const Evaluator &evaluator, bool opti
   passes.addNestedPass<FuncOp>(createRecognizeGelu());
   passes.addNestedPass<FuncOp>(createRecognizeAttention());
   passes.addNestedPass<FuncOp>(createFoldBatchNorm());
-  addCleanup(passes);
+  // A cache is appended to only once dead shape arithmetic has stopped using it.
+  passes.addNestedPass<FuncOp>(createAppendInPlace());
+}
+
+void addGraphPasses(OpPassManager &passes, const Evaluator &evaluator,
+                    const PipelineOptions &options) {
+  if (!options.state.empty())
+    passes.addNestedPass<FuncOp>(createKeepState({.pairs = llvm::to_vector(options.state)}));
+  // Early, because any later pass may erase the op that had the need.
+  passes.addNestedPass<FuncOp>(createCheckShapes());
+  passes.addPass(createUnifyTypes());
+  // The reference path is the oracle for the rest, so it takes no rewrite on trust.
+  if (options.optimize)
+    addSimplifications(passes, evaluator);
+  if (options.precision != "f32") {
+    // Patterns match f32 constants, so this follows them. It looks at the weights' final values.
+    passes.addPass(createFoldConstants(evaluator));
+    passes.addNestedPass<FuncOp>(createLowerPrecision({.type = options.precision}));
+  }
+  if (options.optimize)
+    addCleanup(passes);
+  else
+    passes.addNestedPass<FuncOp>(createCSEPass());
 }
 
 void addFusionPasses(OpPassManager &passes, const Target &target, const Evaluator &evaluator,
-                     bool optimize) {
+                     const PipelineOptions &options) {
   passes.addNestedPass<FuncOp>(createExpandAttention(target));
-  if (optimize) {
+  if (options.optimize) {
     // Packing reads a filter in its channels-last form.
     passes.addNestedPass<FuncOp>(createChannelsLast(target));
     passes.addNestedPass<FuncOp>(createPackOperands(target));
@@ -51,7 +66,7 @@ void addFusionPasses(OpPassManager &passes, const Target &target, const Evaluato
     // Scaling, transposing and packing a weight are one kernel here, so it is copied once.
     passes.addPass(createFoldConstants(evaluator));
   }
-  passes.addNestedPass<FuncOp>(createFuse({.separate = !optimize}));
+  passes.addNestedPass<FuncOp>(createFuse({.separate = !options.optimize}));
 }
 
 void addPlanPasses(OpPassManager &passes, const Target &target) {

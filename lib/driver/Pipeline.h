@@ -12,11 +12,21 @@ namespace ingot::driver {
 /// Everything that a model, a plan or generated code is made of.
 void registerDialects(DialectRegistry &registry);
 
+struct PipelineOptions {
+  /// False for the reference path.
+  bool optimize = true;
+  /// Patterns of the form OUTPUT=INPUT.
+  std::vector<std::string> state;
+  /// "f32" leaves the model as it is.
+  std::string precision = "f32";
+};
+
 /// From an imported model to a graph with explicit types, the same for every target.
-void addGraphPasses(OpPassManager &passes, const Evaluator &evaluator, bool optimize);
+void addGraphPasses(OpPassManager &passes, const Evaluator &evaluator,
+                    const PipelineOptions &options);
 /// From that graph to one with the layouts and the kernels that `target` wants.
 void addFusionPasses(OpPassManager &passes, const Target &target, const Evaluator &evaluator,
-                     bool optimize);
+                     const PipelineOptions &options);
 /// From fusions to a plan with its memory.
 void addPlanPasses(OpPassManager &passes, const Target &target);
 

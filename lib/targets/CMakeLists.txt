@@ -10,6 +10,7 @@ ingot_library(IngotCpu
   cpu/Attention.cpp
   cpu/Contraction.cpp
   cpu/CpuTarget.cpp
+  cpu/HostFunction.cpp
   cpu/HostProgram.cpp
   cpu/Kernel.cpp
   cpu/Loops.cpp
@@ -17,5 +18,6 @@ ingot_library(IngotCpu
   cpu/NativeCode.cpp
   cpu/Rows.cpp
   cpu/Schedule.cpp
+  cpu/Sequential.cpp
   cpu/Tile.cpp
   LINK IngotGraph IngotPlan IngotTargets)

@@ -16,15 +16,8 @@ namespace ingot {
 using namespace graph;
 
 /// [0, 2, 3, 1] for rank 4.
-static SmallVector<int64_t> lastOrder(int64_t rank) {
-  auto order = llvm::to_vector(llvm::seq<int64_t>(rank));
-  std::rotate(order.begin() + 1, order.begin() + 2, order.end());
-  return order;
-}
-
-static SmallVector<int64_t> firstOrder(int64_t rank) {
-  return invertPermutationVector(lastOrder(rank));
-}
+static SmallVector<int64_t> lastOrder(int64_t rank) { return moveAxis(rank, 1, rank - 1); }
+static SmallVector<int64_t> firstOrder(int64_t rank) { return moveAxis(rank, rank - 1, 1); }
 
 /// The channels-last value that `value` is a transpose of, or null.
 static Value behindTranspose(Value value) {

@@ -83,8 +83,8 @@ static Reach reachOf(OpOperand &operand) {
     return isBroadcast(operand.get(), op) ? Reach::Repeated : Reach::OneToOne;
   if (isa<ReshapeOp, TransposeOp>(op))
     return Reach::OneToOne;
-  if (isa<SliceOp, ConcatOp, SoftmaxOp, LayerNormOp>(op) || op->hasTrait<Reduction>() ||
-      (isa<PadOp>(op) && first))
+  if (isa<SliceOp, ConcatOp, SoftmaxOp, LayerNormOp, CumulateOp, ArgSortOp, ScatterOp>(op) ||
+      op->hasTrait<Reduction>() || (isa<PadOp>(op) && first))
     return Reach::Once;
   if (isa<MatMulOp, ConvOp, MaxPoolOp, AvgPoolOp>(op) && first)
     return Reach::Dense;
@@ -106,7 +106,9 @@ bool Grouping::canJoin(Operation *op, const Readers &readers) const {
     return false;
   std::optional<Reach> limit = copyLimit(op);
   bool isAnchor = op->hasTrait<Anchor>();
-  if (!limit && (readers.size() != 1 || isa<ConstantOp>(op)))
+  // A scatter's elements are final only at its end. What moved into a loop would be repeated.
+  if (!limit && (readers.size() != 1 || isa<ConstantOp, ScatterOp>(op) ||
+                 readers.front().first->ops.front()->getBlock() != op->getBlock()))
     return false;
 
   return llvm::all_of(readers, [&](const auto &reader) {
@@ -168,7 +170,11 @@ struct Fuse : impl::FuseBase<Fuse> {
   using FuseBase::FuseBase;
 
   void runOnOperation() override {
-    auto ops = llvm::to_vector(getOperation().getOps<TensorOp>());
+    SmallVector<Operation *> ops;
+    getOperation().walk([&](TensorOp op) {
+      if (!isa<FusionOp>(op->getParentOp()))
+        ops.push_back(op);
+    });
     Grouping grouping(separate);
     for (Operation *op : llvm::reverse(ops))
       grouping.place(op);

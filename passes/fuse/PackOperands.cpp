@@ -12,14 +12,6 @@ namespace ingot {
 
 using namespace graph;
 
-/// The order that moves axis `from` to position `to`.
-static SmallVector<int64_t> moveAxis(int64_t rank, int64_t from, int64_t to) {
-  auto order = llvm::to_vector(llvm::seq<int64_t>(rank));
-  order.erase(order.begin() + from);
-  order.insert(order.begin() + to, from);
-  return order;
-}
-
 /// Packs `[outer..., inner..., columns]`, which has `outerRank` outer axes.
 static Value packColumns(Builder &b, Value matrix, int64_t outerRank, int64_t width) {
   int64_t rank = rankOf(matrix);

@@ -3,6 +3,7 @@
 #include "dialects/graph/Locations.h"
 #include "dialects/graph/Signature.h"
 #include "passes/Passes.h"
+#include "passes/plan/Binders.h"
 
 #include "mlir/IR/IRMapping.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -29,58 +30,184 @@ namespace {
 class PlanBuilder {
 public:
   explicit PlanBuilder(func::FuncOp function)
-      : function(function), builder(function),
+      : function(function), signature(function), builder(function),
         program(ProgramOp::create(builder, function.getLoc())) {
     builder.createBlock(&program.getBodyRegion());
   }
 
   LogicalResult build() {
-    graph::Signature signature(function);
     for (const graph::Signature::Symbol &symbol : signature.symbols)
       SymbolOp::create(builder, function.getLoc(), symbol.name, symbol.min, symbol.max);
     for (auto [input, argument] : llvm::zip(signature.inputs, function.getArguments()))
       buffers.map(argument, InputOp::create(builder, argument.getLoc(), BufferType::get(input.type),
                                             input.name));
-    // Sizes mean nothing until the checks have passed, so those come before any memory.
-    for (graph::CheckOp check : function.getOps<graph::CheckOp>())
-      CheckOp::create(builder, check.getLoc(), check.getSides(), check.getAtMost(),
-                      check.getWhat());
-    for (const graph::Signature::Port &output : signature.outputs)
-      outputs.push_back(
-          OutputOp::create(builder, function.getLoc(), BufferType::get(output.type), output.name));
-
     // A fusion writes straight into the first output that returns its value.
     OperandRange returned = function.front().getTerminator()->getOperands();
-    for (auto [value, output] : llvm::zip(returned, outputs))
-      if (value.getDefiningOp<FusionOp>() && !buffers.contains(value))
-        buffers.map(value, output);
-    for (Operation &op : function.front().without_terminator())
-      if (failed(convert(&op)))
-        return failure();
-    for (auto [value, output] : llvm::zip(returned, outputs))
-      if (buffers.lookup(value) != output)
-        TransferOp::create(builder, value.getLoc(), buffers.lookup(value), output);
+    for (auto [index, value] : llvm::enumerate(returned))
+      if (value.getDefiningOp<FusionOp>())
+        directOutputs.try_emplace(value, index);
+    convertBlock(function.front());
+    if (hasFailed)
+      return failure();
+    for (auto [index, value] : llvm::enumerate(returned))
+      if (directOutputs.lookup_or(value, -1) != int64_t(index))
+        TransferOp::create(builder, value.getLoc(), buffers.lookup(value), output(index));
+
+    // State changes last, so that a call that fails leaves it as it was.
+    SmallVector<int64_t> variables;
+    SmallVector<Value> values;
+    for (graph::WriteStateOp write : function.getOps<graph::WriteStateOp>()) {
+      variables.push_back(stateVariable(write.getName()));
+      values.push_back(write.getValue());
+    }
+    assign(variables, values);
     return success();
   }
 
 private:
-  LogicalResult convert(Operation *op) {
-    if (auto constant = dyn_cast<graph::ConstantOp>(op))
-      buffers.map(Value(constant),
-                  WeightOp::create(builder, op->getLoc(), BufferType::get(constant.getType()),
-                                   constant.getValue()));
-    else if (auto fusion = dyn_cast<FusionOp>(op))
-      launch(fusion);
-    else if (!isa<graph::CheckOp>(op))
-      return op->emitOpError("is outside any fusion, so it cannot be planned");
-    return success();
+  void convertBlock(Block &block) {
+    // Sizes mean nothing until their checks have passed, so each check comes as early as it can.
+    Binders binders(block);
+    DenseMap<Operation *, SmallVector<graph::CheckOp>> checksAfter;
+    for (graph::CheckOp check : block.getOps<graph::CheckOp>())
+      checksAfter[binders.lastFor(check)].push_back(check);
+    auto addChecks = [&](Operation *binder) {
+      for (graph::CheckOp check : checksAfter.lookup(binder))
+        CheckOp::create(builder, check.getLoc(), check.getSides(), check.getAtMost(),
+                        check.getWhat());
+    };
+    addChecks(nullptr);
+    for (Operation &op : block.without_terminator()) {
+      TypeSwitch<Operation *>(&op)
+          .Case<graph::ConstantOp, FusionOp, graph::BindOp, graph::IfOp, graph::WhileOp,
+                graph::ReadStateOp, graph::AppendOp>([&](auto typed) { convert(typed); })
+          .Case<graph::CheckOp, graph::WriteStateOp>([](Operation *) {})
+          .Default([&](Operation *other) {
+            other->emitOpError("is outside any fusion, so it cannot be planned");
+            hasFailed = true;
+          });
+      if (hasFailed)
+        return;
+      addChecks(&op);
+    }
   }
 
-  void launch(FusionOp fusion) {
+  Value output(int64_t index) {
+    const graph::Signature::Port &port = signature.outputs[index];
+    return OutputOp::create(builder, function.getLoc(), BufferType::get(port.type), index,
+                            port.name);
+  }
+
+  void convert(graph::ConstantOp op) {
+    buffers.map(Value(op), WeightOp::create(builder, op.getLoc(), BufferType::get(op.getType()),
+                                            op.getValue()));
+  }
+
+  void convert(graph::BindOp op) {
+    BindOp::create(builder, op.getLoc(), buffers.lookup(op.getValues()), op.getSymbols(),
+                   op.getWhat());
+  }
+
+  //===--------------------------------------------------------------------===//
+  // Control flow and state, whose values pass through variables
+  //===--------------------------------------------------------------------===//
+
+  SmallVector<int64_t> newVariables(int64_t count) {
+    variableCount += count;
+    return llvm::to_vector(llvm::seq(variableCount - count, variableCount));
+  }
+
+  int64_t stateVariable(StringRef name) {
+    auto [entry, isNew] = states.try_emplace(name, variableCount);
+    variableCount += isNew;
+    return entry->second;
+  }
+
+  /// The buffer of `value`, or a copy if writing one of `variables` but `except` would destroy it.
+  Value outOfReach(Value value, ArrayRef<int64_t> variables, std::optional<int64_t> except) {
+    Value buffer = buffers.lookup(value);
+    std::optional<int64_t> home = variableOf(buffer);
+    if (!home || home == except || !llvm::is_contained(variables, *home))
+      return buffer;
+    Value copy = BufferOp::create(builder, value.getLoc(), buffer.getType());
+    TransferOp::create(builder, value.getLoc(), buffer, copy);
+    return copy;
+  }
+
+  /// Writes all of `variables` as if at once, so that values can swap places.
+  void assign(ArrayRef<int64_t> variables, ValueRange values) {
+    SmallVector<Value> sources;
+    for (auto [variable, value] : llvm::zip_equal(variables, values))
+      sources.push_back(outOfReach(value, variables, variable));
+    for (auto [variable, source] : llvm::zip_equal(variables, sources))
+      WriteOp::create(builder, source.getLoc(), variable, source);
+  }
+
+  /// Gives `values` the contents of `variables`, which binds the symbols of `owner`.
+  void read(Operation *owner, ArrayRef<int64_t> variables, ValueRange values,
+            StringAttr state = {}) {
+    for (auto [variable, value] : llvm::zip_equal(variables, values)) {
+      auto symbols = llvm::filter_to_vector(graph::shapeOf(value), [&](const Dim &extent) {
+        return llvm::is_contained(graph::getBoundSymbols(owner), extent);
+      });
+      buffers.map(value,
+                  ReadOp::create(builder, owner->getLoc(), BufferType::get(graph::typeOf(value)),
+                                 variable, symbols, state));
+    }
+  }
+
+  void convert(graph::IfOp op) {
+    SmallVector<int64_t> variables = newVariables(op.getNumResults());
+    auto branch = IfOp::create(builder, op.getLoc(), buffers.lookup(op.getCondition()));
+    for (auto [from, to] : llvm::zip(op->getRegions(), branch->getRegions())) {
+      builder.createBlock(&to);
+      convertBlock(from.front());
+      if (hasFailed)
+        return;
+      assign(variables, from.front().getTerminator()->getOperands());
+    }
+    builder.setInsertionPointAfter(branch);
+    read(op, variables, op.getResults());
+  }
+
+  void convert(graph::WhileOp op) {
+    SmallVector<int64_t> variables = newVariables(op.getNumResults());
+    assign(variables, op.getInitial());
+    auto loop = WhileOp::create(builder, op.getLoc(), buffers.lookup(op.getCondition()));
+    builder.createBlock(&loop.getBodyRegion());
+    Block &body = op.getBodyRegion().front();
+    read(op, variables, body.getArguments());
+    convertBlock(body);
+    if (hasFailed)
+      return;
+    OperandRange yielded = body.getTerminator()->getOperands();
+    Value condition = outOfReach(yielded.front(), variables, std::nullopt);
+    assign(variables, yielded.drop_front());
+    ContinueOp::create(builder, op.getLoc(), condition);
+    builder.setInsertionPointAfter(loop);
+    read(op, variables, op.getResults());
+  }
+
+  void convert(graph::ReadStateOp op) {
+    read(op, stateVariable(op.getName()), op.getResult(), op.getNameAttr());
+  }
+
+  void convert(graph::AppendOp op) {
+    buffers.map(Value(op), ExtendOp::create(builder, op.getLoc(), BufferType::get(op.getType()),
+                                            *variableOf(buffers.lookup(op.getBase())),
+                                            buffers.lookup(op.getMore())));
+  }
+
+  //===--------------------------------------------------------------------===//
+  // Kernels
+  //===--------------------------------------------------------------------===//
+
+  void convert(FusionOp fusion) {
     Value result = fusion;
-    if (!buffers.contains(result))
-      buffers.map(result,
-                  BufferOp::create(builder, fusion.getLoc(), BufferType::get(fusion.getType())));
+    buffers.map(result, directOutputs.contains(result)
+                            ? output(directOutputs.at(result))
+                            : BufferOp::create(builder, fusion.getLoc(),
+                                               BufferType::get(fusion.getType())));
     if (fusion.getType().getNumElements() == 0)
       return;
     SmallVector<Attribute> origins;
@@ -115,12 +242,15 @@ private:
   }
 
   func::FuncOp function;
+  graph::Signature signature;
   OpBuilder builder;
   ProgramOp program;
   IRMapping buffers;
-  SmallVector<Value> outputs;
+  DenseMap<Value, int64_t> directOutputs;
+  llvm::StringMap<int64_t> states;
   DenseMap<llvm::hash_code, SmallVector<KernelOp, 1>> kernels;
-  int64_t kernelCount = 0;
+  int64_t kernelCount = 0, variableCount = 0;
+  bool hasFailed = false;
 };
 
 struct BuildPlan : impl::BuildPlanBase<BuildPlan> {

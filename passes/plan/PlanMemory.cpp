@@ -1,6 +1,12 @@
-// Places temporary buffers in one arena for each device, reusing the memory of dead ones.
+// Places temporary buffers in arenas, reusing the memory of dead ones.
+//
+// An arena is sized before its first use, so buffers share one if they lie on one device, in one
+// block, and have sizes that become known at the same op. Most models need a single arena.
 
 #include "passes/Passes.h"
+#include "passes/plan/Binders.h"
+
+#include "llvm/ADT/MapVector.h"
 
 #include <map>
 
@@ -90,32 +96,40 @@ static Dim alignedSize(BufferOp buffer) {
   return size == 0 ? kBufferAlignment : roundUp(size, kBufferAlignment);
 }
 
-static void planDevice(ProgramOp program, int64_t device, ArrayRef<BufferOp> buffers) {
-  DenseMap<Operation *, SmallVector<BufferOp, 2>> born, dead;
+static void planArena(Block &block, int64_t device, ArrayRef<BufferOp> buffers) {
+  struct Event {
+    Operation *op;
+    bool releases;
+    BufferOp buffer;
+  };
+  SmallVector<Event> events;
   for (BufferOp buffer : buffers) {
-    auto users = llvm::to_vector(buffer->getUsers());
+    // A use inside a loop or a branch lasts for all of it.
+    auto users = llvm::map_to_vector(
+        buffer->getUsers(), [&](Operation *user) { return block.findAncestorOpInBlock(*user); });
     if (users.empty())
       users.push_back(buffer);
     auto [first, last] = std::ranges::minmax(users, std::mem_fn(&Operation::isBeforeInBlock));
-    born[first].push_back(buffer);
-    dead[last].push_back(buffer);
+    events.append({{first, false, buffer}, {last, true, buffer}});
   }
-
   // An op's output is placed before its inputs are released, so the two never overlap.
+  llvm::sort(events, [](const Event &a, const Event &b) {
+    if (a.op != b.op)
+      return a.op->isBeforeInBlock(b.op);
+    return a.releases != b.releases ? b.releases : a.buffer->isBeforeInBlock(b.buffer);
+  });
+
   StaticSpace fixed;
   SymbolicSpace symbolic;
   DenseMap<Operation *, int64_t> places;
-  for (Operation &op : *program.getBody()) {
-    for (BufferOp buffer : born.lookup(&op)) {
-      Dim size = alignedSize(buffer);
+  for (auto [op, releases, buffer] : events) {
+    Dim size = alignedSize(buffer);
+    if (!releases)
       places[buffer] = size.isConstant() ? fixed.take(size.constant()) : symbolic.take(size);
-    }
-    for (BufferOp buffer : dead.lookup(&op)) {
-      if (Dim size = alignedSize(buffer); size.isConstant())
-        fixed.release(places[buffer], size.constant());
-      else
-        symbolic.release(places[buffer]);
-    }
+    else if (size.isConstant())
+      fixed.release(places[buffer], size.constant());
+    else
+      symbolic.release(places[buffer]);
   }
 
   Shape slotOffsets{fixed.end};
@@ -123,7 +137,8 @@ static void planDevice(ProgramOp program, int64_t device, ArrayRef<BufferOp> buf
     slotOffsets.push_back(slotOffsets.back() + size);
   OpBuilder builder(buffers.front());
   auto bytes = graph::TensorType::get({slotOffsets.back()}, builder.getIntegerType(8, false));
-  Value arena = ArenaOp::create(builder, program.getLoc(), BufferType::get(bytes, device));
+  Value arena =
+      ArenaOp::create(builder, block.getParentOp()->getLoc(), BufferType::get(bytes, device));
   for (BufferOp buffer : buffers) {
     int64_t place = places[buffer];
     Dim offset = alignedSize(buffer).isConstant() ? place : slotOffsets[place];
@@ -137,13 +152,14 @@ static void planDevice(ProgramOp program, int64_t device, ArrayRef<BufferOp> buf
 namespace {
 struct PlanMemory : impl::PlanMemoryBase<PlanMemory> {
   void runOnOperation() override {
-    for (ProgramOp program : getOperation().getOps<ProgramOp>()) {
-      std::map<int64_t, SmallVector<BufferOp>> byDevice;
-      for (BufferOp buffer : program.getOps<BufferOp>())
-        byDevice[deviceOf(buffer)].push_back(buffer);
-      for (const auto &[device, buffers] : byDevice)
-        planDevice(program, device, buffers);
-    }
+    getOperation().walk([](Block *block) {
+      Binders binders(*block);
+      llvm::MapVector<std::pair<int64_t, Operation *>, SmallVector<BufferOp>> arenas;
+      for (BufferOp buffer : block->getOps<BufferOp>())
+        arenas[{deviceOf(buffer), binders.lastFor(buffer)}].push_back(buffer);
+      for (const auto &[key, buffers] : arenas)
+        planArena(*block, key.first, buffers);
+    });
   }
 };
 } // namespace

@@ -9,12 +9,16 @@ namespace ingot {
 
 using namespace graph;
 
+/// Scores are never narrower than f32, where adding a mask could overflow.
 static Value expand(Builder &b, AttentionOp op) {
-  Value scores = b.create<MatMulOp>(op.getQuery(), b.transposeMatrix(op.getKey()));
-  scores = b.mul(scores, b.constant(op.getScale().convertToDouble(), elementOf(op)));
+  Type wide = elementOf(op).isF64() ? elementOf(op) : Float32Type::get(b.getContext());
+  Value query = b.cast(op.getQuery(), wide), key = b.cast(op.getKey(), wide);
+  Value scores = b.create<MatMulOp>(query, b.transposeMatrix(key));
+  scores = b.mul(scores, b.constant(op.getScale().convertToDouble(), wide));
   if (op.getMask())
-    scores = b.add(scores, op.getMask());
-  return b.create<MatMulOp>(b.create<SoftmaxOp>(scores, rankOf(scores) - 1), op.getValue());
+    scores = b.add(scores, b.cast(op.getMask(), wide));
+  Value weights = b.create<SoftmaxOp>(scores, rankOf(scores) - 1);
+  return b.cast(b.create<MatMulOp>(weights, b.cast(op.getValue(), wide)), elementOf(op));
 }
 
 namespace {

@@ -17,9 +17,10 @@ static llvm::SetVector<Operation *> findFoldableOps(func::FuncOp function) {
   auto isKnown = [&](Value value) {
     return value.getDefiningOp<ConstantOp>() || ops.contains(value.getDefiningOp());
   };
-  for (Operation &op : function.getOps())
-    if (llvm::all_of(op.getOperands(), isKnown) && isFoldable(&op))
-      ops.insert(&op);
+  function.walk([&](TensorOp op) {
+    if (llvm::all_of(op->getOperands(), isKnown) && isFoldable(op))
+      ops.insert(op);
+  });
   return ops;
 }
 

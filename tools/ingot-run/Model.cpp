@@ -55,7 +55,10 @@ absl::Status Model::bindOutput(size_t index, std::span<std::byte> memory) {
   return toStatus(ingot_bind_output_at(context.get(), index, memory.data(), memory.size()));
 }
 
-absl::Status Model::run() { return toStatus(ingot_run(context.get())); }
+absl::Status Model::run() {
+  ingot_context_reset(context.get());
+  return toStatus(ingot_run(context.get()));
+}
 
 std::vector<NamedView> Model::results() const {
   std::vector<NamedView> views;

@@ -19,6 +19,7 @@ public:
 
   absl::Status bindInput(size_t index, const ArrayView &array);
   absl::Status bindOutput(size_t index, std::span<std::byte> memory);
+  /// Each run starts from empty state, so that the same inputs mean the same work.
   absl::Status run();
   /// The outputs of a run that succeeded, valid until the next one.
   std::vector<NamedView> results() const;

@@ -45,6 +45,15 @@ static absl::Status parseRange(StringRef text, InputOptions &options) {
   return absl::OkStatus();
 }
 
+static absl::Status parseState(StringRef text, driver::PipelineOptions &options) {
+  auto [output, input] = text.split('=');
+  if (output.empty() || input.empty() || output.count('*') > 1 ||
+      output.count('*') != input.count('*'))
+    return absl::InvalidArgumentError("expected an output and an input, as in 'present.*=past.*'");
+  options.state.push_back(text.str());
+  return absl::OkStatus();
+}
+
 static std::string findRunner() {
   SmallString<128> path(llvm::sys::fs::getMainExecutable(nullptr, nullptr));
   llvm::sys::path::remove_filename(path);
@@ -74,13 +83,19 @@ int compileCommand(Arguments arguments) {
   line.option("--dim", "NAME=N|MIN..MAX", "Fix or bound a size, by its symbol or as INPUT:AXIS",
               [&](const std::string &text) { return parseRange(text, options.inputs); })
       .repeated();
+  line.option("--state", "OUTPUT=INPUT",
+              "Feed outputs back as inputs, inside the context; * matches any text",
+              [&](const std::string &text) { return parseState(text, options.pipeline); })
+      .repeated();
+  line.choice("--precision", {"f32", "f16", "bf16"},
+              "The type of weights and of the operands of products", options.pipeline.precision);
   line.flag("-O0", "Use the reference path: each op alone, in plain loops", reference);
   line.flag("--print-locations", "Show where each op came from, in the stages up to plan",
             options.printLocations);
   if (std::optional<int> status = line.parse(arguments))
     return *status;
 
-  options.optimize = !reference;
+  options.pipeline.optimize = !reference;
   options.emit = llvm::find_if(kEmitNames, [&](auto entry) { return entry.first == emit; })->second;
   return driver::compile(options) ? kExitSuccess : kExitFailure;
 }

@@ -14,10 +14,16 @@ using namespace graph;
 using arith::CmpIPredicate;
 
 std::pair<std::string, std::string> describeFault(Operation *op) {
-  if (auto gather = dyn_cast<GatherOp>(op))
-    return {"gather: index ", " is out of range for an axis of size " +
-                                  shapeOf(gather.getInput())[gather.getAxis()].str()};
-  return {op->getName().stripDialect().str() + ": integer division by ", ""};
+  std::string name = op->getName().stripDialect().str();
+  if (isa<DivOp, RemOp>(op))
+    return {name + ": integer division by ", ""};
+  Dim extent =
+      TypeSwitch<Operation *, Dim>(op)
+          .Case([](GatherOp gather) { return shapeOf(gather.getInput())[gather.getAxis()]; })
+          .Case([](IndexOp index) { return index.getExtent()[0]; })
+          .Default([](Operation *scatter) { return shapeOf(scatter->getOperand(0))[0]; });
+  return {isa<IndexOp>(op) ? "index " : name + ": index ",
+          " is out of range for an axis of size " + extent.str()};
 }
 
 Shape broadcastIndex(ArrayRef<Dim> index, ArrayRef<Dim> shape) {
@@ -76,6 +82,10 @@ Buffer Elements::memoryBehind(Value tensor) const {
   return {inputs[cast<BlockArgument>(tensor).getArgNumber()], elementOf(tensor)};
 }
 
+Buffer Elements::outputMemory() const {
+  return {output, elementOf(body.getTerminator()->getOperand(0))};
+}
+
 void Elements::finish(ArrayRef<Dim> index, Value element) {
   Value value = leading, result = body.getTerminator()->getOperand(0);
   Shape place(index);
@@ -85,7 +95,7 @@ void Elements::finish(ArrayRef<Dim> index, Value element) {
     value = user->getResult(0);
   }
   provided = element;
-  e.store({output, elementOf(result)}, linearize(place, shapeOf(result)), at(result, place));
+  e.store(outputMemory(), linearize(place, shapeOf(result)), at(result, place));
   provided = nullptr;
 }
 
@@ -110,17 +120,24 @@ Value Elements::perLane(Value tensor, ArrayRef<Dim> index) {
                    [&](const Shape &scalar) { return at(tensor, scalar); });
 }
 
+/// Reports the largest of the values in the lanes that fail.
 void Elements::faultIf(Operation *op, Value condition, Value value) {
-  if (Emitter::widthOf(condition) > 1)
-    condition = e.create<vector::ReductionOp>(vector::CombiningKind::OR, condition);
+  auto acrossLanes = [&](vector::CombiningKind kind, Value lanes) {
+    return Emitter::widthOf(lanes) == 1 ? lanes : e.create<vector::ReductionOp>(kind, lanes);
+  };
   int64_t ordinal = std::count_if(body.begin(), op->getIterator(),
                                   [](Operation &earlier) { return mayFault(&earlier); });
-  e.when(condition, [&] { onFault(ordinal, value); });
+  e.when(acrossLanes(vector::CombiningKind::OR, condition), [&] {
+    Value failing = e.select(condition, value, e.value(INT64_MIN));
+    onFault(ordinal, acrossLanes(vector::CombiningKind::MAXSI, failing));
+  });
 }
 
 Value Elements::compute(Operation *op, ArrayRef<Dim> index) {
   if (op->hasTrait<View>())
     return at(op->getOperand(0), viewedIndex(op, index));
+  if (auto checked = dyn_cast<IndexOp>(op))
+    return checkedIndex(op, checked.getInput(), index, checked.getExtent()[0]);
   if (op->hasTrait<Elementwise>()) {
     auto operands = llvm::map_to_vector(
         op->getOperands(), [&](Value v) { return at(v, broadcastIndex(index, shapeOf(v))); });
@@ -143,7 +160,7 @@ Value Elements::compute(Operation *op, ArrayRef<Dim> index) {
       .Case([&](MatMulOp typed) { return matmul(typed, index); })
       .Case([&](ConvOp typed) { return conv(typed, index); })
       .Case<MaxPoolOp, AvgPoolOp>([&](Operation *typed) { return pool(typed, index); })
-      .DefaultUnreachable("softmax, norms and attention are computed by rows");
+      .DefaultUnreachable("the other anchors have generators of their own");
 }
 
 //===----------------------------------------------------------------------===//
@@ -226,18 +243,22 @@ static Value countFromEnd(Emitter &e, Value index, Value extent) {
   return e.select(e.compare(CmpIPredicate::slt, index, e.value(0)), e.add(index, extent), index);
 }
 
+Value Elements::checkedIndex(Operation *op, Value indices, ArrayRef<Dim> index, const Dim &extent) {
+  Value given = toIndex(e, at(indices, index), elementOf(indices));
+  Value wrapped = countFromEnd(e, given, e.value(extent));
+  Value bad = e.compare(CmpIPredicate::uge, wrapped, e.value(extent));
+  faultIf(op, bad, given);
+  return e.select(bad, e.value(0), wrapped);
+}
+
 Value Elements::gather(GatherOp op, ArrayRef<Dim> index) {
   int64_t axis = op.getAxis(), rank = rankOf(op.getIndices());
   ArrayRef<Dim> which = index.slice(axis, rank);
   if (e.widthOf(which) > 1)
     return perLane(op, index);
   Dim extent = shapeOf(op.getInput())[axis];
-  Value given = toIndex(e, at(op.getIndices(), which), elementOf(op.getIndices()));
-  Value wrapped = countFromEnd(e, given, e.value(extent));
-  Value bad = e.compare(CmpIPredicate::uge, wrapped, e.value(extent));
-  faultIf(op, bad, given);
   Shape place(index.take_front(axis));
-  place.push_back(e.variable(e.select(bad, e.value(0), wrapped), extent));
+  place.push_back(e.variable(checkedIndex(op, op.getIndices(), which, extent), extent));
   llvm::append_range(place, index.drop_front(axis + rank));
   return at(op.getInput(), place);
 }

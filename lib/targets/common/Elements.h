@@ -33,6 +33,10 @@ public:
   /// The memory of the input that `tensor` is a view of.
   Buffer memoryBehind(Value tensor) const;
 
+  Buffer outputMemory() const;
+  /// Element `index` of `indices` as an i64 in [0, extent). One out of range is a fault of `op`.
+  Value checkedIndex(Operation *op, Value indices, ArrayRef<Dim> index, const Dim &extent);
+
   /// The value whose index space a generator covers: the anchor's result, or else the kernel's.
   Value leader() const { return leading; }
   /// Stores what becomes of the leader's element at `index`.

@@ -55,6 +55,38 @@ static Value divideIntegers(Emitter &e, Type element, Value a, Value b, bool rem
                    : e.select(negates, e.sub(zero, a), e.binary<arith::DivSIOp>(a, b));
 }
 
+Value sortsBelow(Emitter &e, Type element, Value a, Value b) {
+  if (!isFloat(element))
+    return less(e, element, a, b);
+  return e.both(e.compare(CmpFPredicate::ORD, a, a), e.compare(CmpFPredicate::ULT, a, b));
+}
+
+/// Squares and multiplies, once for each bit of the exponent.
+static Value powerOfIntegers(Emitter &e, Type element, Value base, Value exponent) {
+  Value one = e.number(1, base);
+  int64_t width = std::max(Emitter::widthOf(base), Emitter::widthOf(exponent));
+  Values start{e.splat(one, width), e.splat(base, width), exponent};
+  Value power = e.loop(element.getIntOrFloatBitWidth(), start, [&](const Dim &, Values v) {
+    Value isOdd = equal(e, element, e.binary<arith::AndIOp>(v[2], one), one);
+    return Values{e.select(isOdd, e.mul(v[0], v[1]), v[0]), e.mul(v[1], v[1]),
+                  e.binary<arith::ShRUIOp>(v[2], one)};
+  })[0];
+  Value zero = e.number(0, base);
+  Value isUnit = e.binary<arith::OrIOp>(equal(e, element, base, one),
+                                        equal(e, element, base, e.number(-1, base)));
+  return e.select(less(e, element, exponent, zero), e.select(isUnit, power, zero), power);
+}
+
+/// LLVM leaves a count outside [0, width) undefined.
+static Value shift(Emitter &e, Type element, Value a, Value count, bool left) {
+  Value last = e.number(element.getIntOrFloatBitWidth() - 1, count);
+  Value clamped = e.binary<arith::MinUIOp>(count, last);
+  if (!left && element.isSignedInteger())
+    return e.binary<arith::ShRSIOp>(a, clamped);
+  Value shifted = left ? e.binary<arith::ShLIOp>(a, clamped) : e.binary<arith::ShRUIOp>(a, clamped);
+  return e.select(e.compare(CmpIPredicate::ule, count, last), shifted, e.number(0, a));
+}
+
 static Value define(Emitter &e, Operation *op, ArrayRef<Value> operands,
                     function_ref<void(Value)> fault) {
   Type element = elementOf(op->getOperands().back());
@@ -94,6 +126,10 @@ static Value define(Emitter &e, Operation *op, ArrayRef<Value> operands,
       .Case([&](SinOp) { return e.create<math::SinOp>(a); })
       .Case([&](SqrtOp) { return e.create<math::SqrtOp>(a); })
       .Case([&](TanhOp) { return e.create<math::TanhOp>(a); })
+      .Case([&](MathOp call) {
+        StringAttr name = e.builder.getStringAttr("math." + call.getFunction());
+        return e.builder.create(op->getLoc(), name, a, a.getType())->getResult(0);
+      })
       .Case([&](AddOp) { return e.add(a, b); })
       .Case([&](SubOp) { return e.sub(a, b); })
       .Case([&](MulOp) { return e.mul(a, b); })
@@ -104,7 +140,10 @@ static Value define(Emitter &e, Operation *op, ArrayRef<Value> operands,
         return real ? e.binary<arith::RemFOp>(a, b)
                     : divideIntegers(e, element, a, b, /*remainder=*/true, fault);
       })
-      .Case([&](PowOp) { return e.binary<math::PowFOp>(a, b); })
+      .Case([&](PowOp) {
+        return real ? e.binary<math::PowFOp>(a, b) : powerOfIntegers(e, element, a, b);
+      })
+      .Case<ShlOp, ShrOp>([&](Operation *) { return shift(e, element, a, b, isa<ShlOp>(op)); })
       .Case([&](MaxOp) { return maximum(e, element, a, b); })
       .Case([&](MinOp) { return minimum(e, element, a, b); })
       .Case([&](AndOp) { return e.binary<arith::AndIOp>(a, b); })
@@ -115,6 +154,11 @@ static Value define(Emitter &e, Operation *op, ArrayRef<Value> operands,
       .Case([&](LtOp) { return less(e, element, a, b); })
       .Case([&](SelectOp) { return e.select(a, operands[1], b); })
       .Case([&](CastOp cast) { return convert(e, a, element, elementOf(cast)); })
+      .Case([&](BitcastOp cast) {
+        Type stored = Emitter::shapedLike(storageType(elementOf(cast)), a);
+        return fromStorage(e, e.create<arith::BitcastOp>(stored, toStorage(e, a, element)),
+                           elementOf(cast));
+      })
       .DefaultUnreachable("every elementwise op has a definition");
 }
 

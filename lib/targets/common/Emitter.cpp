@@ -125,11 +125,11 @@ Values Emitter::loop(const Dim &count, Values carried, function_ref<Values(Dim, 
 }
 
 void Emitter::loop(const Dim &count, function_ref<void(Dim)> body) {
-  loop(count, {}, [&](const Dim &i, Values none) { return body(i), none; });
+  loop(count, {}, [&](const Dim &i, const Values &none) { return body(i), none; });
 }
 
 void Emitter::loop(Value begin, Value end, const Dim &total, function_ref<void(Dim)> body) {
-  emitFor(begin, end, total, {}, [&](const Dim &i, Values none) { return body(i), none; });
+  emitFor(begin, end, total, {}, [&](const Dim &i, const Values &none) { return body(i), none; });
 }
 
 Values Emitter::nest(ArrayRef<Dim> shape, Values carried,
@@ -233,6 +233,13 @@ Value Emitter::load(Buffer buffer, const Dim &position) {
   auto parts =
       llvm::map_to_vector(llvm::seq(width), [&](int64_t i) { return loadLane(scalar, i); });
   return fromStorage(*this, create<vector::FromElementsOp>(type, parts), buffer.element);
+}
+
+Value Emitter::loadRepeated(Buffer buffer, const Dim &position, int64_t width) {
+  // Repeating comes first, because machines can do it as part of the load.
+  Value stored =
+      create<LLVM::LoadOp>(storageType(buffer.element), advance(buffer, position).address, 1);
+  return fromStorage(*this, splat(stored, width), buffer.element);
 }
 
 void Emitter::store(Buffer buffer, const Dim &position, Value value) {

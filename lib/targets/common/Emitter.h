@@ -47,6 +47,19 @@ public:
   // Indices
   //===--------------------------------------------------------------------===//
 
+  /// Forgets at its end what was computed or bound during it. Structured control flow needs none.
+  class Scope {
+  public:
+    explicit Scope(Emitter &e) : e(e), saved(e.computed) {}
+    Scope(const Scope &) = delete;
+    Scope &operator=(const Scope &) = delete;
+    ~Scope() { e.computed = std::move(saved); }
+
+  private:
+    Emitter &e;
+    std::map<Dim, Value, DimOrder> saved;
+  };
+
   void bindSymbol(StringRef name, Value value);
   /// An index for a non-negative i64 that is below `extent`, if there is one.
   Dim variable(Value value, std::optional<Dim> extent = std::nullopt);
@@ -99,6 +112,8 @@ public:
 
   Buffer advance(Buffer buffer, const Dim &position);
   Value load(Buffer buffer, const Dim &position);
+  /// One element in every lane.
+  Value loadRepeated(Buffer buffer, const Dim &position, int64_t width);
   void store(Buffer buffer, const Dim &position, Value value);
   void prefetch(Buffer buffer, const Dim &position);
   /// Word `index` of an array of 64-bit words, as an i64 or as a pointer.
@@ -139,6 +154,8 @@ public:
   Type pointerType() const;
 
   OpBuilder &builder;
+  /// Whether the machine has instructions that convert between f16 and f32.
+  bool convertsHalves = false;
 
 private:
   template <typename FloatOp, typename IntegerOp>

@@ -91,6 +91,10 @@ Value fromStorage(Emitter &e, Value stored, Type element) {
     return e.compare(CmpIPredicate::ne, stored, e.number(0, stored));
   if (!isNarrowFloat(element))
     return stored;
+  if (element.isF16() && e.convertsHalves)
+    return e.create<arith::ExtFOp>(
+        Emitter::shapedLike(registerType(element), stored),
+        e.create<arith::BitcastOp>(Emitter::shapedLike(element, stored), stored));
   Bits bits{e};
   Value wide =
       e.create<arith::ExtUIOp>(Emitter::shapedLike(e.builder.getI32Type(), stored), stored);
@@ -103,6 +107,9 @@ Value toStorage(Emitter &e, Value value, Type element) {
     return e.create<arith::ExtUIOp>(type, value);
   if (!isNarrowFloat(element))
     return value;
+  if (element.isF16() && e.convertsHalves)
+    return e.create<arith::BitcastOp>(
+        type, e.create<arith::TruncFOp>(Emitter::shapedLike(element, value), value));
   return e.create<arith::TruncIOp>(type, element.isF16() ? narrowToHalf(e, value)
                                                          : narrowToBfloat(e, value));
 }

@@ -1,8 +1,8 @@
 // How kernels hold and convert the graph dialect's element types.
 //
 // In registers, integers are signless, a bool is an i1, and f16 and bf16 are f32 values that were
-// rounded to the narrow type. The conversions are written out, because what compilers call for them
-// is missing from some systems' libgcc.
+// rounded to the narrow type. Conversions that the machine lacks are written out, because what
+// compilers call for them is missing from some systems' libgcc.
 
 #ifndef INGOT_LIB_TARGETS_COMMON_NUMBERS_H
 #define INGOT_LIB_TARGETS_COMMON_NUMBERS_H

@@ -14,6 +14,13 @@ using namespace graph;
 
 Combiner Combiner::of(Operation *op) {
   Type element = elementOf(op->getResult(0));
+  if (auto scatter = dyn_cast<ScatterOp>(op))
+    return {llvm::StringSwitch<Kind>(scatter.getCombine())
+                .Case("add", Sum)
+                .Case("mul", Product)
+                .Case("max", Max)
+                .Default(Min),
+            element};
   if (isa<ReduceMaxOp, MaxPoolOp>(op))
     return {Max, element};
   if (isa<ReduceMinOp>(op))

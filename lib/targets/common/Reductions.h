@@ -16,7 +16,7 @@ struct Combiner {
   Kind kind;
   Type element;
 
-  /// The combiner of a reduction or a pool.
+  /// The combiner of a reduction, a pool, or a scatter that does not replace.
   static Combiner of(Operation *op);
 
   Value identity(Emitter &e, int64_t width = 1) const;

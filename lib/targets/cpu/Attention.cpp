@@ -11,6 +11,7 @@
 //
 // Limit: with fewer queries than lanes, as in decoding, the other lanes are wasted.
 
+#include "lib/targets/common/Numbers.h"
 #include "lib/targets/cpu/Tile.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -53,9 +54,11 @@ public:
   }
 
 private:
-  Buffer scratchRows(const Dim &rows) { return kernel.scratch(elementOf(op), rows * width); }
+  Buffer scratchRows(const Dim &rows) {
+    return kernel.scratch(e.builder.getF32Type(), rows * width);
+  }
   Dim rowOf(const Dim &row) { return row * width + e.lane(width); }
-  Value number(double value) { return e.constant(FloatAttr::get(elementOf(op), value)); }
+  Value number(double value) { return e.constant(FloatAttr::get(e.builder.getF32Type(), value)); }
   /// Lanes past the last query repeat it, and their results are dropped.
   Dim query(const Dim &lane) const { return minOf(firstQuery + lane, queryCount - 1); }
 
@@ -146,7 +149,8 @@ private:
     e.loop(minOf(queryCount - firstQuery, width), [&](const Dim &lane) {
       Dim row = e.pin(firstQuery + lane, queryCount);
       e.vectors(valueWidth, {schedule.lanes, 1}, [&](const Dim &d) {
-        kernel.elements.finish(inBatch(row, d), e.load(outputs, d * width + lane));
+        Value result = codegen::roundTo(e, e.load(outputs, d * width + lane), elementOf(op));
+        kernel.elements.finish(inBatch(row, d), result);
       });
     });
   }

@@ -14,6 +14,7 @@
 // That costs two cheap instructions for each, and in return its code exists once, whatever the
 // tile's height, with every register free for it.
 
+#include "lib/targets/common/Numbers.h"
 #include "lib/targets/cpu/Tile.h"
 
 namespace ingot::cpu {
@@ -26,7 +27,7 @@ public:
       : kernel(kernel), e(kernel.e), schedule(kernel.schedule), sizes(kernel.anchor),
         lhs(kernel.anchor->getOperand(0)), rhs(kernel.anchor->getOperand(1)),
         panelSize(sizes.depth * schedule.width()), run(sizes.depth),
-        finished(kernel.scratch(elementOf(lhs), schedule.rows * schedule.width())) {
+        finished(kernel.scratch(e.builder.getF32Type(), schedule.rows * schedule.width())) {
     if (isa<ConvOp>(kernel.anchor))
       prepareWindow();
   }
@@ -113,7 +114,8 @@ private:
           e.prefetch(task.fetch, (number * floorDiv(run, Tile::kUnroll) + turn) * task.fetchStep);
       };
       return tile.accumulate(
-          std::move(acc), run, [&](int64_t row, const Dim &k) { return e.load(runs[row], k); },
+          std::move(acc), run,
+          [&](int64_t row, const Dim &k) { return e.loadRepeated(runs[row], k, schedule.lanes); },
           e.advance(task.weights, number * run * schedule.width()), prefetch);
     });
     tile.store(finished, sums);
@@ -158,7 +160,8 @@ private:
         Shape index = window ? Shape() : task.batch;
         llvm::append_range(index, delinearize(first + row, sizes.rowAxes));
         index.push_back(firstColumn + column);
-        kernel.elements.finish(index, e.load(finished, row * schedule.width() + column));
+        Value sum = e.load(finished, row * schedule.width() + column);
+        kernel.elements.finish(index, codegen::roundTo(e, sum, elementOf(lhs)));
       });
     });
   }

@@ -15,8 +15,8 @@ std::optional<std::string> CpuTarget::whyUnsupported(Operation *op) const {
     return std::nullopt;
   if (mode == Mode::Reference)
     return "the reference path computes attention by its definition";
-  if (!elementOf(attention).isF32())
-    return "attention is tiled for f32 only";
+  if (elementOf(attention).isF64())
+    return "tiles hold f32";
   if (!shapeOf(attention).back().isConstant())
     return "attention is tiled for values of a static width only";
   return std::nullopt;
@@ -38,6 +38,8 @@ FailureOr<LaunchShape> CpuTarget::generate(plan::KernelOp op, OpBuilder &builder
     return op.emitOpError("has no schedule for the CPU");
   OpBuilder::InsertionGuard guard(builder);
   Kernel kernel(op, *chosen, builder);
+  kernel.e.convertsHalves =
+      llvm::is_contained(machine.features, "f16c") || machine.triple.isAArch64();
   switch (chosen->generator) {
   case Generator::Loops:
     return generateLoops(kernel);
@@ -47,6 +49,8 @@ FailureOr<LaunchShape> CpuTarget::generate(plan::KernelOp op, OpBuilder &builder
     return generateContraction(kernel);
   case Generator::Attention:
     return generateAttention(kernel);
+  case Generator::Sequential:
+    return generateSequential(kernel);
   }
   llvm_unreachable("every generator is handled");
 }

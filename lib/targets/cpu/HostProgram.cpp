@@ -1,171 +1,127 @@
-// Lowers each step of a plan to a call of the runtime's services.
+// Lowers each step of a plan to calls of the runtime's services.
+//
+// Variable `v` takes two of the runtime's: number 2v, on the host, holds a word that says whether
+// it was ever written and then its extents; number 2v + 1 holds its elements.
 
 #include "lib/targets/cpu/HostProgram.h"
 #include "dialects/graph/Locations.h"
-#include "lib/targets/cpu/Kernel.h"
-#include "runtime/Abi.h"
+#include "lib/targets/cpu/HostFunction.h"
 
 #include "llvm/ADT/StringMap.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 #include <set>
 
-/// The position of a field in one of the ABI's structures of 64-bit words.
-#define WORD(STRUCTURE, FIELD) int64_t(offsetof(abi::STRUCTURE, FIELD) / 8)
-
 namespace ingot::cpu {
 using namespace plan;
+using arith::CmpIPredicate;
 
 static std::string prefixed(const std::string &origin, const std::string &text) {
   return origin.empty() ? text : origin + ": " + text;
+}
+
+static std::string located(Operation *op, const Twine &text) {
+  return prefixed(graph::Origin::of(op->getLoc()).str(), text.str());
 }
 
 namespace {
 class ProgramEmitter {
 public:
   ProgramEmitter(ProgramOp program, ArrayRef<GeneratedKernel> kernels, OpBuilder &builder)
-      : program(program), kernels(kernels), builder(builder), e(builder, program.getLoc()) {
+      : kernels(kernels), e(builder, program.getLoc()),
+        host(e, llvm::map_to_vector(kernels, [](GeneratedKernel k) { return k.op.getSymName(); })) {
     for (auto [number, kernel] : llvm::enumerate(kernels))
       kernelNumbers[KernelOp(kernel.op).getSymName()] = number;
+    weights = host.callForAddress(INGOT_WORD(Services, weights), {e.value(abi::kHostDevice)});
+    emitBlock(*program.getBody());
+    host.finish();
   }
 
-  FailureOr<HostData> emit() {
-    Type pointer = e.pointerType();
-    run = e.create<LLVM::LLVMFuncOp>(
-        "run", LLVM::LLVMFunctionType::get(e.i64(), {pointer, pointer, pointer}),
-        LLVM::Linkage::Internal);
-    // It runs straight through once a call, and optimising a huge function takes too long.
-    run.setOptimizeNone(true);
-    run.setNoInline(true);
-    emitProgramTable();
-
-    OpBuilder::InsertionGuard guard(builder);
-    Block *entry = run.addEntryBlock(builder);
-    exit = builder.createBlock(&run.getBody(), run.getBody().end(), e.i64(), program.getLoc());
-    e.create<LLVM::ReturnOp>(exit->getArgument(0));
-    builder.setInsertionPointToEnd(entry);
-    allocateFrame();
-    for (Operation &op : *program.getBody())
-      if (failed(emitStep(&op)))
-        return failure();
-    e.create<LLVM::BrOp>(e.value(0), exit);
-    return std::move(data);
-  }
+  HostData data;
 
 private:
-  void emitProgramTable() {
-    for (const GeneratedKernel &kernel : kernels)
-      declareKernel(builder, program.getLoc(), KernelOp(kernel.op).getSymName());
-    auto constantOf = [&](StringRef name, Type type, LLVM::Linkage linkage,
-                          function_ref<Values()> fields) {
-      auto global = e.create<LLVM::GlobalOp>(type, /*isConstant=*/true, linkage, name, Attribute());
-      OpBuilder::InsertionGuard guard(builder);
-      builder.createBlock(&global.getInitializerRegion());
-      Value value = e.create<LLVM::ZeroOp>(type);
-      for (auto [i, field] : llvm::enumerate(fields()))
-        value = e.create<LLVM::InsertValueOp>(value, field, int64_t(i));
-      e.create<LLVM::ReturnOp>(value);
-    };
-    Type pointer = e.pointerType();
-    auto address = [&](StringRef name) -> Value {
-      return e.create<LLVM::AddressOfOp>(pointer, name);
-    };
-    auto number = [&](int64_t n) -> Value { return e.create<LLVM::ConstantOp>(e.i64(), n); };
-    constantOf("kernels", LLVM::LLVMArrayType::get(pointer, kernels.size()),
-               LLVM::Linkage::Internal, [&] {
-                 return llvm::map_to_vector(kernels, [&](const GeneratedKernel &kernel) {
-                   return address(KernelOp(kernel.op).getSymName());
-                 });
-               });
-    static_assert(WORD(Program, run) == 2 && WORD(Program, kernels) == 4);
-    auto type = LLVM::LLVMStructType::getLiteral(builder.getContext(),
-                                                 {e.i64(), e.i64(), pointer, e.i64(), pointer});
-    constantOf(abi::kProgramSymbol, type, LLVM::Linkage::External, [&] {
-      return Values{number(abi::kVersion), number(8 * (WORD(Services, fail) + 1)), address("run"),
-                    number(kernels.size()), address("kernels")};
-    });
-  }
-
-  /// One area for lists of words and one for a launch serve every call in turn.
-  void allocateFrame() {
-    size_t longest = 2;
-    for (const GeneratedKernel &kernel : kernels)
-      longest = std::max(longest, KernelOp(kernel.op).getFunctionType().getNumInputs() + 2 +
-                                      getKernelSymbols(kernel.op).size());
-    for (OutputOp output : program.getOps<OutputOp>())
-      longest = std::max<size_t>(longest, tensorOf(output).getRank());
-    auto allocate = [&](int64_t words) -> Value {
-      return e.create<LLVM::AllocaOp>(e.pointerType(), e.i64(), e.value(words));
-    };
-    list = allocate(longest);
-    launchRecord = allocate(sizeof(abi::Launch) / 8);
-    returned = allocate(1);
-  }
-
-  Value asList(ArrayRef<Value> words) {
-    for (auto [i, word] : llvm::enumerate(words))
-      e.storeWord(list, i, word);
-    return list;
+  void emitBlock(Block &block) {
+    // What a branch or a round computes, the symbols that it binds included, is lost at its end.
+    Emitter::Scope scope(e);
+    for (Operation &op : block)
+      TypeSwitch<Operation *>(&op)
+          .Case<SymbolOp, InputOp, OutputOp, WeightOp, ArenaOp, ViewOp, TransferOp, CheckOp,
+                LaunchOp, BindOp, IfOp, WhileOp, ReadOp, ExtendOp, WriteOp>(
+              [&](auto step) { emit(step); });
   }
 
   Values valuesOf(ArrayRef<Dim> dims) {
     return llvm::map_to_vector(dims, [&](const Dim &dim) { return e.value(dim); });
   }
 
-  Value invoke(int64_t service, ArrayRef<Value> arguments) {
-    Values operands{e.loadWord(run.getArgument(0), service, e.pointerType()), run.getArgument(1)};
-    llvm::append_range(operands, arguments);
-    auto types = llvm::to_vector(ValueRange(operands).drop_front().getTypes());
-    return e.create<LLVM::CallOp>(LLVM::LLVMFunctionType::get(e.i64(), types), operands)
-        .getResult();
-  }
-
-  /// Calls a service, and returns its status from `run` unless that is zero.
-  void call(int64_t service, ArrayRef<Value> arguments) {
-    Value status = invoke(service, arguments);
-    Block *next = newBlock();
-    e.create<LLVM::CondBrOp>(e.compare(arith::CmpIPredicate::ne, status, e.value(0)), exit, status,
-                             next, ValueRange());
-    builder.setInsertionPointToEnd(next);
-  }
-
-  Value callForAddress(int64_t service, Values arguments) {
-    arguments.push_back(returned);
-    call(service, arguments);
-    return e.loadWord(returned, 0, e.pointerType());
-  }
-
-  Block *newBlock() {
-    OpBuilder::InsertionGuard guard(builder);
-    return builder.createBlock(exit);
-  }
-
   Value offsetBy(Value address, const Dim &bytes) {
-    return e.advance({address, builder.getI8Type()}, bytes).address;
+    return e.advance({address, e.builder.getI8Type()}, bytes).address;
   }
 
-  Value readArgument(int64_t field, int64_t index, Type type) {
-    return e.loadWord(e.loadWord(run.getArgument(2), field, e.pointerType()), index, type);
+  //===--------------------------------------------------------------------===//
+  // Checks
+  //===--------------------------------------------------------------------===//
+
+  void require(Value condition, std::vector<std::string> pieces, ArrayRef<Value> values = {}) {
+    host.require(condition, data.messages.size(), values);
+    data.messages.push_back(std::move(pieces));
   }
 
-  LogicalResult emitStep(Operation *op) {
-    auto onHost = [](Value buffer) { return deviceOf(buffer) == abi::kHostDevice; };
-    if (!llvm::all_of(op->getResults(), onHost))
-      return op->emitOpError("is on a device that has no back end");
-    if (isa<BufferOp>(op))
-      return op->emitOpError("has not been given memory");
-    TypeSwitch<Operation *>(op)
-        .Case<SymbolOp, InputOp, OutputOp, WeightOp, ArenaOp, ViewOp, TransferOp, CheckOp,
-              LaunchOp>([&](auto step) { emit(step); });
-    return success();
+  /// An f64 that the magnitude of `dim` does not exceed, and that cannot wrap.
+  Value magnitude(const Dim &dim) {
+    auto number = [&](int64_t n) {
+      return e.constant(e.builder.getF64FloatAttr(std::abs(double(n))));
+    };
+    Value sum = number(dim.constant());
+    for (const Dim::Term &term : dim.terms()) {
+      Value factor = number(term.coefficient);
+      for (const Dim::AtomRef &atom : term.atoms)
+        factor = e.mul(factor, atom->isLeaf() ? e.create<arith::SIToFPOp>(sum.getType(),
+                                                                          e.value(Dim::of(atom)))
+                                              : e.add(magnitude(atom->lhs), magnitude(atom->rhs)));
+      sum = e.add(sum, factor);
+    }
+    return sum;
   }
+
+  /// Sizes can come from data, and one that wrapped would give too little memory or pass a check.
+  Value checkedSize(Operation *op, const Dim &size) {
+    if (!size.isConstant() && !size.asSymbol()) {
+      Value bound = magnitude(size);
+      require(e.compare(arith::CmpFPredicate::OLT, bound, e.number(0x1p62, bound)),
+              {located(op, "these inputs ask for a size that is too large to compute")});
+    }
+    return e.value(size);
+  }
+
+  /// "node n: add: the sizes must be equal, but are seq = 3 and m = 2 (seq is axis 1 of ...)"
+  void emit(CheckOp op) {
+    auto subject = [](const Dim &side) { return side.isConstant() ? "" : side.str() + " = "; };
+    std::set<std::string> notes;
+    graph::forEachSymbol(op, [&](StringRef name) {
+      if (sources.contains(name))
+        notes.insert(Dim::symbol(name).str() + " is " + sources.at(name));
+    });
+    Values sides{checkedSize(op, op.getSides()[0]), checkedSize(op, op.getSides()[1])};
+    require(e.compare(op.getAtMost() ? CmpIPredicate::sle : CmpIPredicate::eq, sides[0], sides[1]),
+            {located(op, op.getWhat()) + (op.getAtMost() ? ", but " : ", but are ") +
+                 subject(op.getSides()[0]),
+             (op.getAtMost() ? " exceeds " : " and ") + subject(op.getSides()[1]),
+             notes.empty() ? "" : " (" + llvm::join(notes, "; ") + ")"},
+            sides);
+  }
+
+  //===--------------------------------------------------------------------===//
+  // Memory and launches
+  //===--------------------------------------------------------------------===//
 
   void emit(SymbolOp op) {
-    e.bindSymbol(op.getName(), readArgument(WORD(Arguments, symbols), symbols++, e.i64()));
+    e.bindSymbol(op.getName(),
+                 host.readArgument(INGOT_WORD(Arguments, symbols), symbols++, e.i64()));
   }
 
   void emit(InputOp op) {
-    addresses[op] = readArgument(WORD(Arguments, inputs), inputs++, e.pointerType());
+    addresses[op] = host.readArgument(INGOT_WORD(Arguments, inputs), inputs++, e.pointerType());
     for (auto [axis, extent] : llvm::enumerate(tensorOf(op).getShape()))
       if (std::optional<StringRef> symbol = extent.asSymbol())
         sources.try_emplace(*symbol,
@@ -173,13 +129,13 @@ private:
   }
 
   void emit(OutputOp op) {
-    Value shape = asList(valuesOf(tensorOf(op).getShape()));
-    addresses[op] = callForAddress(WORD(Services, output), {e.value(outputs++), shape});
+    auto shape = llvm::map_to_vector(tensorOf(op).getShape(),
+                                     [&](const Dim &d) { return checkedSize(op, d); });
+    addresses[op] = host.callForAddress(INGOT_WORD(Services, output),
+                                        {e.value(op.getIndex()), host.asList(shape)});
   }
 
   void emit(WeightOp op) {
-    if (!weights)
-      weights = callForAddress(WORD(Services, weights), {e.value(abi::kHostDevice)});
     auto [known, isNew] = weightOffsets.try_emplace(op.getValue(), data.weightBytes);
     if (isNew) {
       data.weights.push_back({data.weightBytes, op.getValue()});
@@ -189,50 +145,30 @@ private:
   }
 
   void emit(ArenaOp op) {
-    addresses[op] = callForAddress(WORD(Services, arena),
-                                   valuesOf({deviceOf(op), arenas++, tensorOf(op).getByteSize()}));
+    addresses[op] = host.callForAddress(
+        INGOT_WORD(Services, arena),
+        {e.value(deviceOf(op)), e.value(arenas++), checkedSize(op, tensorOf(op).getByteSize())});
   }
 
   void emit(ViewOp op) {
     addresses[op] = offsetBy(addresses.at(op.getSource()), op.getOffset()[0]);
   }
 
+  void copy(Value buffer, int64_t device, Value address) {
+    host.call(INGOT_WORD(Services, transfer),
+              {e.value(device), address, e.value(deviceOf(buffer)), addresses.at(buffer),
+               e.value(tensorOf(buffer).getByteSize())});
+  }
+
   void emit(TransferOp op) {
-    Value from = op.getSource(), to = op.getDestination();
-    call(WORD(Services, transfer),
-         {e.value(deviceOf(to)), addresses.at(to), e.value(deviceOf(from)), addresses.at(from),
-          e.value(tensorOf(from).getByteSize())});
-  }
-
-  /// "node n: add: the sizes must be equal, but seq is 600 and min(seq, 512) is 512 (seq is ...)"
-  std::vector<std::string> describe(CheckOp op) {
-    auto subject = [](const Dim &side) { return side.isConstant() ? "" : side.str() + " = "; };
-    std::set<std::string> notes;
-    graph::forEachSymbol(op, [&](StringRef name) {
-      notes.insert(Dim::symbol(name).str() + " is " + sources.lookup(name));
-    });
-    return {prefixed(graph::Origin::of(op.getLoc()).str(), op.getWhat().str()) +
-                (op.getAtMost() ? ", but " : ", but are ") + subject(op.getSides()[0]),
-            (op.getAtMost() ? " exceeds " : " and ") + subject(op.getSides()[1]),
-            notes.empty() ? "" : " (" + llvm::join(notes, "; ") + ")"};
-  }
-
-  void emit(CheckOp op) {
-    Values sides = valuesOf(op.getSides());
-    auto predicate = op.getAtMost() ? arith::CmpIPredicate::sle : arith::CmpIPredicate::eq;
-    Block *broken = newBlock(), *next = newBlock();
-    e.create<LLVM::CondBrOp>(e.compare(predicate, sides[0], sides[1]), next, broken);
-    builder.setInsertionPointToEnd(broken);
-    Value message = e.value(data.messages.size());
-    data.messages.push_back(describe(op));
-    e.create<LLVM::BrOp>(invoke(WORD(Services, fail), {message, asList(sides), e.value(2)}), exit);
-    builder.setInsertionPointToEnd(next);
+    copy(op.getSource(), deviceOf(op.getDestination()), addresses.at(op.getDestination()));
   }
 
   void emit(LaunchOp op) {
     int64_t number = kernelNumbers.at(op.getKernel());
     KernelOp kernel = kernels[number].op;
     const LaunchShape &shape = kernels[number].shape;
+    Value scratchBytes = checkedSize(op, shape.scratchBytes);
     Values words{e.value(data.messages.size())};
     for (Value buffer : op.getOperands())
       words.push_back(addresses.at(buffer));
@@ -246,40 +182,136 @@ private:
         data.messages.push_back({prefixed((*origin++).str(), before), after});
       }
 
-    std::pair<int64_t, Dim> fields[] = {{WORD(Launch, size), sizeof(abi::Launch)},
-                                        {WORD(Launch, device), deviceOf(op.getOutput())},
-                                        {WORD(Launch, kernel), number},
-                                        {WORD(Launch, tasks), shape.tasks},
-                                        {WORD(Launch, grain), shape.grain},
-                                        {WORD(Launch, scratchBytes), shape.scratchBytes},
-                                        {WORD(Launch, wordCount), words.size()}};
-    for (const auto &[field, value] : fields)
-      e.storeWord(launchRecord, field, e.value(value));
-    e.storeWord(launchRecord, WORD(Launch, words), asList(words));
-    call(WORD(Services, launch), launchRecord);
+    std::pair<int64_t, Value> fields[] = {
+        {INGOT_WORD(Launch, size), e.value(sizeof(abi::Launch))},
+        {INGOT_WORD(Launch, device), e.value(deviceOf(op.getOutput()))},
+        {INGOT_WORD(Launch, kernel), e.value(number)},
+        {INGOT_WORD(Launch, tasks), e.value(shape.tasks)},
+        {INGOT_WORD(Launch, grain), e.value(shape.grain)},
+        {INGOT_WORD(Launch, scratchBytes), scratchBytes},
+        {INGOT_WORD(Launch, wordCount), e.value(words.size())},
+        {INGOT_WORD(Launch, words), host.asList(words)}};
+    for (auto [field, value] : fields)
+      e.storeWord(host.launchRecord(), field, value);
+    host.call(INGOT_WORD(Services, launch), host.launchRecord());
   }
 
-  ProgramOp program;
+  //===--------------------------------------------------------------------===//
+  // Data that the host reads: sizes and conditions
+  //===--------------------------------------------------------------------===//
+
+  Buffer readBack(Value buffer) {
+    host.call(INGOT_WORD(Services, wait), e.value(deviceOf(buffer)));
+    return {addresses.at(buffer), tensorOf(buffer).getElementType()};
+  }
+
+  void emit(BindOp op) {
+    Buffer values = readBack(op.getValues());
+    for (auto [i, symbol] : llvm::enumerate(op.getSymbols())) {
+      Value value = e.load(values, i);
+      require(e.compare(CmpIPredicate::sge, value, e.value(0)),
+              {located(op, op.getWhat() + " cannot be negative, but is "), ""}, value);
+      e.bindSymbol(*symbol.asSymbol(), value);
+      sources.try_emplace(*symbol.asSymbol(), op.getWhat());
+    }
+  }
+
+  void branchOn(Value condition, Block *ifTrue, Block *ifFalse) {
+    e.create<LLVM::CondBrOp>(e.load(readBack(condition), 0), ifTrue, ifFalse);
+  }
+
+  void emit(IfOp op) {
+    Block *starts[] = {host.newBlock(), host.newBlock()}, *next = host.newBlock();
+    branchOn(op.getCondition(), starts[0], starts[1]);
+    for (auto [start, region] : llvm::zip(starts, op->getRegions())) {
+      e.builder.setInsertionPointToEnd(start);
+      emitBlock(region.front());
+      e.create<LLVM::BrOp>(ValueRange(), next);
+    }
+    e.builder.setInsertionPointToEnd(next);
+  }
+
+  void emit(WhileOp op) {
+    Block *body = host.newBlock(), *next = host.newBlock();
+    branchOn(op.getCondition(), body, next);
+    e.builder.setInsertionPointToEnd(body);
+    emitBlock(*op.getBody());
+    branchOn(op.getBody()->getTerminator()->getOperand(0), body, next);
+    e.builder.setInsertionPointToEnd(next);
+  }
+
+  //===--------------------------------------------------------------------===//
+  // Variables
+  //===--------------------------------------------------------------------===//
+
+  Value shapeWords(int64_t variable, Value buffer) {
+    return host.callForAddress(
+        INGOT_WORD(Services, variable),
+        valuesOf({abi::kHostDevice, 2 * variable, 8 * (1 + tensorOf(buffer).getRank())}));
+  }
+
+  Value elementsOf(Operation *op, int64_t variable, Value buffer) {
+    return host.callForAddress(INGOT_WORD(Services, variable),
+                               {e.value(deviceOf(buffer)), e.value(2 * variable + 1),
+                                checkedSize(op, tensorOf(buffer).getByteSize())});
+  }
+
+  void emit(ReadOp op) {
+    Value words = shapeWords(op.getVariable(), op);
+    ArrayRef<Dim> shape = tensorOf(op).getShape();
+    for (auto [axis, extent] : llvm::enumerate(shape))
+      if (llvm::is_contained(op.getSymbols(), extent))
+        e.bindSymbol(*extent.asSymbol(), e.loadWord(words, 1 + axis, e.i64()));
+    if (op.getState())
+      checkState(op, words);
+    addresses[op] = elementsOf(op, op.getVariable(), op);
+  }
+
+  void checkState(ReadOp op, Value words) {
+    std::string state = ("state '" + *op.getState() + "'").str();
+    for (const Dim &symbol : op.getSymbols())
+      sources.try_emplace(*symbol.asSymbol(), "the size of " + state);
+    Value isFresh = e.compare(CmpIPredicate::eq, e.loadWord(words, 0, e.i64()), e.value(0));
+    for (auto [axis, extent] : llvm::enumerate(tensorOf(op).getShape())) {
+      Values sizes{e.loadWord(words, 1 + axis, e.i64()), e.value(extent)};
+      require(e.binary<arith::OrIOp>(isFresh, e.compare(CmpIPredicate::eq, sizes[0], sizes[1])),
+              {"the last call left " + state + " with a size of ",
+               " where this one has " + extent.str() + " = ", "; reset the context to start again"},
+              sizes);
+    }
+  }
+
+  void emit(ExtendOp op) {
+    addresses[op] = elementsOf(op, op.getVariable(), op);
+    Dim kept = tensorOf(op).getByteSize() - tensorOf(op.getMore()).getByteSize();
+    copy(op.getMore(), deviceOf(op), offsetBy(addresses[op], kept));
+  }
+
+  void emit(WriteOp op) {
+    Value value = op.getValue();
+    if (variableOf(value) != int64_t(op.getVariable()))
+      copy(value, deviceOf(value), elementsOf(op, op.getVariable(), value));
+    Value words = shapeWords(op.getVariable(), value);
+    e.storeWord(words, 0, e.value(1));
+    for (auto [axis, extent] : llvm::enumerate(tensorOf(value).getShape()))
+      e.storeWord(words, 1 + axis, e.value(extent));
+  }
+
   ArrayRef<GeneratedKernel> kernels;
-  OpBuilder &builder;
   Emitter e;
-  HostData data;
+  HostFunction host;
   llvm::StringMap<int64_t> kernelNumbers;
-  /// For each symbol, the input that gives it its value.
+  /// For each symbol, what gives it its value.
   llvm::StringMap<std::string> sources;
   DenseMap<Value, Value> addresses;
   DenseMap<Attribute, int64_t> weightOffsets;
-  int64_t symbols = 0, inputs = 0, outputs = 0, arenas = 0;
-
-  LLVM::LLVMFuncOp run;
-  Block *exit = nullptr;
-  Value list, launchRecord, returned, weights;
+  Value weights;
+  int64_t symbols = 0, inputs = 0, arenas = 0;
 };
 } // namespace
 
-FailureOr<HostData> emitHostProgram(ProgramOp program, ArrayRef<GeneratedKernel> kernels,
-                                    OpBuilder &builder) {
-  return ProgramEmitter(program, kernels, builder).emit();
+HostData emitHostProgram(ProgramOp program, ArrayRef<GeneratedKernel> kernels, OpBuilder &builder) {
+  return ProgramEmitter(program, kernels, builder).data;
 }
 
 } // namespace ingot::cpu

@@ -26,8 +26,8 @@ struct HostData {
 
 /// Emits `abi::Program` and its `run` function at `builder`, for a program whose memory is planned.
 /// The kernels are only declared.
-FailureOr<HostData> emitHostProgram(plan::ProgramOp program, ArrayRef<GeneratedKernel> kernels,
-                                    OpBuilder &builder);
+HostData emitHostProgram(plan::ProgramOp program, ArrayRef<GeneratedKernel> kernels,
+                         OpBuilder &builder);
 
 } // namespace ingot::cpu
 

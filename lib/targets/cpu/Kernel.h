@@ -51,6 +51,8 @@ LaunchShape generateRows(Kernel &kernel);
 /// Matrix products and convolutions over packed panels.
 LaunchShape generateContraction(Kernel &kernel);
 LaunchShape generateAttention(Kernel &kernel);
+/// Running sums, sorts and scatters.
+LaunchShape generateSequential(Kernel &kernel);
 
 } // namespace ingot::cpu
 

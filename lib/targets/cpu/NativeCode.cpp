@@ -43,16 +43,18 @@ void registerCodeGeneration(DialectRegistry &registry) {
       +[](MLIRContext *context, graph::GraphDialect *) { codegen::loadEmitterDialects(*context); });
 }
 
-/// LLVM has no intrinsic for erf, so each lane calls libm's.
-static LogicalResult callErf(math::ErfOp op, PatternRewriter &rewriter) {
-  Type f64 = rewriter.getF64Type();
-  FailureOr<LLVM::LLVMFuncOp> erf =
-      LLVM::lookupOrCreateFn(rewriter, op->getParentOfType<ModuleOp>(), "erf", f64, f64);
-  if (failed(erf))
+/// LLVM has no accurate intrinsic for `Op`, so each lane calls libm's function of the same name.
+template <typename Op>
+static LogicalResult callLibm(Op op, PatternRewriter &rewriter) {
+  Type scalar = getElementTypeOrSelf(op.getType());
+  std::string name = (op->getName().stripDialect() + (scalar.isF32() ? "f" : "")).str();
+  FailureOr<LLVM::LLVMFuncOp> function = LLVM::lookupOrCreateFn(
+      rewriter, op->template getParentOfType<ModuleOp>(), name, scalar, scalar);
+  if (failed(function))
     return failure();
   codegen::Emitter e(rewriter, op.getLoc());
-  auto call = [&](Value x) { return e.create<LLVM::CallOp>(*erf, x).getResult(); };
-  if (op.getType() == f64) {
+  auto call = [&](Value x) { return e.create<LLVM::CallOp>(*function, x).getResult(); };
+  if (op.getType() == scalar) {
     rewriter.replaceOp(op, call(op.getOperand()));
     return success();
   }
@@ -79,7 +81,11 @@ static LogicalResult lowerToLlvmDialect(ModuleOp module) {
   });
   walkAndApplyPatterns(module, std::move(approximations));
   RewritePatternSet expansions(context);
-  expansions.add(callErf).add(relaxFma);
+  expansions.add(relaxFma)
+      .add(callLibm<math::ErfOp>)
+      .add(callLibm<math::ExpM1Op>)
+      .add(callLibm<math::Log1pOp>);
+  expansions.add(callLibm<math::AsinhOp>).add(callLibm<math::AcoshOp>).add(callLibm<math::AtanhOp>);
   arith::populateCeilFloorDivExpandOpsPatterns(expansions);
   walkAndApplyPatterns(module, std::move(expansions));
 

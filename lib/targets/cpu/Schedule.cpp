@@ -1,6 +1,7 @@
 // Chooses generators, tiles and blocks from a description of the CPU.
 
 #include "lib/targets/cpu/Schedule.h"
+#include "lib/targets/common/Numbers.h"
 
 #include "llvm/Support/MathExtras.h"
 
@@ -12,7 +13,8 @@ using llvm::divideCeilSigned;
 // The attribute
 //===----------------------------------------------------------------------===//
 
-static constexpr StringLiteral kGeneratorNames[] = {"loops", "rows", "contraction", "attention"};
+static constexpr StringLiteral kGeneratorNames[] = {"loops", "rows", "contraction", "attention",
+                                                    "sequential"};
 static constexpr std::pair<StringLiteral, int64_t Schedule::*> kFields[] = {
     {"lanes", &Schedule::lanes},          {"vectors", &Schedule::vectors},
     {"inner_axes", &Schedule::innerAxes}, {"rows", &Schedule::rows},
@@ -102,7 +104,7 @@ static double stepCycles(const Machine &machine, const ContractionSizes &sizes, 
 }
 
 static bool isTiled(Operation *op) {
-  if (!isa<MatMulOp, ConvOp>(op) || !elementOf(op->getResult(0)).isF32())
+  if (!isa<MatMulOp, ConvOp>(op) || !codegen::registerType(elementOf(op->getResult(0))).isF32())
     return false;
   // A depthwise convolution has one column in each group, so its vectors run across the groups.
   auto conv = dyn_cast<ConvOp>(op);
@@ -199,6 +201,8 @@ static bool reducesInnermost(Operation *op) {
 Schedule chooseReferenceSchedule(Block &body) {
   if (isa_and_nonnull<SoftmaxOp, LayerNormOp>(findAnchor(body)))
     return {Generator::Rows};
+  if (isa_and_nonnull<CumulateOp, ArgSortOp, ScatterOp>(findAnchor(body)))
+    return {Generator::Sequential};
   return {.generator = Generator::Loops, .innerAxes = countInnerAxes(body)};
 }
 

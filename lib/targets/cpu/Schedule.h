@@ -8,7 +8,7 @@
 
 namespace ingot::cpu {
 
-enum class Generator : uint8_t { Loops, Rows, Contraction, Attention };
+enum class Generator : uint8_t { Loops, Rows, Contraction, Attention, Sequential };
 
 /// A field that a generator does not use is zero.
 struct Schedule {

@@ -10,9 +10,9 @@
 // CHECK: plan.symbol "n" from 1 to 8
 // CHECK-NEXT: %[[X:.*]] = plan.input "x" : si32[n]
 // CHECK-NEXT: plan.check 2 <= n
-// CHECK-NEXT: %[[Y:.*]] = plan.output "y"
 // CHECK-NEXT: %[[T:.*]] = plan.buffer
 // CHECK-NEXT: plan.launch @map_0(%[[X]]) into %[[T]] {origins = ["node first"]}
+// CHECK-NEXT: %[[Y:.*]] = plan.output 0 "y"
 // CHECK-NEXT: plan.launch @map_0(%[[T]]) into %[[Y]] {origins = ["node second (net.py:7:3)"]}
 func.func @main(%x: !graph.tensor<si32[n]> {graph.name = "x"}) -> (!graph.tensor<si32[n]> {graph.name = "y"})
     attributes {graph.bounds = {n = array<i64: 1, 8>}} {
@@ -26,11 +26,11 @@ func.func @main(%x: !graph.tensor<si32[n]> {graph.name = "x"}) -> (!graph.tensor
 
 // An input that is returned, and a value that is returned twice, are copied.
 // CHECK: %[[X:.*]] = plan.input
-// CHECK-NEXT: %[[A:.*]] = plan.output "output0"
-// CHECK-NEXT: %[[B:.*]] = plan.output "output1"
-// CHECK-NEXT: %[[C:.*]] = plan.output "output2"
+// CHECK-NEXT: %[[B:.*]] = plan.output 1 "output1"
 // CHECK-NEXT: plan.launch {{.*}} into %[[B]]
+// CHECK-NEXT: %[[A:.*]] = plan.output 0 "output0"
 // CHECK-NEXT: plan.transfer %[[X]] into %[[A]]
+// CHECK-NEXT: %[[C:.*]] = plan.output 2 "output2"
 // CHECK-NEXT: plan.transfer %[[B]] into %[[C]]
 func.func @main(%x: !graph.tensor<f32[4]>) -> (!graph.tensor<f32[4]>, !graph.tensor<f32[4]>, !graph.tensor<f32[4]>) {
   %0 = graph.exp %x : f32[4]
