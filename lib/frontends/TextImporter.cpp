@@ -93,19 +93,15 @@ static LogicalResult verifyBounds(func::FuncOp main, const llvm::StringSet<> &sy
          << kBoundsAttr << " must map symbols of the inputs to array<i64: LEAST, GREATEST>";
 }
 
+/// Fusions and packed operands belong to later stages, which rely on how they were formed.
 static LogicalResult verifyBody(func::FuncOp main, const llvm::StringSet<> &symbols) {
-  for (Operation &op : main.front()) {
-    if (!isa<TensorOp, CheckOp, FusionOp, func::ReturnOp>(op))
-      return emitError(op.getLoc()) << "a model cannot hold '" << op.getName() << "'";
-    std::optional<std::string> unbound;
-    forEachSymbol(&op, [&](StringRef symbol) {
-      if (!symbols.contains(symbol))
-        unbound = symbol.str();
-    });
-    if (unbound)
-      return emitError(op.getLoc()) << "the symbol '" << *unbound << "' is no input's extent";
-  }
-  return success();
+  WalkResult walked = main.front().walk([](Operation *op) -> WalkResult {
+    if ((!isa<GraphDialect>(op->getDialect()) && !isa<func::ReturnOp>(op)) ||
+        isa<FusionOp, UnpackOp>(op))
+      return emitError(op->getLoc()) << "a model cannot hold '" << op->getName() << "'";
+    return WalkResult::advance();
+  });
+  return walked.wasInterrupted() ? failure() : verifySymbolScopes(main.front(), symbols);
 }
 
 static LogicalResult completeFunction(func::FuncOp main) {

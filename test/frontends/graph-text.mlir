@@ -75,7 +75,7 @@ func.func @main(%x: !t) -> !t {
   return %x : !t
 }
 // CHECK-LABEL: unbound.mlir: refused
-// CHECK: error: the symbol 'm' is no input's extent
+// CHECK: error: {{.*}} uses the symbol 'm' before it is bound
 
 //--- foreign_op.mlir
 !t = !graph.tensor<f32[n]>

@@ -186,7 +186,8 @@ Importer::Importer(FileLineColLoc location, const std::shared_ptr<MappedFile> &f
   for (ArrayRef<Operator> family :
        {activationOperators(), elementwiseOperators(), indexingOperators(), normOperators(),
         productOperators(), reductionOperators(), reshapeOperators(), sourceOperators(),
-        windowOperators()})
+        windowOperators(), scatterOperators(), selectionOperators(), resamplingOperators(),
+        signalOperators(), quantizedOperators(), lossOperators()})
     for (const Operator &op : family)
       operators[op.name] = &op;
   for (const ModelProto::Function &function : model.functions)

@@ -41,6 +41,12 @@ ArrayRef<Operator> reductionOperators();
 ArrayRef<Operator> reshapeOperators();
 ArrayRef<Operator> sourceOperators();
 ArrayRef<Operator> windowOperators();
+ArrayRef<Operator> scatterOperators();
+ArrayRef<Operator> selectionOperators();
+ArrayRef<Operator> resamplingOperators();
+ArrayRef<Operator> signalOperators();
+ArrayRef<Operator> quantizedOperators();
+ArrayRef<Operator> lossOperators();
 
 /// The importer of an operator that is exactly one graph op.
 template <typename Op>

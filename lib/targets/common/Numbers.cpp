@@ -91,10 +91,10 @@ Value fromStorage(Emitter &e, Value stored, Type element) {
     return e.compare(CmpIPredicate::ne, stored, e.number(0, stored));
   if (!isNarrowFloat(element))
     return stored;
-  if (element.isF16() && e.convertsHalves)
-    return e.create<arith::ExtFOp>(
-        Emitter::shapedLike(registerType(element), stored),
-        e.create<arith::BitcastOp>(Emitter::shapedLike(element, stored), stored));
+  if (element.isF16() && e.convertsHalves) {
+    Value half = e.create<arith::BitcastOp>(Emitter::shapedLike(element, stored), stored);
+    return e.create<arith::ExtFOp>(Emitter::shapedLike(registerType(element), stored), half);
+  }
   Bits bits{e};
   Value wide =
       e.create<arith::ExtUIOp>(Emitter::shapedLike(e.builder.getI32Type(), stored), stored);
