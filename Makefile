@@ -14,7 +14,7 @@ export MODEL INPUTS
 
 # Prerequisites run in the order written, so that set-up precedes the build. Ninja is parallel.
 .NOTPARALLEL:
-.PHONY: build demo test test-models bench lint format docs setup setup-bench clean help
+.PHONY: build demo test conformance test-models bench lint format docs setup setup-bench clean help
 
 build: build/build.ninja ## Build the programs into build/bin
 	cmake --build build
@@ -30,6 +30,9 @@ test: setup build ## Run the unit, lit and end-to-end tests
 	build/bin/ingot-dialect-tests --gtest_brief=1
 	$(LIT) -sv test
 	$(PY) -m pytest test --ignore=test/models
+
+conformance: setup build ## Run the node tests of ONNX [ARGS=--help]
+	@$(PY) -m conformance $(ARGS)
 
 test-models: setup-bench build ## Check pretrained models against ONNX Runtime (slow; downloads)
 	$(BENCH_PY) -m pytest test/models --capture=no --verbose

@@ -1,0 +1,161 @@
+"""Takes one case through `ingot compile` and `ingot-run`, and judges what comes out."""
+
+import enum
+import os
+import re
+import subprocess
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import ml_dtypes
+import numpy as np
+from numpy.typing import NDArray
+
+from .cases import Case, Tensors
+from .excuses import EXCUSES
+
+ROOT = Path(__file__).resolve().parent.parent
+BIN = Path(os.environ.get("INGOT_BUILD", ROOT / "build")).resolve() / "bin"
+
+#: The tolerances of ONNX's own test runner. Integers and bools must be equal.
+RELATIVE, RELATIVE_BF16, ABSOLUTE = 1e-3, 2**-6, 1e-7
+TIMEOUT_SECONDS = 300
+
+
+class Outcome(enum.Enum):
+    PASSED = "passed"
+    FROZEN = "frozen"
+    EXCUSED = "excused"
+    REFUSED = "refused"
+    WRONG = "wrong"
+    CRASHED = "crashed"
+
+    @property
+    def passes(self) -> bool:
+        return self in (Outcome.PASSED, Outcome.FROZEN)
+
+    @property
+    def is_fault(self) -> bool:
+        return self in (Outcome.WRONG, Outcome.CRASHED)
+
+
+@dataclass(frozen=True)
+class Result:
+    case: Case
+    outcome: Outcome
+    detail: str = ""
+
+
+class CaseError(Exception):
+    """Ends a case early."""
+
+    def __init__(self, outcome: Outcome, detail: str) -> None:
+        super().__init__(detail)
+        self.outcome, self.detail = outcome, detail
+
+
+def _call(folder: Path, program: str, *arguments: str) -> None:
+    try:
+        done = subprocess.run(
+            [BIN / program, *arguments],
+            cwd=folder,
+            capture_output=True,
+            text=True,
+            errors="replace",
+            timeout=TIMEOUT_SECONDS,
+        )
+    except subprocess.TimeoutExpired:
+        raise CaseError(Outcome.CRASHED, f"{program} ran past {TIMEOUT_SECONDS} s") from None
+    message = done.stderr.strip()
+    # An internal error is a fault that the compiler caught, and no decision to refuse.
+    if done.returncode == 1 and message and "internal error" not in message:
+        raise CaseError(Outcome.REFUSED, message)
+    if done.returncode != 0:
+        raise CaseError(Outcome.CRASHED, f"{program} ended with {done.returncode}\n{message}")
+
+
+def _save(folder: Path, option: str, tensors: Tensors) -> list[str]:
+    """Writes each tensor to a file, and gives the arguments that name it with `option`."""
+    arguments = []
+    for index, (name, array) in enumerate(tensors.items()):
+        file = f"{option}{index}.npy"
+        np.save(folder / file, array)
+        arguments += [f"--{option}", f"{name}={file}"]
+    return arguments
+
+
+def _compile(case: Case, inputs: Tensors, folder: Path, options: list[str]) -> Tensors:
+    """Gives the inputs that were frozen: those that the compiler asks for and the case allows."""
+    frozen: Tensors = {}
+    while True:
+        arguments = ["model.onnx", "-o", "model.ingot", *options, *_save(folder, "freeze", frozen)]
+        try:
+            _call(folder, "ingot", "compile", *arguments)
+            return frozen
+        except CaseError as error:
+            advised = set(re.findall(r"--freeze '?(\w+)", error.detail))
+            allowed = (advised & case.freezable) - frozen.keys()
+            if error.outcome != Outcome.REFUSED or not allowed:
+                raise
+            frozen |= {name: inputs[name] for name in sorted(allowed)}
+
+
+def _run(inputs: Tensors, folder: Path) -> Tensors:
+    arguments = [*_save(folder, "input", inputs), "--output", "out.npz", "--threads", "1"]
+    _call(folder, "ingot-run", "run", "model.ingot", *arguments)
+    with np.load(folder / "out.npz") as arrays:
+        # NumPy's files have no name for bf16, and call it two raw bytes.
+        return {
+            name: array.view(ml_dtypes.bfloat16) if array.dtype == "V2" else array
+            for name, array in arrays.items()
+        }
+
+
+def difference(actual: NDArray[Any], expected: NDArray[Any], noise: float | None = 0) -> str | None:
+    """How `actual` fails to match, if it does. `noise` is as in an Excuse."""
+    if (actual.dtype, actual.shape) != (expected.dtype, expected.shape):
+        return f"is {actual.dtype}{[*actual.shape]}, not {expected.dtype}{[*expected.shape]}"
+    if noise is None:
+        return None
+    if expected.dtype.kind in "biu":
+        matches = actual == expected
+    else:
+        relative = RELATIVE_BF16 if expected.dtype == ml_dtypes.bfloat16 else RELATIVE
+        wide = expected.astype(np.float64)
+        absolute = ABSOLUTE + noise * np.abs(wide[np.isfinite(wide)]).max(initial=0)
+        matches = np.isclose(actual.astype(np.float64), wide, relative, absolute, equal_nan=True)
+    if matches.all():
+        return None
+    places = np.argwhere(~matches).tolist()
+    examples = (f"{at} is {actual[*at]!s}, not {expected[*at]!s}" for at in places[:3])
+    return f"differs in {len(places)} of {expected.size} elements: {'; '.join(examples)}"
+
+
+def _compare(actual: Tensors, expected: Tensors, noise: float | None) -> None:
+    if list(actual) != list(expected):
+        raise CaseError(Outcome.WRONG, f"the outputs are {list(actual)}, not {list(expected)}")
+    for name in expected:
+        if how := difference(actual[name], expected[name], noise):
+            raise CaseError(Outcome.WRONG, f"'{name}' {how}")
+
+
+def run_case(case: Case, options: list[str]) -> Result:
+    """`options` go to `ingot compile`."""
+    excuse = EXCUSES.get(case.name)
+    frozen: Tensors = {}
+    with tempfile.TemporaryDirectory(prefix="ingot-conformance-") as scratch:
+        folder = Path(scratch)
+        # Under this name, messages hold no path of the machine.
+        (folder / "model.onnx").symlink_to(case.model)
+        try:
+            for inputs, expected in case.data_sets():
+                frozen = _compile(case, inputs, folder, options)
+                actual = _run({name: inputs[name] for name in inputs if name not in frozen}, folder)
+                _compare(actual, expected, excuse.noise if excuse else 0)
+        except CaseError as error:
+            return Result(case, error.outcome, error.detail)
+    if excuse:
+        return Result(case, Outcome.EXCUSED, excuse.reason)
+    return Result(case, Outcome.FROZEN if frozen else Outcome.PASSED, ", ".join(frozen))
