@@ -427,3 +427,43 @@ func.func @f() {
   return
 }
 }
+
+// -----
+
+func.func @f(%x: !graph.tensor<f32[2]>) {
+  // expected-error @below {{math: there is no function 'gamma'}}
+  %0 = graph.math %x {function = "gamma"} : f32[2]
+  return
+}
+
+// -----
+
+func.func @f(%x: !graph.tensor<f32[2]>) {
+  // expected-error @below {{bitcast: the bits of f32 are no si64}}
+  %0 = graph.bitcast %x : (f32[2]) -> si64[2]
+  return
+}
+
+// -----
+
+func.func @f(%x: !graph.tensor<f32[2]>) {
+  // expected-error @below {{index: the indices must be integers, but are f32[2]}}
+  %0 = graph.index %x {extent = dims[4]} : (f32[2]) -> si64[2]
+  return
+}
+
+// -----
+
+func.func @f(%x: !graph.tensor<si64[2]>) {
+  // expected-error @below {{scatter: 'xor' is not replace, add, mul, max or min}}
+  %0 = graph.scatter %x, %x, %x {combine = "xor"} : si64[2]
+  return
+}
+
+// -----
+
+func.func @f(%x: !graph.tensor<si64[2]>, %i: !graph.tensor<si64[3]>) {
+  // expected-error @below {{scatter: the numbers of indices and of updates must be equal, but are 3 and 2}}
+  %0 = graph.scatter %x, %x, %i {combine = "add"} : (si64[2], si64[2], si64[3]) -> si64[2]
+  return
+}

@@ -94,6 +94,18 @@ def test_nan_survives_minimum_and_maximum(compute):
     np.testing.assert_array_equal(compute("min", a, b), [NAN, NAN, 2])
 
 
+def test_shifts_by_any_count(compute):
+    x, counts = np.int8([-128, -128, 64, 1, 1]), np.int8([1, 8, -1, 7, 100])
+    assert compute("shr", x, counts).tolist() == [-64, -1, 0, 0, 0]
+    assert compute("shl", x, counts).tolist() == [0, 0, 0, -128, 0]
+    assert compute("shr", np.uint8([255, 255]), np.uint8([7, 8])).tolist() == [1, 0]
+
+
+def test_integer_powers_are_exact(compute):
+    bases, exponents = np.int64([3, 2, -1, -1, 1, 0, 5]), np.int64([39, 64, -3, -4, -9, 0, -1])
+    assert compute("pow", bases, exponents).tolist() == [3**39, 0, -1, 1, 1, 1, 0]
+
+
 def test_every_half_converts_exactly(compute):
     halves = np.arange(2**16, dtype=np.uint16).view(np.float16)
     wide = compute("cast", halves, result=np.float32)

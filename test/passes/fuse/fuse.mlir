@@ -71,3 +71,22 @@ func.func @copies(%x: !graph.tensor<f32[4]>) -> (!graph.tensor<f32[2]>, !graph.t
   %2 = graph.mul %0, %weight : f32[2]
   return %1, %2 : !graph.tensor<f32[2]>, !graph.tensor<f32[2]>
 }
+
+// What a loop reads is computed once, outside it. A view costs nothing, so it moves in.
+// CHECK-LABEL: @loop
+// CHECK-NEXT: graph.fusion
+// CHECK-NEXT: graph.exp
+// CHECK-NEXT: graph.yield
+// CHECK: graph.while
+// CHECK: graph.transpose
+// CHECK-NEXT: graph.add
+func.func @loop(%c: !graph.tensor<i1[]>, %x: !graph.tensor<f32[4, 4]>) {
+  %0 = graph.exp %x : f32[4, 4]
+  %1 = graph.transpose %0 {order = [1, 0]} : f32[4, 4]
+  %r = graph.while %c(%x) binds [] : i1[], (f32[4, 4]) -> (f32[4, 4]) {
+  ^round(%y: !graph.tensor<f32[4, 4]>):
+    %2 = graph.add %y, %1 : f32[4, 4]
+    graph.yield %c, %2 : i1[], f32[4, 4]
+  }
+  return
+}

@@ -24,3 +24,20 @@ func.func @window(%x: !graph.tensor<f32[1, 1, w]>) {
   %0 = graph.max_pool %x {window = [3], strides = [1], dilations = [1], pads = [0, 0]} : (f32[1, 1, w]) -> f32[1, 1, w - 2]
   return
 }
+
+// A check in one branch says nothing about the code after it.
+// CHECK-LABEL: @branch
+// CHECK-NEXT: graph.if
+// CHECK-NEXT: graph.check n == m
+// CHECK: else
+// CHECK: graph.check n == m
+func.func @branch(%c: !graph.tensor<i1[]>, %x: !graph.tensor<f32[n]>, %y: !graph.tensor<f32[m]>) {
+  graph.if %c binds [] : i1[] -> () {
+    %0 = graph.add %x, %y : (f32[n], f32[m]) -> f32[n]
+    graph.yield
+  } else {
+    graph.yield
+  }
+  %1 = graph.add %x, %y : (f32[n], f32[m]) -> f32[n]
+  return
+}

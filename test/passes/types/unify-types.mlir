@@ -86,3 +86,30 @@ module attributes {graph.promotion = "onnx"} {
 func.func @weak_input(%x: !graph.tensor<float>) {
   return
 }
+
+// -----
+
+// Every op takes part through its promoted operands, with no rule of its own.
+module attributes {graph.promotion = "pytorch"} {
+  // CHECK-LABEL: @one_mechanism
+  // CHECK: graph.one_hot {{.*}} : (si64[3], f16[1], f16[]) -> f16[3, 5]
+  // CHECK: graph.select {{.*}} : (i1[3], f16[], f16[3]) -> f16[3]
+  // CHECK: graph.min {{.*}} : (f16[3], f16[]) -> f16[3]
+  // CHECK: graph.pad {{.*}} : (f16[3], f16[]) -> f16[4]
+  // CHECK: graph.broadcast {{.*}} : (f32[]) -> f32[3]
+  // CHECK: graph.pow {{.*}} : (f32[3], f32[]) -> f32[3]
+  // CHECK: graph.concat {{.*}} : (f16[3], f16[3]) -> f16[6]
+  // CHECK: graph.scatter {{.*}} : (f16[3], f16[3], si64[3]) -> f16[3]
+  func.func @one_mechanism(%x: !graph.tensor<f16[3]>, %i: !graph.tensor<si64[3]>, %mask: !graph.tensor<i1[3]>, %on: !graph.tensor<f16[1]>, %off: !graph.tensor<si32[]>) {
+    %c = graph.scalar {value = 0.5} : float
+    %0 = graph.one_hot %i, %on, %off {axis = 1, depth = dims[5]} : (si64[3], f16[1], si32[]) -> f16[3, 5]
+    %1 = graph.select %mask, %c, %x : (i1[3], float, f16[3]) -> f16[3]
+    %2 = graph.min %x, %c : (f16[3], float) -> f16[3]
+    %3 = graph.pad %x, %c {before = dims[1], after = dims[0]} : (f16[3], float) -> f16[4]
+    %4 = graph.broadcast %c : (float) -> f32[3]
+    %5 = graph.pow %i, %c : (si64[3], float) -> f32[3]
+    %6 = graph.concat %x, %i {axis = 0} : (f16[3], si64[3]) -> f16[6]
+    %7 = graph.scatter %x, %i, %i {combine = "add"} : (f16[3], si64[3], si64[3]) -> f16[3]
+    return
+  }
+}
