@@ -17,10 +17,25 @@ static RankedTensorType storageType(TensorType type) {
                                type.getElementType());
 }
 
+static DialectResourceBlobManager &resourcesOf(MLIRContext *context) {
+  return DenseResourceElementsHandle::getManagerInterface(context).getBlobManager();
+}
+
+/// MLIR finds a free name by counting up from 1, which is quadratic in a model's unnamed weights.
+static std::string freeName(MLIRContext *context, StringRef hint) {
+  std::string name = hint.str();
+  resourcesOf(context).getBlobMap([&](const auto &entries) {
+    if (entries.contains(name))
+      name += "_" + std::to_string(entries.size());
+  });
+  return name;
+}
+
 ElementsAttr makeElements(TensorType type, AsmResourceBlob bytes, StringRef name) {
   RankedTensorType stored = storageType(type);
   if (stored.getNumElements() > kMaxInlineElements)
-    return DenseResourceElementsAttr::get(stored, name, std::move(bytes));
+    return DenseResourceElementsAttr::get(stored, freeName(type.getContext(), name),
+                                          std::move(bytes));
   if (!isBool(type.getElementType()))
     return DenseElementsAttr::getFromRawBuffer(stored, bytes.getData());
   SmallVector<bool> flags = llvm::map_to_vector(bytes.getData(), [](char c) { return c != 0; });
@@ -51,8 +66,7 @@ void releaseDeadWeights(Operation *root) {
     if (auto resource = op->getAttrOfType<DenseResourceElementsAttr>("value"))
       live.insert(resource.getRawHandle().getKey());
   });
-  DialectResourceBlobManager &manager =
-      DenseResourceElementsHandle::getManagerInterface(root->getContext()).getBlobManager();
+  DialectResourceBlobManager &manager = resourcesOf(root->getContext());
   SmallVector<StringRef> dead;
   manager.getBlobMap([&](const auto &entries) {
     for (const auto &entry : entries)

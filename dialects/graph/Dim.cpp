@@ -193,6 +193,18 @@ static bool proveNonNegative(const Dim &dim, int &steps) {
       }
     }
   }
+  // d*floordiv(a, d) lies between a - (d - 1) and a, which is what bounds a remainder.
+  for (const Term &term : dim.terms()) {
+    const Atom &atom = *term.atoms.front();
+    int64_t divisor = atom.rhs.asConstant().value_or(0);
+    if (term.atoms.size() > 1 || atom.kind != Kind::FloorDiv || !divisor ||
+        term.coefficient % divisor)
+      continue;
+    Dim bound = term.coefficient < 0 ? atom.lhs : atom.lhs - (divisor - 1);
+    if (--steps >= 0 &&
+        proveNonNegative(dim - fromTerm(term) + bound * (term.coefficient / divisor), steps))
+      return true;
+  }
   return false;
 }
 

@@ -66,6 +66,14 @@ static Type combine(ValueRange operands, const PromotionRules *rules) {
   return isFloat(weak) ? Float32Type::get(weak.getContext()) : weak;
 }
 
+std::string describeOperands(Operation *op) {
+  auto described = llvm::map_range(op->getOpOperands(), [](OpOperand &operand) {
+    return "operand " + std::to_string(operand.getOperandNumber()) + " is " +
+           typeOf(operand.get()).str();
+  });
+  return llvm::join(described, ", ");
+}
+
 FailureOr<Type> inferPromotedType(TensorOp op) {
   OperandRange operands = op.getPromotedOperands();
   if (operands.empty())
@@ -75,14 +83,9 @@ FailureOr<Type> inferPromotedType(TensorOp op) {
     return failure();
 
   Type type = combine(operands, *rules);
-  if (!type) {
-    auto described = llvm::map_range(op->getOpOperands(), [](OpOperand &operand) {
-      return "operand " + std::to_string(operand.getOperandNumber()) + " is " +
-             typeOf(operand.get()).str();
-    });
-    return emitModelError(op) << "the element types do not agree: " << llvm::join(described, ", ")
+  if (!type)
+    return emitModelError(op) << "the element types do not agree: " << describeOperands(op)
                               << "; cast them to one type";
-  }
   if (op->hasTrait<OnFloats>() && !isFloat(type) && *rules && (*rules)->convertsTensors)
     type = Float32Type::get(op.getContext());
 

@@ -18,6 +18,9 @@ struct PromotionRules {
 /// it names unknown ones.
 FailureOr<const PromotionRules *> findPromotionRules(Operation *op);
 
+/// "operand 0 is si8[3], operand 1 is int"
+std::string describeOperands(Operation *op);
+
 /// The element type that `op` computes in, or a reported failure. Null if `op` promotes no operand.
 FailureOr<Type> inferPromotedType(TensorOp op);
 

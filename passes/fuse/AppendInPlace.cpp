@@ -28,7 +28,8 @@ static void appendInPlace(Value base, OpOperand &next) {
   OpBuilder insertion(concat);
   graph::Builder b(insertion, concat.getLoc());
   SmallVector<int64_t> order = moveAxis(rankOf(base), concat.getAxis(), 0);
-  Value more = b.transpose(b.concat(concat.getInputs().drop_front(), concat.getAxis()), order);
+  OperandRange parts = concat.getInputs().drop_front();
+  Value more = b.transpose(parts.size() == 1 ? parts[0] : b.concat(parts, concat.getAxis()), order);
   Shape shape(applyPermutation(shapeOf(base), order));
   base.setType(graph::TensorType::get(shape, elementOf(base)));
   Dim kept = std::exchange(shape[0], shapeOf(more)[0]);

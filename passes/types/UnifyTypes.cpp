@@ -54,7 +54,8 @@ static LogicalResult convertOperand(OpOperand &operand, Type element) {
   if (!number)
     return emitModelError(user) << "operand " << operand.getOperandNumber() << " is the number "
                                 << spell(scalar.getValue()) << ", which " << elementName(element)
-                                << " cannot hold; cast the other operands to a type that can";
+                                << " cannot hold (" << describeOperands(user)
+                                << "); cast the other operands to a type that can";
   operand.set(builder.constant(DenseElementsAttr::get(RankedTensorType::get({}, element), number)));
   return success();
 }

@@ -32,6 +32,9 @@ TEST(Dim, DividesExactly) {
 TEST(Dim, ProvesOnlyWhatHolds) {
   EXPECT_TRUE(provablyAtMost(minOf(kSeq, 512), kSeq));
   EXPECT_TRUE(provablyLess(Dim::variable(0, kSeq), kSeq));
+  EXPECT_TRUE(provablyAtMost(0, mod(kSeq, 7)));
+  EXPECT_TRUE(provablyLess(mod(kSeq * -1, 7), 7));
+  EXPECT_FALSE(provablyLess(mod(kSeq, 7), 6));
   EXPECT_FALSE(provablyLess(0, kSeq));
   EXPECT_FALSE(provablyAtMost(kSeq, kSeq * kBatch));
 }

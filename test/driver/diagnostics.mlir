@@ -4,7 +4,7 @@
 // RUN: not ingot compile %s -o %t 2>&1 | FileCheck %s --match-full-lines
 // RUN: grep -x earlier %t
 
-// CHECK: detector.py:294:20: error: add: operand 1 is the number 300, which si8 cannot hold; {{.*}}
+// CHECK: detector.py:294:20: error: add: operand 1 is the number 300, which si8 cannot hold {{.*}}
 // CHECK-NEXT: note: in module head.assign, node add_2
 // CHECK-NEXT: {{.*}}diagnostics.mlir: error: mul: operand 1 {{.*}}
 // CHECK-NEXT: note: in node \x1b[2J

@@ -68,7 +68,7 @@ module attributes {graph.promotion = "pytorch"} {
 module attributes {graph.promotion = "onnx"} {
   func.func @lost_values(%x: !graph.tensor<si8[3]>, %h: !graph.tensor<f16[3]>) {
     %large = graph.scalar {value = 300} : int
-    // expected-error @below {{add: operand 1 is the number 300, which si8 cannot hold; cast the other operands to a type that can}}
+    // expected-error @below {{add: operand 1 is the number 300, which si8 cannot hold (operand 0 is si8[3], operand 1 is int); cast the other operands to a type that can}}
     %0 = graph.add %x, %large : (si8[3], int) -> si8[3]
     %half = graph.scalar {value = 0.5} : float
     // expected-error @below {{the number 0.5, which si8 cannot hold}}
