@@ -111,22 +111,39 @@ ArrayRef<Value> Node::allInputs() {
   return inputs;
 }
 
-std::optional<Shape> Node::symbolicInput(size_t index, StringRef role) {
-  Value value = input(index);
-  if (!value)
-    return std::nullopt;
-  if (rankOf(value) > 1) {
+bool Node::requireList(Value value, StringRef role) {
+  if (value && rankOf(value) > 1)
     fail("'{0}' must be a vector, but is {1}", role, typeOf(value).str());
-    return std::nullopt;
-  }
-  Evaluation evaluation = context.evaluator.evaluate(value);
-  if (evaluation.obstacle.empty())
-    return std::move(evaluation.elements);
-  fail("'{0}' must be known when compiling, but it {1}", role, evaluation.obstacle);
-  return std::nullopt;
+  return value && rankOf(value) <= 1;
 }
 
-std::optional<Integers> Node::toConstants(const std::optional<Shape> &values, StringRef role) {
+std::optional<Shape> Node::requireKnown(const Evaluation &evaluation, StringRef role) {
+  if (const Obstacle *obstacle = evaluation.obstacle.get())
+    fail("'{0}' must be known when compiling, but it {1}{2}", role, obstacle->reason,
+         obstacle->input.empty()
+             ? ""
+             : "; give its value with --freeze " + obstacle->input + "=FILE.npy");
+  return evaluation.known();
+}
+
+std::optional<Shape> Node::symbolic(Value value, StringRef role, Sign sign) {
+  if (!requireList(value, role))
+    return std::nullopt;
+  return requireKnown(context.evaluator.bind(value, sign, location, role, "'" + role + "'"), role);
+}
+
+std::optional<Shape> Node::symbolicInput(size_t index, StringRef role, Sign sign) {
+  return symbolic(input(index), role, sign);
+}
+
+std::optional<Shape> Node::known(Value value) {
+  return value ? context.evaluator.evaluate(value).known() : std::nullopt;
+}
+
+std::optional<Integers> Node::constantInput(size_t index, StringRef role) {
+  if (!requireList(input(index), role))
+    return std::nullopt;
+  std::optional<Shape> values = requireKnown(context.evaluator.evaluate(input(index)), role);
   if (!values)
     return std::nullopt;
   if (llvm::all_of(*values, std::mem_fn(&Dim::isConstant)))
@@ -135,19 +152,15 @@ std::optional<Integers> Node::toConstants(const std::optional<Shape> &values, St
   return std::nullopt;
 }
 
-std::optional<Integers> Node::constantInput(size_t index, StringRef role) {
-  return toConstants(symbolicInput(index, role), role);
-}
-
-std::optional<Shape> Node::symbolicList(StringRef name, int64_t moved, size_t index) {
+std::optional<Shape> Node::symbolicList(StringRef name, int64_t moved, size_t index, Sign sign) {
   if (opset() >= moved)
-    return symbolicInput(index, name);
+    return symbolicInput(index, name, sign);
   std::optional<Integers> values = integers(name);
   return values ? std::optional(Shape(values->begin(), values->end())) : std::nullopt;
 }
 
 std::optional<Integers> Node::constantList(StringRef name, int64_t moved, size_t index) {
-  return toConstants(symbolicList(name, moved, index), name);
+  return opset() >= moved ? constantInput(index, name) : integers(name);
 }
 
 //===----------------------------------------------------------------------===//
@@ -166,21 +179,22 @@ bool Node::require(StringRef name) {
   return has(name);
 }
 
-void Node::dismiss(StringRef name) {
-  for (auto [index, attribute] : llvm::enumerate(proto.attributes))
-    if (name == StringRef(attribute.name))
+void Node::dismiss(StringRef name) { attribute(name); }
+
+const AttributeProto *Node::attribute(StringRef name) {
+  for (auto [index, candidate] : llvm::enumerate(proto.attributes))
+    if (name == StringRef(candidate.name)) {
       attributesRead.set(index);
+      return &candidate;
+    }
+  return nullptr;
 }
 
 const AttributeProto *Node::find(StringRef name, Kind kind, StringRef described) {
-  dismiss(name);
-  for (const AttributeProto &attribute : proto.attributes) {
-    if (name != StringRef(attribute.name))
-      continue;
-    if (attribute.kind == kind && (kind != Kind::Tensor || attribute.t))
-      return &attribute;
-    fail("the attribute '{0}' must be {1}", name, described);
-  }
+  const AttributeProto *found = attribute(name);
+  if (!found || (found->kind == kind && (kind != Kind::Tensor || found->t)))
+    return found;
+  fail("the attribute '{0}' must be {1}", name, described);
   return nullptr;
 }
 
@@ -199,6 +213,11 @@ bool Node::flag(StringRef name, bool fallback) {
 double Node::real(StringRef name, float fallback) {
   const AttributeProto *attribute = find(name, Kind::Float, "a float");
   return attribute ? attribute->f : fallback;
+}
+
+StringRef Node::text(StringRef name, StringRef fallback) {
+  const AttributeProto *attribute = find(name, Kind::String, "a string");
+  return attribute ? StringRef(attribute->s) : fallback;
 }
 
 StringRef Node::choice(StringRef name, ArrayRef<StringRef> values) {

@@ -13,6 +13,7 @@
 
 namespace ingot::frontends::onnx {
 
+class GraphImporter;
 struct Operator;
 using Integers = SmallVector<int64_t>;
 
@@ -28,6 +29,7 @@ public:
     ShapeEvaluator &evaluator;
     TensorLoader &tensors;
     int64_t opset;
+    GraphImporter *graphs = nullptr;
   };
 
   /// `inputs` has a null Value for each omitted input.
@@ -37,6 +39,9 @@ public:
   FailureOr<SmallVector<Value>> import(const Operator &op);
 
   int64_t opset() const { return context.opset; }
+  /// For operators that hold graphs.
+  GraphImporter &graphs() const { return *context.graphs; }
+  ShapeEvaluator &evaluator() const { return context.evaluator; }
   Checks &checks() { return runTimeChecks; }
 
   /// Reports "OpType: message", and gives a null Value.
@@ -50,13 +55,19 @@ public:
 
   Value input(size_t index);
   ArrayRef<Value> allInputs();
-  /// The elements of an input that must be known at compile time; `role` is its name in the spec.
-  std::optional<Shape> symbolicInput(size_t index, StringRef role);
-  /// The same where they cannot depend on dynamic extents either.
+  /// The elements of an input of static length; `role` is its name in the spec. Integers that only
+  /// a run can tell become symbols, as ShapeEvaluator::bind describes.
+  std::optional<Shape> symbolicInput(size_t index, StringRef role, Sign sign = Sign::Any);
+  /// The same for any value.
+  std::optional<Shape> symbolic(Value value, StringRef role, Sign sign = Sign::Any);
+  /// The elements of `value` if they are known without binding anything. Reports nothing.
+  std::optional<Shape> known(Value value);
+  /// The elements of an input that must be constants, because they name axes or decide a rank.
   std::optional<Integers> constantInput(size_t index, StringRef role);
   /// A list that is the attribute `name` before opset `moved`, and input `index` from then on.
   /// Nothing if it is absent, or after an error.
-  std::optional<Shape> symbolicList(StringRef name, int64_t moved, size_t index);
+  std::optional<Shape> symbolicList(StringRef name, int64_t moved, size_t index,
+                                    Sign sign = Sign::Any);
   std::optional<Integers> constantList(StringRef name, int64_t moved, size_t index);
 
   // Attributes. One without a fallback gives nothing if it is absent.
@@ -66,9 +77,12 @@ public:
   bool require(StringRef name);
   /// Accepts an attribute that has no bearing on the result.
   void dismiss(StringRef name);
+  /// An attribute of any kind, or null. It counts as read.
+  const AttributeProto *attribute(StringRef name);
   int64_t integer(StringRef name, int64_t fallback);
   bool flag(StringRef name, bool fallback = false);
   double real(StringRef name, float fallback);
+  StringRef text(StringRef name, StringRef fallback);
   /// One of `values`, of which the first is the default.
   StringRef choice(StringRef name, ArrayRef<StringRef> values);
   std::optional<Integers> integers(StringRef name);
@@ -102,7 +116,8 @@ private:
   bool checkOperands(const Operator &op);
   void checkAllWasRead();
   const AttributeProto *find(StringRef name, AttributeProto::Kind kind, StringRef described);
-  std::optional<Integers> toConstants(const std::optional<Shape> &values, StringRef role);
+  bool requireList(Value value, StringRef role);
+  std::optional<Shape> requireKnown(const Evaluation &evaluation, StringRef role);
 
   const NodeProto &proto;
   Location location;

@@ -34,7 +34,7 @@ static Value importConstant(Node &node, Builder &b) {
 }
 
 static Value importConstantOfShape(Node &node, Builder &b) {
-  std::optional<Shape> shape = node.symbolicInput(0, "shape");
+  std::optional<Shape> shape = node.symbolicInput(0, "shape", Sign::NonNegative);
   Value fill;
   if (!node.has("value"))
     fill = b.constant(0, Float32Type::get(b.getContext()));
