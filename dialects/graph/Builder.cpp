@@ -140,11 +140,12 @@ Value Builder::argsort(Value input, int64_t axis, bool descending) {
                                    descending);
 }
 
-Value Builder::attention(Value query, Value key, Value value, Value mask, double scale) {
+Value Builder::attention(Value query, Value key, Value value, Value mask, double scale,
+                         bool zeroNans) {
   if (!query || !key || !value)
     return {};
   return finish(AttentionOp::create(builder, location, query.getType(), query, key, value, mask,
-                                    builder.getF64FloatAttr(scale)));
+                                    APFloat(scale), zeroNans));
 }
 
 } // namespace ingot::graph

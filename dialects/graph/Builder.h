@@ -62,7 +62,8 @@ public:
   Value pad(Value input, Value fill, ArrayRef<Dim> before, ArrayRef<Dim> after);
   Value concat(ValueRange inputs, int64_t axis);
   /// `mask` may be null.
-  Value attention(Value query, Value key, Value value, Value mask, double scale);
+  Value attention(Value query, Value key, Value value, Value mask, double scale,
+                  bool zeroNans = false);
 
   /// Checks `indices` against an axis of `extent`, and gives them as si64 in [0, extent).
   Value index(Value indices, const Dim &extent);

@@ -68,6 +68,18 @@ LogicalResult TransposeOp::canonicalize(TransposeOp op, PatternRewriter &rewrite
   return success();
 }
 
+/// One extent of a dynamic shape may be static, and what is computed from it then folds.
+LogicalResult SliceOp::canonicalize(SliceOp op, PatternRewriter &rewriter) {
+  auto extents = op.getInput().getDefiningOp<ExtentsOp>();
+  if (!extents || rankOf(op) != 1 || !op.getType().isStatic() || !op.getStarts()[0].isConstant())
+    return failure();
+  Shape values;
+  for (int64_t i = 0; i < shapeOf(op)[0].constant(); ++i)
+    values.push_back(extents.getValues()[op.getStarts()[0].constant() + i * op.getSteps()[0]]);
+  rewriter.replaceOp(op, Builder(rewriter, op.getLoc()).extents(values, shapeOf(op)));
+  return success();
+}
+
 /// Squares and cubes are products, which vectorise where a call to `pow` does not.
 LogicalResult PowOp::canonicalize(PowOp op, PatternRewriter &rewriter) {
   std::optional<double> exponent = getUniformValue(op.getRhs());

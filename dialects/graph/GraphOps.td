@@ -151,6 +151,7 @@ def Graph_SliceOp : Graph_TensorOp<"slice", "A strided part of a tensor", [Graph
   let description = "Index `i` of the result reads `starts + i*steps`. A step may be negative.";
   let arguments = (ins Graph_Tensor:$input, Graph_Dims:$starts, DenseI64ArrayAttr:$steps);
   let hasFolder = 1;
+  let hasCanonicalizeMethod = 1;
 }
 
 def Graph_UnpackOp : Graph_TensorOp<"unpack", "Reads column panels as one matrix", [Graph_View]> {
@@ -282,9 +283,10 @@ def Graph_AttentionOp : Graph_TensorOp<"attention", "softmax(scale * query key^T
   let description = [{
     The operands are `[batch..., queries, depth]`, `[batch..., keys, depth]` and `[batch..., keys,
     width]`, with the batch axes broadcast. The mask broadcasts to `[batch..., queries, keys]`.
+    Weights that are NaN, as for a query whose keys are all masked, count as 0 with `zero_nans`.
   }];
   let arguments = (ins Graph_Tensor:$query, Graph_Tensor:$key, Graph_Tensor:$value,
-                       Optional<Graph_Tensor>:$mask, F64Attr:$scale);
+                       Optional<Graph_Tensor>:$mask, F64Attr:$scale, UnitAttr:$zero_nans);
 }
 
 //===----------------------------------------------------------------------===//

@@ -18,6 +18,8 @@ static Value expand(Builder &b, AttentionOp op) {
   if (op.getMask())
     scores = b.add(scores, b.cast(op.getMask(), wide));
   Value weights = b.create<SoftmaxOp>(scores, rankOf(scores) - 1);
+  if (op.getZeroNans())
+    weights = b.create<SelectOp>(b.create<EqOp>(weights, weights), weights, b.constant(0, wide));
   return b.cast(b.create<MatMulOp>(weights, b.cast(op.getValue(), wide)), elementOf(op));
 }
 

@@ -37,3 +37,11 @@ func.func @a_square_is_a_product(%x: !graph.tensor<f32[4]>) -> !graph.tensor<f32
   %1 = graph.pow %0, %other : (f32[4], f32[]) -> f32[4]
   return %1 : !graph.tensor<f32[4]>
 }
+
+// CHECK-LABEL: @a_static_extent_is_a_constant
+// CHECK-NEXT: graph.constant {value = dense<64> : tensor<1xsi64>}
+func.func @a_static_extent_is_a_constant(%x: !graph.tensor<f32[n]>) -> !graph.tensor<si64[1]> {
+  %0 = graph.extents {values = dims[n, 64]} : si64[2]
+  %1 = graph.slice %0 {starts = dims[1], steps = [1]} : (si64[2]) -> si64[1]
+  return %1 : !graph.tensor<si64[1]>
+}

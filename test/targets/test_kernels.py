@@ -83,11 +83,13 @@ def rows():
 
 
 def attention():
-    def attend(query, key, value, mask=None):
+    def attend(query, key, value, mask=None, keep=None, guard=False):
         scores = op("MatMul", query, op("Transpose", key, perm=[0, 2, 1]))
         scores = op("Mul", scores, Fixed(f32(0.3)))
-        scores = scores if mask is None else op("Add", scores, mask)
-        return op("MatMul", op("Softmax", scores), value)
+        scores = scores if keep is None else op("Where", keep, scores, Fixed(f32(-3e38)))
+        scores = op("Softmax", scores if mask is None else op("Add", scores, mask))
+        scores = op("Where", op("IsNaN", scores), Fixed(f32(0)), scores) if guard else scores
+        return op("MatMul", scores, value)
 
     yield attend(floats(2, 1, 8), floats(2, 9, 8), floats(2, 9, 5))
     yield attend(floats(2, 19, 7), floats(1, 13, 7), floats(1, 13, 32), floats(19, 13))
@@ -96,6 +98,9 @@ def attention():
     # Whole blocks of keys are masked before the first that is not. Row 0 sees no key, and is NaN.
     mask = np.where(np.arange(500) >= [[500], [450], [0]], 0, -np.inf)
     yield attend(floats(1, 3, 8), floats(1, 500, 8), floats(1, 500, 11), f32(mask))
+    yield attend(floats(1, 3, 8), floats(1, 500, 8), floats(1, 500, 11), f32(mask), guard=True)
+    causal = np.tri(9, k=-1, dtype=bool)
+    yield attend(floats(2, 9, 8), floats(2, 9, 8), floats(2, 9, 5), floats(2, 1, 9), causal)
 
 
 def loops():

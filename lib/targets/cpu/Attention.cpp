@@ -141,10 +141,14 @@ private:
   }
 
   void finishQueries(Value sum) {
-    // With no keys at all, the result is an empty sum and not 0/0.
-    Value scale = e.select(e.isInside(Dim(0), keyCount), e.div(number(1), sum), number(0));
+    // With no keys at all, the result is an empty sum and not 0/0. Otherwise a query's weights are
+    // NaN exactly if their sum is 0 or NaN.
+    Value counts = op.getZeroNans() ? e.compare(arith::CmpFPredicate::OGT, sum, number(0))
+                                    : e.isInside(Dim(0), keyCount);
+    Value scale = e.div(number(1), sum);
     e.loop(valueWidth, [&](const Dim &d) {
-      e.store(outputs, rowOf(d), e.mul(e.load(outputs, rowOf(d)), scale));
+      e.store(outputs, rowOf(d),
+              e.select(counts, e.mul(e.load(outputs, rowOf(d)), scale), number(0)));
     });
     e.loop(minOf(queryCount - firstQuery, width), [&](const Dim &lane) {
       Dim row = e.pin(firstQuery + lane, queryCount);

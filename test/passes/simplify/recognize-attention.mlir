@@ -34,3 +34,34 @@ func.func @weights_are_returned(%x: !graph.tensor<f32[4, 4]>) -> (!graph.tensor<
   %2 = graph.matmul %1, %x : f32[4, 4]
   return %1, %2 : !graph.tensor<f32[4, 4]>, !graph.tensor<f32[4, 4]>
 }
+
+// The selection becomes part of the mask, and the guard against NaN an attribute.
+// CHECK-LABEL: @selected_and_guarded
+// CHECK: %[[SELECTED:.*]] = graph.select %arg1
+// CHECK-NEXT: %[[MASK:.*]] = graph.add %[[SELECTED]], %arg2
+// CHECK: graph.attention {{.*}}, %[[MASK]] {scale = 1.000000e+00, zero_nans}
+func.func @selected_and_guarded(%x: !graph.tensor<f32[n, n]>, %keep: !graph.tensor<i1[n, n]>, %bias: !graph.tensor<f32[m]>) -> !graph.tensor<f32[n, n]> {
+  %least = graph.constant {value = dense<-3.0e38> : tensor<f32>} : f32[]
+  %zero = graph.constant {value = dense<0.0> : tensor<f32>} : f32[]
+  %0 = graph.matmul %x, %x : f32[n, n]
+  %1 = graph.select %keep, %0, %least : (i1[n, n], f32[n, n], f32[]) -> f32[n, n]
+  %2 = graph.add %1, %bias : (f32[n, n], f32[m]) -> f32[n, n]
+  %3 = graph.softmax %2 {axis = 1} : f32[n, n]
+  %4 = graph.eq %3, %3 : (f32[n, n], f32[n, n]) -> i1[n, n]
+  %5 = graph.not %4 : i1[n, n]
+  %6 = graph.select %5, %zero, %3 : (i1[n, n], f32[], f32[n, n]) -> f32[n, n]
+  %7 = graph.matmul %6, %x : f32[n, n]
+  return %7 : !graph.tensor<f32[n, n]>
+}
+
+// Adding -10000 to a score is not the same as replacing it.
+// CHECK-LABEL: @a_small_selected_number
+// CHECK-NOT: graph.attention
+func.func @a_small_selected_number(%x: !graph.tensor<f32[4, 4]>, %keep: !graph.tensor<i1[4, 4]>) -> !graph.tensor<f32[4, 4]> {
+  %small = graph.constant {value = dense<-1.0e4> : tensor<f32>} : f32[]
+  %0 = graph.matmul %x, %x : f32[4, 4]
+  %1 = graph.select %keep, %0, %small : (i1[4, 4], f32[4, 4], f32[]) -> f32[4, 4]
+  %2 = graph.softmax %1 {axis = 1} : f32[4, 4]
+  %3 = graph.matmul %2, %x : f32[4, 4]
+  return %3 : !graph.tensor<f32[4, 4]>
+}
