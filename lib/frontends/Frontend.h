@@ -13,8 +13,8 @@
 
 namespace ingot::frontends {
 
-/// From --shape and --dim. Each that matches nothing, or contradicts the model, is an error that
-/// lists what exists.
+/// From --shape, --dim and --freeze. Each that matches nothing, or contradicts the model, is an
+/// error that lists what exists.
 struct InputOptions {
   struct FixedShape {
     std::string input;
@@ -25,9 +25,18 @@ struct InputOptions {
     std::string name;
     int64_t min, max;
   };
+  /// The value of an input that becomes a constant.
+  struct Frozen {
+    std::string input;
+    /// As graph IR spells it: "f32", "si64" or "i1".
+    std::string element;
+    std::vector<int64_t> shape;
+    std::string bytes;
+  };
 
   std::vector<FixedShape> shapes;
   std::vector<Range> dims;
+  std::vector<Frozen> frozen;
 };
 
 /// Tells the format by content. Null after reported errors.

@@ -1,6 +1,7 @@
-// Names the dynamic extents of inputs, and applies --shape and --dim to them.
+// Names the dynamic extents of inputs, and applies --shape, --dim and --freeze to them.
 
 #include "lib/frontends/Signature.h"
+#include "dialects/graph/Constants.h"
 #include "lib/frontends/Limits.h"
 
 #include "llvm/ADT/StringExtras.h"
@@ -15,7 +16,7 @@ namespace {
 class Resolver {
 public:
   Resolver(Location location, ArrayRef<DeclaredInput> inputs)
-      : location(location), inputs(inputs) {}
+      : location(location), inputs(inputs), frozen(inputs.size()) {}
 
   Signature run(const InputOptions &options);
 
@@ -30,6 +31,8 @@ private:
   Dim freshSymbol(StringRef input, size_t axis);
   void apply(const InputOptions::FixedShape &fixed);
   void apply(const InputOptions::Range &range);
+  void apply(const InputOptions::Frozen &value);
+  void fixShape(StringRef name, ArrayRef<int64_t> extents, const std::string &option);
   std::optional<Dim> findExtent(StringRef name) const;
   std::optional<size_t> findInput(StringRef name) const;
   bool narrow(const Dim &extent, const Bounds &wanted);
@@ -42,6 +45,7 @@ private:
 
   Location location;
   ArrayRef<DeclaredInput> inputs;
+  SmallVector<const InputOptions::Frozen *> frozen;
   SmallVector<std::optional<Shape>, 0> shapes;
   llvm::StringSet<> symbols;
   std::map<std::string, Bounds> bounds;
@@ -149,29 +153,46 @@ bool Resolver::narrow(const Dim &extent, const Bounds &wanted) {
   return true;
 }
 
-void Resolver::apply(const InputOptions::FixedShape &fixed) {
-  auto numbers = llvm::map_range(fixed.shape, [](int64_t n) { return std::to_string(n); });
-  std::string option = "--shape " + fixed.input + "=" + llvm::join(numbers, "x");
-  std::optional<size_t> input = findInput(fixed.input);
+void Resolver::fixShape(StringRef name, ArrayRef<int64_t> extents, const std::string &option) {
+  std::optional<size_t> input = findInput(name);
   if (!input) {
     error() << option << " names no input; " << describeInputs();
     return;
   }
-  if (llvm::any_of(fixed.shape, [](int64_t extent) { return extent < 0; })) {
+  if (llvm::any_of(extents, [](int64_t extent) { return extent < 0; })) {
     error() << option << " has a negative extent";
     return;
   }
   std::optional<Shape> &shape = shapes[*input];
   if (!shape)
-    shape.emplace(fixed.shape.begin(), fixed.shape.end());
-  if (shape->size() != fixed.shape.size()) {
-    error() << option << " has rank " << fixed.shape.size() << ", but that input has rank "
+    shape.emplace(extents.begin(), extents.end());
+  if (shape->size() != extents.size()) {
+    error() << option << " has rank " << extents.size() << ", but that input has rank "
             << shape->size() << "; " << describeInputs();
     return;
   }
-  for (auto [extent, number] : llvm::zip_equal(*shape, fixed.shape))
+  for (auto [extent, number] : llvm::zip_equal(*shape, extents))
     if (!narrow(extent, {number, number, option}))
       return;
+}
+
+void Resolver::apply(const InputOptions::FixedShape &fixed) {
+  auto numbers = llvm::map_range(fixed.shape, [](int64_t n) { return std::to_string(n); });
+  fixShape(fixed.input, fixed.shape, "--shape " + fixed.input + "=" + llvm::join(numbers, "x"));
+}
+
+void Resolver::apply(const InputOptions::Frozen &value) {
+  std::string option = "--freeze " + value.input + " (" + value.element +
+                       toString(Shape(ArrayRef(value.shape))) + ")";
+  fixShape(value.input, value.shape, option);
+  std::optional<size_t> input = findInput(value.input);
+  if (!input)
+    return;
+  if (std::exchange(frozen[*input], &value))
+    error() << "--freeze names the input '" << value.input << "' twice";
+  else if (std::string declared = graph::elementName(inputs[*input].element);
+           declared != value.element)
+    error() << option << " contradicts the model, where that input is " << declared;
 }
 
 void Resolver::apply(const InputOptions::Range &range) {
@@ -212,12 +233,20 @@ Signature Resolver::run(const InputOptions &options) {
     apply(fixed);
   for (const InputOptions::Range &range : options.dims)
     apply(range);
+  for (const InputOptions::Frozen &value : options.frozen)
+    apply(value);
 
   Signature signature;
   // Errors in nodes that follow from a half-applied option would only mislead.
   bool optionsApply = !failed;
-  for (size_t index = 0; index < inputs.size(); ++index)
-    signature.types.push_back(optionsApply ? finalType(index) : nullptr);
+  for (auto [index, value] : llvm::enumerate(frozen)) {
+    graph::TensorType type =
+        signature.types.emplace_back(optionsApply ? finalType(index) : nullptr);
+    signature.constants.push_back(
+        type && value
+            ? graph::copyElements(type, {value->bytes.data(), value->bytes.size()}, value->input)
+            : nullptr);
+  }
 
   mlir::Builder attributes(location.getContext());
   NamedAttrList ranges;

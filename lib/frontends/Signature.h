@@ -23,6 +23,8 @@ struct DeclaredInput {
 struct Signature {
   /// One for each declared input. Null after a reported error.
   SmallVector<graph::TensorType> types;
+  /// One for each declared input: its value if it is frozen, and otherwise null.
+  SmallVector<ElementsAttr> constants;
   /// The value for `graph.bounds`, or null if no symbol has any.
   DictionaryAttr bounds;
   bool failed = false;

@@ -129,6 +129,8 @@ OwningOpRef<ModuleOp> importText(FileLineColLoc location, StringRef text,
   };
   if (!options.shapes.empty() || !options.dims.empty())
     return refuse("--shape and --dim do not apply to graph IR; edit the types of @main instead");
+  if (!options.frozen.empty())
+    return refuse("--freeze does not apply to graph IR; write a graph.constant instead");
   if (nestsTooDeeply(text))
     return refuse("brackets are nested too deeply");
 

@@ -3,6 +3,7 @@
 #include "tools/ingot/Compile.h"
 #include "ingot/runtime.h"
 #include "lib/driver/Compiler.h"
+#include "tools/ingot-run/Npy.h"
 
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/Path.h"
@@ -45,6 +46,31 @@ static absl::Status parseRange(StringRef text, InputOptions &options) {
   return absl::OkStatus();
 }
 
+/// A file's path may hold '=' too, so the name ends at the first one that a file follows.
+static absl::Status parseFrozen(StringRef text, InputOptions &options) {
+  static constexpr std::array<StringLiteral, artifact::kElementTypeCount> kElementNames = {
+      "i1",   "si8",  "si16", "si32", "si64", "ui8", "ui16",
+      "ui32", "ui64", "f16",  "bf16", "f32",  "f64"};
+  size_t end = text.find('=');
+  while (end != text.rfind('=') && !llvm::sys::fs::exists(text.substr(end + 1)))
+    end = text.find('=', end + 1);
+  if (end == 0 || end == StringRef::npos || end + 1 == text.size())
+    return absl::InvalidArgumentError("expected an input and a file, as in axes=axes.npy");
+  absl::StatusOr<Array> array = readNpyFile(text.substr(end + 1).str());
+  if (!array.ok())
+    return array.status();
+  ArrayView view = array->view();
+  std::string bytes(reinterpret_cast<const char *>(view.bytes.data()), view.bytes.size());
+  if (view.type == ElementType::Bool)
+    for (char &byte : bytes)
+      byte = char(byte != 0);
+  options.frozen.push_back({text.take_front(end).str(),
+                            kElementNames[size_t(view.type)].str(),
+                            {view.shape.begin(), view.shape.end()},
+                            std::move(bytes)});
+  return absl::OkStatus();
+}
+
 static absl::Status parseState(StringRef text, driver::PipelineOptions &options) {
   auto [output, input] = text.split('=');
   if (output.empty() || input.empty() || output.count('*') > 1 ||
@@ -82,6 +108,9 @@ int compileCommand(Arguments arguments) {
       .repeated();
   line.option("--dim", "NAME=N|MIN..MAX", "Fix or bound a size, by its symbol or as INPUT:AXIS",
               [&](const std::string &text) { return parseRange(text, options.inputs); })
+      .repeated();
+  line.option("--freeze", "NAME=FILE.npy", "Make an input a constant",
+              [&](const std::string &text) { return parseFrozen(text, options.inputs); })
       .repeated();
   line.option("--state", "OUTPUT=INPUT",
               "Feed outputs back as inputs, inside the context; * matches any text",

@@ -187,7 +187,8 @@ Importer::Importer(FileLineColLoc location, const std::shared_ptr<MappedFile> &f
        {activationOperators(), elementwiseOperators(), indexingOperators(), normOperators(),
         productOperators(), reductionOperators(), reshapeOperators(), sourceOperators(),
         windowOperators(), scatterOperators(), selectionOperators(), resamplingOperators(),
-        signalOperators(), quantizedOperators(), lossOperators()})
+        signalOperators(), quantizedOperators(), lossOperators(), detectionOperators(),
+        paddingOperators()})
     for (const Operator &op : family)
       operators[op.name] = &op;
   for (const ModelProto::Function &function : model.functions)
@@ -293,7 +294,16 @@ void Importer::importInputs(const InputOptions &options) {
     main->setAttr(kBoundsAttr, signature.bounds);
   Block &body = main.front();
   SmallVector<DictionaryAttr> names;
-  for (auto [input, type] : llvm::zip_equal(inputs, signature.types)) {
+  for (const InputOptions::Frozen &value : options.frozen) {
+    fingerprint.add(value.input);
+    fingerprint.addAll(value.shape);
+    fingerprint.addBulk(value.bytes);
+  }
+  for (auto [input, type, frozen] : llvm::zip_equal(inputs, signature.types, signature.constants)) {
+    if (frozen) {
+      define(input.name, graph::Builder(builder, location).constant(frozen), location);
+      continue;
+    }
     define(input.name, type ? body.addArgument(type, location) : nullptr, location);
     if (type)
       names.push_back(nameAttribute(input.name));

@@ -38,6 +38,7 @@ public:
   /// Runs the importer of `op`. Gives a Value for each output, null where the importer made none.
   FailureOr<SmallVector<Value>> import(const Operator &op);
 
+  StringRef opType() const { return proto.opType; }
   int64_t opset() const { return context.opset; }
   /// For operators that hold graphs.
   GraphImporter &graphs() const { return *context.graphs; }

@@ -43,6 +43,8 @@ ArrayRef<Operator> sourceOperators();
 ArrayRef<Operator> windowOperators();
 ArrayRef<Operator> scatterOperators();
 ArrayRef<Operator> selectionOperators();
+ArrayRef<Operator> detectionOperators();
+ArrayRef<Operator> paddingOperators();
 ArrayRef<Operator> resamplingOperators();
 ArrayRef<Operator> signalOperators();
 ArrayRef<Operator> quantizedOperators();

@@ -1,4 +1,4 @@
-// Activation functions. Each keeps a NaN.
+// Activation functions. Each but Shrink keeps a NaN.
 
 #include "lib/frontends/onnx/Operators.h"
 
@@ -104,6 +104,20 @@ static Value importSoftsign(Node &node, Builder &b) {
   return b.div(x, b.add(b.create<AbsOp>(x), b.weakFloat(1)));
 }
 
+static Value importShrink(Node &node, Builder &b) {
+  Type element = elementOf(node.input(0));
+  // The bias and the threshold may be fractions, even for integers.
+  Value x = isFloat(element) ? widen(b, node.input(0))
+                             : b.cast(node.input(0), Float64Type::get(b.getContext()));
+  double threshold = node.real("lambd", 0.5F);
+  Value bias = b.weakFloat(node.real("bias", 0));
+  Value upper =
+      b.create<SelectOp>(b.create<LtOp>(b.weakFloat(threshold), x), b.sub(x, bias), b.weakFloat(0));
+  return b.cast(
+      b.create<SelectOp>(b.create<LtOp>(x, b.weakFloat(-threshold)), b.add(x, bias), upper),
+      element);
+}
+
 static Value composeElu(Node &node, Builder &b, Value x) {
   return whereNegative(b, x, exponentialTail(b, x, node.real("alpha", 1)));
 }
@@ -136,6 +150,7 @@ static constexpr Operator kOperators[] = {
     {"PRelu", 1, 2, Numbers, importPRelu},
     {"Relu", 1, 1, Numbers, importRelu},
     {"Selu", 1, 1, Floats, importWidened<composeSelu>},
+    {"Shrink", 9, 1, Numbers, importShrink},
     {"Sigmoid", 1, 1, Floats, importUnary<SigmoidOp>},
     {"Softplus", 1, 1, Floats, importWidened<composeSoftplus>},
     {"Softsign", 1, 1, Floats, importSoftsign},

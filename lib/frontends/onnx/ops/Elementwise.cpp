@@ -1,7 +1,6 @@
 // Arithmetic, comparisons, logic and casts.
 
-#include "dialects/graph/Constants.h"
-#include "lib/frontends/onnx/Operators.h"
+#include "lib/frontends/onnx/Positions.h"
 
 namespace ingot::frontends::onnx {
 using namespace graph;
@@ -32,9 +31,16 @@ static Value importReciprocal(Node &node, Builder &b) {
   return b.div(b.weakFloat(1), node.input(0));
 }
 
-static Value importTan(Node &node, Builder &b) {
-  Value x = widen(b, node.input(0));
-  return b.cast(b.div(b.create<SinOp>(x), b.create<CosOp>(x)), elementOf(node.input(0)));
+/// An operator that is the function of its own name in C's math library.
+static Value importMath(Node &node, Builder &b) {
+  std::string function = node.opType().lower();
+  return b.create<MathOp>(node.input(0), StringRef(function));
+}
+
+static Value importBitShift(Node &node, Builder &b) {
+  node.require("direction");
+  return node.choice("direction", {"LEFT", "RIGHT"}) == "LEFT" ? importChain<ShlOp>(node, b)
+                                                               : importChain<ShrOp>(node, b);
 }
 
 static Value importSign(Node &node, Builder &b) {
@@ -49,7 +55,11 @@ static Value importSign(Node &node, Builder &b) {
 static Value importPow(Node &node, Builder &b) {
   Value base = node.input(0), exponent = node.input(1);
   Type result = elementOf(base), common = result;
-  if (!isFloat(result) || elementOf(exponent).isF64())
+  // Powers of integers are exact in 64 bits, and wrap there as they would in fewer.
+  if (isInteger(result) && isInteger(elementOf(exponent)))
+    common = IntegerType::get(b.getContext(), 64,
+                              cast<IntegerType>(elementOf(exponent)).getSignedness());
+  else if (!isFloat(result) || elementOf(exponent).isF64())
     common = Float64Type::get(b.getContext());
   else if (elementOf(exponent) != result && !result.isF64())
     common = Float32Type::get(b.getContext());
@@ -92,12 +102,33 @@ static Value castInput(Node &node, Builder &b, Type element) {
   return b.cast(node.input(0), element);
 }
 
-static Value importCast(Node &node, Builder &b) {
+/// The element type in the attribute 'to'; null after an error.
+static Type readTarget(Node &node, Builder &b) {
   node.require("to");
   int64_t dataType = node.integer("to", 0);
-  if (Type element = convertDataType(b.getContext(), dataType))
-    return castInput(node, b, element);
-  return node.fail("the element type {0} is not supported", dataTypeName(dataType));
+  Type element = convertDataType(b.getContext(), dataType);
+  if (!element)
+    node.fail("the element type {0} is not supported", dataTypeName(dataType));
+  return element;
+}
+
+static Value importCast(Node &node, Builder &b) {
+  Type element = readTarget(node, b);
+  return element ? castInput(node, b, element) : nullptr;
+}
+
+static Value importBitCast(Node &node, Builder &b) {
+  Value x = node.input(0);
+  Type element = readTarget(node, b);
+  if (!element)
+    return {};
+  if (byteWidth(element) != byteWidth(elementOf(x)))
+    return node.fail("{0} and {1} differ in width", elementName(elementOf(x)),
+                     elementName(element));
+  // A bool holds only 0 or 1, so any other byte becomes 1.
+  if (isBool(element) || isBool(elementOf(x)))
+    return b.cast(x, element);
+  return b.createWithType<BitcastOp>(graph::TensorType::get({}, element), x);
 }
 
 static Value importCastLike(Node &node, Builder &b) {
@@ -109,11 +140,16 @@ static Value importIdentity(Node &node, Builder &) { return node.input(0); }
 static Value importDropout(Node &node, Builder &b) {
   Value x = node.input(0);
   node.dismiss(node.opset() < 12 ? "ratio" : "seed");
-  if (node.opset() >= 12) {
-    Value ratio = node.input(1);
-    bool dropsNothing = ratio && getUniformValue(ratio) == 0.0;
-    if (node.input(2) && !dropsNothing && node.constantInput(2, "training_mode") != Integers{0})
-      return node.fail("training mode is not supported; export the model in evaluation mode");
+  Value ratio = node.opset() >= 12 ? node.input(1) : nullptr;
+  if (Value training = node.opset() >= 12 ? node.input(2) : nullptr) {
+    Value drops =
+        b.cast(node.single(training, "training_mode"), IntegerType::get(b.getContext(), 1));
+    if (ratio && drops)
+      drops = b.create<AndOp>(drops, b.cast(node.single(ratio, "ratio"), elementOf(drops)));
+    if (!requireTrue(node, b, b.create<NotOp>(drops),
+                     "training mode is not supported unless 'ratio' is 0; export the model in "
+                     "evaluation mode"))
+      return {};
   }
   if (node.hasOutput(1)) {
     Type mask = node.opset() < 10 ? elementOf(x) : IntegerType::get(b.getContext(), 1);
@@ -124,8 +160,16 @@ static Value importDropout(Node &node, Builder &b) {
 
 static constexpr Operator kOperators[] = {
     {"Abs", 1, 1, Numbers, importUnary<AbsOp>},
+    {"Acos", 7, 1, Floats, importMath},
+    {"Acosh", 9, 1, Floats, importMath},
     {"Add", 1, 2, Numbers, importChain<AddOp>},
     {"And", 1, 2, Bools, importChain<AndOp>},
+    {"Asin", 7, 1, Floats, importMath},
+    {"Asinh", 9, 1, Floats, importMath},
+    {"Atan", 7, 1, Floats, importMath},
+    {"Atanh", 9, 1, Floats, importMath},
+    {"BitCast", 26, 1, Anything, importBitCast},
+    {"BitShift", 11, 2, Numbers, importBitShift},
     {"BitwiseAnd", 18, 2, Numbers, importChain<AndOp>},
     {"BitwiseNot", 18, 1, Numbers, importUnary<NotOp>},
     {"BitwiseOr", 18, 2, Numbers, importChain<OrOp>},
@@ -134,6 +178,7 @@ static constexpr Operator kOperators[] = {
     {"CastLike", 15, 2, Anything, importCastLike},
     {"Ceil", 1, 1, Floats, importUnary<CeilOp>},
     {"Cos", 7, 1, Floats, importUnary<CosOp>},
+    {"Cosh", 9, 1, Floats, importMath},
     {"Div", 1, 2, Numbers, importChain<DivOp>},
     {"Dropout", 1, {1, 3}, Floats, importDropout, {1, 2}},
     {"Equal", 1, 2, Anything, importChain<EqOp>},
@@ -161,10 +206,11 @@ static constexpr Operator kOperators[] = {
     {"Round", 11, 1, Floats, importUnary<RoundOp>},
     {"Sign", 9, 1, Numbers, importSign},
     {"Sin", 7, 1, Floats, importUnary<SinOp>},
+    {"Sinh", 9, 1, Floats, importMath},
     {"Sqrt", 1, 1, Floats, importUnary<SqrtOp>},
     {"Sub", 1, 2, Numbers, importChain<SubOp>},
     {"Sum", 1, {1, kAnyNumber}, Numbers, importChain<AddOp>},
-    {"Tan", 7, 1, Floats, importTan},
+    {"Tan", 7, 1, Floats, importMath},
     {"Where", 9, 3, Anything, importWhere},
     {"Xor", 1, 2, Bools, importChain<XorOp>},
 };

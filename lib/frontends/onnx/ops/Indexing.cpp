@@ -1,7 +1,7 @@
 // Operators that pick parts of tensors, or put them together.
 
 #include "lib/frontends/Limits.h"
-#include "lib/frontends/onnx/Operators.h"
+#include "lib/frontends/onnx/Positions.h"
 
 namespace ingot::frontends::onnx {
 using namespace graph;
@@ -26,57 +26,118 @@ static Dim resolveBound(Checks &checks, const Dim &bound, const Dim &extent, con
   return checks.min(checks.max(place, least), most);
 }
 
+/// The start, the end and the step of a slice along one axis, as rank-0 si64 tensors.
+using Stride = std::array<Value, 3>;
+
+/// Slices one axis by numbers that only a run can tell. They may be as large as INT64_MAX, so they
+/// are clamped before they become symbols.
+static Value sliceAtRunTime(Node &node, Builder &b, Value x, int64_t axis, const Stride &stride) {
+  auto [start, end, step] = stride;
+  Value zero = asTensor(b, 0), extent = asTensor(b, shapeOf(x)[axis]);
+  if (!requireTrue(node, b, b.create<NotOp>(b.create<EqOp>(step, zero)), "a step cannot be zero"))
+    return {};
+  step = clampTo(b, step, asTensor(b, -kMaxExtent), asTensor(b, kMaxExtent));
+  Value goesBack = b.create<LtOp>(step, zero), least = b.create<NegOp>(asSi64(b, goesBack));
+  auto resolve = [&](Value bound, Value floor) {
+    Value place = b.create<SelectOp>(b.create<LtOp>(bound, zero), b.add(bound, extent), bound);
+    return clampTo(b, place, floor, b.add(extent, least));
+  };
+  Value first = resolve(start, zero), span = b.sub(resolve(end, least), first);
+  span = b.create<MaxOp>(b.create<SelectOp>(goesBack, b.create<NegOp>(span), span), zero);
+  Value pace = b.create<AbsOp>(step);
+  Value count = b.div(b.add(span, b.sub(pace, asTensor(b, 1))), pace);
+
+  Value both = b.concat({asVector(b, b.create<MaxOp>(first, zero)), asVector(b, count)}, 0);
+  std::optional<Shape> part = node.symbolic(both, "slice", Sign::NonNegative);
+  std::optional<Shape> fixed = node.known(step);
+  if (!part)
+    return {};
+  if (!fixed || !fixed->front().isConstant())
+    return b.create<GatherOp>(x, b.add(first, b.mul(b.iota(part->back()), step)), axis);
+  Shape firsts(rankOf(x), 0), counts(shapeOf(x));
+  Integers steps(rankOf(x), 1);
+  firsts[axis] = part->front();
+  counts[axis] = part->back();
+  steps[axis] = fixed->front().constant();
+  return b.slice(x, firsts, counts, steps);
+}
+
+/// One of a slice's lists as an si64 vector, whether it is an attribute or an input.
+static Value readSliceList(Node &node, Builder &b, StringRef name, size_t index) {
+  if (node.opset() < 10) {
+    std::optional<Shape> values = node.symbolicList(name, 10, index);
+    return values ? b.extents(*values, {Dim(values->size())}) : nullptr;
+  }
+  Value list = node.input(index);
+  if (!requireIntegers(node, list, name))
+    return {};
+  if (rankOf(list) > 1)
+    return node.fail("'{0}' must be a vector, but is {1}", name, typeOf(list).str());
+  return asSi64(b, asVector(b, list));
+}
+
 static Value importSlice(Node &node, Builder &b) {
   Value x = node.input(0);
-  std::optional<Shape> starts = node.symbolicList("starts", 10, 1);
-  std::optional<Shape> ends = node.symbolicList("ends", 10, 2);
+  Value starts = readSliceList(node, b, "starts", 1), ends = readSliceList(node, b, "ends", 2);
   if (!starts || !ends)
     return node.fail("needs 'starts' and 'ends', as {0}",
                      node.opset() < 10 ? "attributes" : "inputs");
-  size_t count = starts->size();
-  std::optional<Integers> axes = node.axes(
-      node.constantList("axes", 10, 3).value_or(llvm::to_vector(llvm::seq<int64_t>(count))),
-      rankOf(x));
-  Integers strides(count, 1);
-  if (node.opset() >= 10)
-    strides = node.constantInput(4, "steps").value_or(strides);
+  const Dim &length = shapeOf(starts)[0];
+  std::optional<Integers> axes = node.constantList("axes", 10, 3);
+  if (!axes && !length.isConstant())
+    return node.fail("without 'axes', the length of 'starts' must be constant, but is {0}", length);
+  if (!axes)
+    axes = llvm::to_vector(llvm::seq(std::min(length.constant(), rankOf(x) + 1)));
+  Value strides = node.opset() >= 10 ? readSliceList(node, b, "steps", 4) : nullptr;
+  if (!strides)
+    strides = b.broadcast(asTensor(b, 1), length);
+  axes = node.axes(*axes, rankOf(x));
   if (!axes)
     return {};
-  if (!llvm::all_equal({count, ends->size(), axes->size(), strides.size()}))
-    return node.fail("has {0} starts, {1} ends, {2} axes and {3} steps, but needs as many of each",
-                     count, ends->size(), axes->size(), strides.size());
-
   Checks &checks = node.checks();
+  for (Value list : {starts, ends, strides})
+    if (!checks.equal(shapeOf(list)[0], axes->size(), "a slice's lists must have one length"))
+      return node.fail(
+          "has {0} starts, {1} ends, {2} axes and {3} steps, but needs as many of each", length,
+          shapeOf(ends)[0], axes->size(), shapeOf(strides)[0]);
+
   Shape firsts(rankOf(x), 0), counts(shapeOf(x));
   Integers steps(rankOf(x), 1);
-  for (auto [axis, start, end, stride] : llvm::zip_equal(*axes, *starts, *ends, strides)) {
-    if (stride == 0)
+  SmallVector<std::pair<int64_t, Stride>> deferred;
+  auto evaluate = [&](Value list) {
+    SmallVector<std::optional<Dim>> elements = node.evaluator().evaluate(list).elements;
+    elements.resize(axes->size());
+    return elements;
+  };
+  for (auto [index, axis, start, end, stride] :
+       llvm::enumerate(*axes, evaluate(starts), evaluate(ends), evaluate(strides))) {
+    if (!start || !end || !stride || !stride->isConstant()) {
+      deferred.push_back({axis,
+                          {atPlace(b, starts, 0, index), atPlace(b, ends, 0, index),
+                           atPlace(b, strides, 0, index)}});
+      continue;
+    }
+    if (*stride == 0)
       return node.fail("a step cannot be zero");
     const Dim &extent = shapeOf(x)[axis];
-    int64_t step = std::clamp(stride, -kMaxExtent, kMaxExtent);
+    int64_t step = std::clamp(stride->constant(), -kMaxExtent, kMaxExtent);
     Dim most = step > 0 ? extent : extent - 1;
-    Dim first = resolveBound(checks, start, extent, 0, most);
-    Dim stop = resolveBound(checks, end, extent, step > 0 ? 0 : -1, most);
+    Dim first = resolveBound(checks, *start, extent, 0, most);
+    Dim stop = resolveBound(checks, *end, extent, step > 0 ? 0 : -1, most);
     firsts[axis] = first;
     counts[axis] = ceilDiv(checks.max(step > 0 ? stop - first : first - stop, 0), std::abs(step));
     steps[axis] = counts[axis] == 0 || counts[axis] == 1 ? 1 : step;
   }
-  return b.slice(x, firsts, counts, steps);
-}
-
-static Value sliceAxis(Builder &b, Value x, int64_t axis, const Dim &first, const Dim &count) {
-  if (!x)
-    return {};
-  Shape firsts(rankOf(x), 0), counts(shapeOf(x));
-  firsts[axis] = first;
-  counts[axis] = count;
-  return b.slice(x, firsts, counts, Integers(rankOf(x), 1));
+  x = b.slice(x, firsts, counts, steps);
+  for (const auto &[axis, stride] : deferred)
+    x = x ? sliceAtRunTime(node, b, x, axis, stride) : x;
+  return x;
 }
 
 /// The extent of each output.
 static Shape readSplitSizes(Node &node, const Dim &extent) {
   int64_t parts = node.outputCount();
-  if (std::optional<Shape> sizes = node.symbolicList("split", 13, 1)) {
+  if (std::optional<Shape> sizes = node.symbolicList("split", 13, 1, Sign::NonNegative)) {
     if (node.has("num_outputs"))
       node.fail("cannot have both 'split' and 'num_outputs'");
     return *sizes;
@@ -97,6 +158,8 @@ static Value importSplit(Node &node, Builder &b) {
     return {};
   const Dim &extent = shapeOf(x)[*axis];
   Shape sizes = readSplitSizes(node, extent), firsts{0};
+  if (!llvm::all_of(sizes, fitsExtent))
+    return node.fail("'split' is {0}, which is too large", toString(sizes));
   for (const Dim &size : sizes)
     firsts.push_back(firsts.back() + size);
   if (sizes.size() != node.outputCount() ||
@@ -104,9 +167,9 @@ static Value importSplit(Node &node, Builder &b) {
       !node.checks().equal(firsts.back(), extent, "the parts of a split must add up to its axis"))
     return node.fail("cannot split an extent of {0} into {1} outputs of sizes {2}", extent,
                      node.outputCount(), toString(sizes));
-  Value first = sliceAxis(b, x, *axis, 0, sizes[0]);
+  Value first = partOfAxis(b, x, *axis, 0, sizes[0]);
   for (size_t index = 1; index < sizes.size(); ++index)
-    node.setOutput(index, sliceAxis(b, x, *axis, firsts[index], sizes[index]));
+    node.setOutput(index, partOfAxis(b, x, *axis, firsts[index], sizes[index]));
   return first;
 }
 
@@ -116,71 +179,26 @@ static Value importConcat(Node &node, Builder &b) {
   return axis ? b.concat(node.allInputs(), *axis) : nullptr;
 }
 
-static Value importPad(Node &node, Builder &b) {
-  Value x = node.input(0);
-  node.choice("mode", {"constant"});
-  std::optional<Shape> pads = node.symbolicList("pads", 11, 1);
-  if (!pads)
-    return node.fail("needs 'pads', as an {0}", node.opset() < 11 ? "attribute" : "input");
-  std::optional<Integers> axes = axesFrom(0, x);
-  if (node.opset() >= 18)
-    axes = node.axes(node.constantInput(3, "axes").value_or(*axes), rankOf(x));
-  if (!axes)
-    return {};
-  if (pads->size() != 2 * axes->size())
-    return node.fail("'pads' is {0}, but {1} axes need {2} values", toString(*pads), axes->size(),
-                     2 * axes->size());
-  if (!llvm::all_of(*pads, fitsExtent))
-    return node.fail("'pads' is {0}, which is too large", toString(*pads));
-
-  Shape before(rankOf(x), 0), after = before;
-  for (auto [index, axis] : llvm::enumerate(*axes)) {
-    before[axis] = (*pads)[index];
-    after[axis] = (*pads)[axes->size() + index];
-  }
-  Value fill = node.opset() < 11 ? b.weakFloat(node.real("value", 0)) : node.input(2);
-  return b.pad(x, fill ? node.single(fill, "constant_value") : b.constant(0, elementOf(x)), before,
-               after);
-}
-
 static Value importGather(Node &node, Builder &b) {
-  std::optional<int64_t> axis = node.axis(node.integer("axis", 0), rankOf(node.input(0)));
-  return axis ? b.create<GatherOp>(node.input(0), node.input(1), *axis) : nullptr;
-}
-
-/// Indices along an axis of `extent`, counted from its start. One that is out of range fails the
-/// run here: once combined into a flat position, it would pick from a neighbouring row.
-static Value checkedIndices(Builder &b, Value indices, const Dim &extent) {
-  return b.create<GatherOp>(b.iota(extent), indices, 0);
-}
-
-/// Extends a row-major position by one more axis.
-static Value appendAxis(Builder &b, Value position, Value index, const Dim &extent) {
-  return b.add(b.mul(position, b.extents({extent}, {})), index);
+  Value x = node.input(0), indices = node.input(1);
+  std::optional<int64_t> axis = node.axis(node.integer("axis", 0), rankOf(x));
+  if (!axis)
+    return {};
+  // One constant index makes a view, which its readers need no copy for.
+  bool isScalar = rankOf(indices) == 0 && elementOf(indices).isSignedInteger();
+  std::optional<Shape> picked = isScalar ? node.known(indices) : std::nullopt;
+  if (picked && picked->front().isConstant() && fitsExtent(picked->front())) {
+    int64_t index = picked->front().constant();
+    const Dim &extent = shapeOf(x)[*axis];
+    if (node.checks().atMost(index < 0 ? -index : index + 1, extent, "an index is out of range"))
+      return atPlace(b, x, *axis, index < 0 ? extent + index : index);
+  }
+  return b.create<GatherOp>(x, indices, *axis);
 }
 
 static Value importGatherElements(Node &node, Builder &b) {
-  Value x = node.input(0), indices = node.input(1);
-  int64_t rank = rankOf(x);
-  std::optional<int64_t> picked = node.axis(node.integer("axis", 0), rank);
-  if (!picked)
-    return {};
-  auto mismatch = [&] {
-    return node.fail("the indices are {0}, which does not fit the input, {1}",
-                     typeOf(indices).str(), typeOf(x).str());
-  };
-  if (rankOf(indices) != rank)
-    return mismatch();
-  Value position;
-  for (int64_t axis = 0; axis < rank; ++axis) {
-    const Dim &extent = shapeOf(x)[axis], &count = shapeOf(indices)[axis];
-    if (axis != picked && !node.checks().atMost(count, extent, "the indices must fit the input"))
-      return mismatch();
-    Value index = axis == picked ? checkedIndices(b, indices, extent)
-                                 : alongAxis(b, b.iota(count), axis, rank);
-    position = axis == 0 ? index : appendAxis(b, position, index, extent);
-  }
-  return b.create<GatherOp>(b.reshape(x, {typeOf(x).getNumElements()}), position, 0);
+  Value x = node.input(0);
+  return b.create<GatherOp>(asVector(b, x), elementPositions(node, b, x, node.input(1)), 0);
 }
 
 static Value importGatherND(Node &node, Builder &b) {
@@ -201,14 +219,13 @@ static Value importGatherND(Node &node, Builder &b) {
   for (int64_t axis = 0; axis < batchRank + depth; ++axis) {
     Value index;
     if (axis >= batchRank) {
-      Value column = sliceAxis(b, indices, tuples.size(), axis - batchRank, 1);
-      index = checkedIndices(b, b.reshape(column, tuples), input[axis]);
+      index = b.index(atPlace(b, indices, tuples.size(), axis - batchRank), input[axis]);
     } else if (node.checks().equal(tuples[axis], input[axis], "the batch axes must be equal")) {
       index = alongAxis(b, b.iota(tuples[axis]), axis, tuples.size());
     } else {
       return mismatch();
     }
-    position = axis == 0 ? index : appendAxis(b, position, index, input[axis]);
+    position = axis == 0 ? index : extendPosition(b, position, index, input[axis]);
   }
   Shape rows{product(input.take_front(batchRank + depth))};
   llvm::append_range(rows, input.drop_front(batchRank + depth));
@@ -218,18 +235,16 @@ static Value importGatherND(Node &node, Builder &b) {
 static Value importOneHot(Node &node, Builder &b) {
   Value indices = node.input(0), values = node.input(2);
   std::optional<int64_t> axis = node.axis(node.integer("axis", -1), rankOf(indices) + 1);
-  if (!axis || !node.single(node.input(1), "depth"))
-    return {};
-  std::optional<Shape> depth = node.symbolicInput(1, "depth");
-  if (!depth)
+  std::optional<Shape> depth =
+      node.symbolic(asSi64(b, node.single(node.input(1), "depth")), "depth", Sign::NonNegative);
+  if (!axis || !depth)
     return {};
   if (typeOf(values).getNumElements() != 2)
     return node.fail("'values' must hold an off and an on value, but is {0}", typeOf(values).str());
   values = b.reshape(values, {2});
-  Value off = b.reshape(sliceAxis(b, values, 0, 0, 1), {});
-  Value on = b.reshape(sliceAxis(b, values, 0, 1, 1), {});
+  Value off = atPlace(b, values, 0, 0), on = atPlace(b, values, 0, 1);
   if (isFloat(elementOf(indices)))
-    indices = b.cast(indices, si64Type(b.getContext()));
+    indices = asSi64(b, indices);
   return b.create<OneHotOp>(indices, on, off, *axis, *depth, /*wrap_negative=*/node.opset() >= 11);
 }
 
@@ -244,13 +259,35 @@ static Value importTrilu(Node &node, Builder &b) {
   return b.create<SelectOp>(kept, x, b.constant(0, elementOf(x)));
 }
 
+static Value importReverseSequence(Node &node, Builder &b) {
+  Value x = node.input(0), lengths = node.input(1);
+  int64_t batchAxis = node.flag("batch_axis", true), timeAxis = node.flag("time_axis");
+  if (batchAxis == timeAxis)
+    return node.fail("'batch_axis' and 'time_axis' cannot both be {0}", timeAxis);
+  if (!node.requireRank(x, 2) || !requireIntegers(node, lengths, "sequence_lens"))
+    return {};
+  ArrayRef<Dim> shape = shapeOf(x);
+  lengths = asSi64(b, node.vector(lengths, shape[batchAxis], "sequence_lens", "sequences"));
+  Value fits = b.create<AndOp>(b.create<LeOp>(asTensor(b, 0), lengths),
+                               b.create<LeOp>(lengths, asTensor(b, shape[timeAxis])));
+  if (!requireTrue(node, b, fits, "each of 'sequence_lens' must fit the time axis"))
+    return {};
+  Value time = alongAxis(b, b.iota(shape[timeAxis]), timeAxis, 2);
+  Value last = alongAxis(b, b.sub(lengths, asTensor(b, 1)), batchAxis, 2);
+  Value source = b.create<SelectOp>(b.create<LeOp>(time, last), b.sub(last, time), time);
+  Shape rows{shape[0] * shape[1]};
+  llvm::append_range(rows, shape.drop_front(2));
+  return b.create<GatherOp>(b.reshape(x, rows),
+                            positionsAlong(b, shape.take_front(2), source, timeAxis), 0);
+}
+
 static constexpr Operator kOperators[] = {
     {"Concat", 1, {1, kAnyNumber}, Anything, importConcat},
     {"Gather", 1, 2, Anything, importGather},
     {"GatherElements", 11, 2, Anything, importGatherElements},
     {"GatherND", 11, 2, Anything, importGatherND},
     {"OneHot", 9, 3, Numbers, importOneHot},
-    {"Pad", 1, {1, 4}, Anything, importPad},
+    {"ReverseSequence", 10, 2, Anything, importReverseSequence},
     {"Slice", 1, {1, 5}, Anything, importSlice},
     {"Split", 1, {1, 2}, Anything, importSplit, {1, kAnyNumber}},
     {"Trilu", 14, {1, 2}, Anything, importTrilu},

@@ -1,6 +1,6 @@
-// Reductions. The functions here keep the reduced axes, as the graph ops do.
+// Reductions and running totals. The functions here keep the reduced axes, as the graph ops do.
 
-#include "lib/frontends/onnx/Operators.h"
+#include "lib/frontends/onnx/Positions.h"
 
 namespace ingot::frontends::onnx {
 using namespace graph;
@@ -16,10 +16,7 @@ static Value reduce(Builder &b, Value x, Axes axes) {
 
 template <typename Op>
 static Value reduceExtreme(Builder &b, Value x, Axes axes) {
-  if (!isBool(elementOf(x)))
-    return reduce<Op>(b, x, axes);
-  Value bytes = b.cast(x, IntegerType::get(b.getContext(), 8, IntegerType::Unsigned));
-  return b.cast(reduce<Op>(b, bytes, axes), elementOf(x));
+  return b.cast(reduce<Op>(b, asNumbers(b, x), axes), elementOf(x));
 }
 
 static Value reduceMean(Builder &b, Value x, Axes axes) {
@@ -91,29 +88,82 @@ static Value importReduction(Node &node, Builder &b) {
 
 /// The first or the last place that holds the extreme. As in NumPy, a NaN counts as that.
 template <typename Extreme>
+static Value placeOfExtreme(Builder &b, Value x, int64_t axis, bool last) {
+  Value isExtreme = b.create<EqOp>(x, b.create<Extreme>(x, Axes(axis)));
+  if (isFloat(elementOf(x)))
+    isExtreme = b.create<OrOp>(isExtreme, b.create<NotOp>(b.create<EqOp>(x, x)));
+  Value places =
+      b.create<SelectOp>(isExtreme, alongAxis(b, b.iota(shapeOf(x)[axis]), axis, rankOf(x)),
+                         b.weakInt(last ? 0 : INT64_MAX));
+  return last ? reduce<ReduceMaxOp>(b, places, axis) : reduce<ReduceMinOp>(b, places, axis);
+}
+
+template <typename Extreme>
 static Value importArgExtreme(Node &node, Builder &b) {
   Value x = node.input(0);
   std::optional<int64_t> axis = node.axis(node.integer("axis", 0), rankOf(x));
   if (!axis)
     return {};
-  const Dim &extent = shapeOf(x)[*axis];
-  if (!node.checks().atMost(1, extent, "an empty axis has no greatest or least element"))
+  if (!node.checks().atMost(1, shapeOf(x)[*axis], "an empty axis has no greatest or least element"))
     return node.fail("axis {0} of {1} is empty", *axis, typeOf(x).str());
-
-  Value isExtreme = b.create<EqOp>(x, b.create<Extreme>(x, Axes(*axis)));
-  if (isFloat(elementOf(x)))
-    isExtreme = b.create<OrOp>(isExtreme, b.create<NotOp>(b.create<EqOp>(x, x)));
   bool last = node.opset() >= 12 && node.flag("select_last_index");
-  Value places = b.create<SelectOp>(isExtreme, alongAxis(b, b.iota(extent), *axis, rankOf(x)),
-                                    b.weakInt(last ? 0 : INT64_MAX));
-  Value place =
-      last ? reduce<ReduceMaxOp>(b, places, *axis) : reduce<ReduceMinOp>(b, places, *axis);
-  return applyKeepDims(node, b, place, *axis);
+  return applyKeepDims(node, b, placeOfExtreme<Extreme>(b, x, *axis, last), *axis);
+}
+
+/// Before opset 13, `axis` and all later axes count as one.
+static Value importHardmax(Node &node, Builder &b) {
+  Value x = node.input(0);
+  std::optional<int64_t> axis =
+      node.axis(node.integer("axis", node.opset() < 13 ? 1 : -1), rankOf(x));
+  if (!axis)
+    return {};
+  Shape shape(shapeOf(x));
+  if (node.opset() < 13) {
+    shape.truncate(*axis);
+    shape.push_back(product(shapeOf(x).drop_front(*axis)));
+  }
+  Value best = placeOfExtreme<ReduceMaxOp>(b, b.reshape(x, shape), *axis, /*last=*/false);
+  Value isBest = b.create<EqOp>(alongAxis(b, b.iota(shape[*axis]), *axis, shape.size()), best);
+  return b.reshape(b.cast(isBest, elementOf(x)), shapeOf(x));
+}
+
+static Value flip(Builder &b, Value x, int64_t axis) {
+  if (!x)
+    return {};
+  Shape firsts(rankOf(x), 0);
+  Integers steps(rankOf(x), 1);
+  firsts[axis] = shapeOf(x)[axis] - 1;
+  steps[axis] = -1;
+  return b.slice(x, firsts, shapeOf(x), steps);
+}
+
+template <bool isProduct>
+static Value importRunningTotal(Node &node, Builder &b) {
+  Value x = node.input(0);
+  if (!node.single(node.input(1), "axis"))
+    return {};
+  std::optional<Integers> stated = node.constantInput(1, "axis");
+  std::optional<int64_t> axis = stated ? node.axis(stated->front(), rankOf(x)) : std::nullopt;
+  if (!axis)
+    return {};
+  bool reverse = node.flag("reverse");
+  Value terms = reverse ? flip(b, x, *axis) : x;
+  if (node.flag("exclusive")) {
+    Shape before(rankOf(x), 0), after = before;
+    before[*axis] = 1;
+    after[*axis] = -1;
+    terms = b.pad(terms, b.constant(isProduct, elementOf(x)), before, after);
+  }
+  Value totals = b.create<CumulateOp>(terms, *axis, isProduct);
+  return reverse ? flip(b, totals, *axis) : totals;
 }
 
 static constexpr Operator kOperators[] = {
     {"ArgMax", 1, 1, Numbers, importArgExtreme<ReduceMaxOp>},
     {"ArgMin", 1, 1, Numbers, importArgExtreme<ReduceMinOp>},
+    {"CumProd", 26, 2, Numbers, importRunningTotal<true>},
+    {"CumSum", 11, 2, Numbers, importRunningTotal<false>},
+    {"Hardmax", 1, 1, Floats, importHardmax},
     {"ReduceL1", 1, {1, 2}, Numbers, importReduction<reduceL1>},
     {"ReduceL2", 1, {1, 2}, Numbers, importReduction<reduceL2>},
     {"ReduceLogSum", 1, {1, 2}, Numbers, importReduction<reduceLogSum>},

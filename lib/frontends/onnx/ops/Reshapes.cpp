@@ -1,17 +1,60 @@
 // Operators that rearrange or repeat all of a tensor's elements.
 
-#include "lib/frontends/onnx/Operators.h"
+#include "lib/frontends/onnx/Positions.h"
 
 namespace ingot::frontends::onnx {
 using namespace graph;
 using graph::Builder;
 using enum Accepts;
 
-/// Only a constant 0 or -1 has a special meaning: a computed extent is taken at its value.
+/// The elements of Reshape's 'shape'. Those that only a run can tell are bound after their 0 or -1
+/// is resolved. One that cannot be resolved stays negative, and so fails the run.
+static std::optional<Shape> readNewShape(Node &node, Builder &b, bool zeroCopies) {
+  Value x = node.input(0), shape = node.input(1);
+  Evaluation given = node.evaluator().evaluate(shape);
+  if (!given.obstacle || given.elements.empty() || rankOf(shape) > 1 ||
+      !isInteger(elementOf(shape)))
+    return node.symbolicInput(1, "shape");
+
+  Value zero = asTensor(b, 0), one = asTensor(b, 1), minusOne = asTensor(b, -1);
+  shape = asSi64(b, asVector(b, shape));
+  Value isOpen = b.create<EqOp>(shape, minusOne);
+  if (zeroCopies) {
+    Shape copied(shapeOf(x));
+    copied.resize(given.elements.size(), -1);
+    shape =
+        b.create<SelectOp>(b.create<EqOp>(shape, zero), b.extents(copied, shapeOf(shape)), shape);
+  }
+  Integers all{0};
+  Value others = b.create<ReduceProdOp>(b.create<SelectOp>(isOpen, one, shape), all);
+  Value isDecided =
+      b.create<AndOp>(b.create<EqOp>(b.create<ReduceSumOp>(asSi64(b, isOpen), all), one),
+                      b.create<LtOp>(zero, others));
+  Value rest = b.div(asTensor(b, typeOf(x).getNumElements()), b.create<MaxOp>(others, one));
+  shape = b.create<SelectOp>(b.create<AndOp>(isOpen, isDecided), rest, shape);
+
+  // A constant -1 is resolved here too, because the others' product may be zero.
+  Shape places, result;
+  for (auto [place, extent] : llvm::enumerate(given.elements)) {
+    result.push_back(extent.value_or(-1));
+    if (result.back() == -1)
+      places.push_back(place);
+  }
+  std::optional<Shape> bound =
+      node.symbolic(b.create<GatherOp>(shape, b.extents(places, {Dim(places.size())}), 0), "shape",
+                    Sign::NonNegative);
+  if (!bound)
+    return std::nullopt;
+  for (auto [place, extent] : llvm::zip_equal(places, *bound))
+    result[place.constant()] = extent;
+  return result;
+}
+
+/// Only a constant 0 or -1 has a special meaning here: a symbolic extent is taken at its value.
 static Value importReshape(Node &node, Builder &b) {
   Value x = node.input(0);
   bool zeroCopies = !(node.opset() >= 14 && node.flag("allowzero"));
-  std::optional<Shape> requested = node.symbolicInput(1, "shape");
+  std::optional<Shape> requested = readNewShape(node, b, zeroCopies);
   if (!requested)
     return {};
 
@@ -98,23 +141,58 @@ static Value importTranspose(Node &node, Builder &b) {
   return b.transpose(x, node.integers("perm").value_or(reversed));
 }
 
-/// The input and the requested shape broadcast against each other.
+/// Whether an extent holds a symbol that is bound during the run, which has a '#' in its name.
+static bool isFromData(const Dim &extent) {
+  bool found = false;
+  extent.forEachSymbol([&](StringRef name) { found |= name.contains('#'); });
+  return found;
+}
+
+/// Checks that an extent is 1 or `other`.
+static bool isOneOr(Node &node, const Dim &extent, const Dim &other) {
+  auto distance = [&](const Dim &to) { return maxOf(extent - to, to - extent); };
+  return node.checks().atMost(minOf(distance(1), distance(other)), 0,
+                              "an extent must be 1 or agree with 'shape'");
+}
+
+/// `wanted`, or `own` where that is 1, as one symbol.
+static Dim broadcastAtRunTime(Builder &b, const Dim &own, const Dim &wanted) {
+  Value extent = asTensor(b, wanted);
+  extent = b.create<SelectOp>(b.create<EqOp>(extent, asTensor(b, 1)), asTensor(b, own), extent);
+  FailureOr<Shape> bound = b.bind(extent, "shape", "'shape'");
+  return succeeded(bound) ? bound->front() : wanted;
+}
+
+/// The input and the requested shape broadcast against each other. Two extents that both follow
+/// from the inputs' shapes are taken to be equal, as in any elementwise op.
 static Value importExpand(Node &node, Builder &b) {
-  Value x = node.input(0);
-  std::optional<Shape> shape = node.symbolicInput(1, "shape");
-  if (!shape)
+  std::optional<Shape> shape = node.symbolicInput(1, "shape", Sign::NonNegative);
+  if (!shape || !node.requireTractable(*shape, elementOf(node.input(0))))
     return {};
-  if (shape->size() < shapeOf(x).size())
-    shape->insert(shape->begin(), shapeOf(x).size() - shape->size(), 1);
-  for (auto [extent, own] : llvm::zip(llvm::reverse(*shape), llvm::reverse(shapeOf(x))))
-    if (extent == 1)
+  Value x = b.expandToRank(node.input(0), shape->size());
+  shape->insert(shape->begin(), rankOf(x) - shape->size(), 1);
+  for (auto [axis, extent] : llvm::enumerate(*shape)) {
+    Dim own = shapeOf(x)[axis];
+    if (extent == 1 || extent == own) {
       extent = own;
+    } else if (own.isConstant()) {
+      if (own != 1 && !extent.isConstant() && isOneOr(node, extent, own))
+        extent = own;
+    } else if (extent.isConstant() || isFromData(extent)) {
+      if (!extent.isConstant())
+        extent = broadcastAtRunTime(b, own, extent);
+      if (isOneOr(node, own, extent))
+        x = b.create<GatherOp>(x, b.create<MinOp>(b.iota(extent), asTensor(b, own - 1)), axis);
+      if (!x)
+        return {};
+    }
+  }
   return node.requireTractable(*shape, elementOf(x)) ? b.broadcast(x, *shape) : nullptr;
 }
 
 static Value importTile(Node &node, Builder &b) {
   Value x = node.input(0);
-  std::optional<Shape> repeats = node.symbolicInput(1, "repeats");
+  std::optional<Shape> repeats = node.symbolicInput(1, "repeats", Sign::NonNegative);
   if (!repeats)
     return {};
   if (repeats->size() != shapeOf(x).size())

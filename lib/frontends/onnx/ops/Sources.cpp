@@ -2,7 +2,7 @@
 
 #include "dialects/graph/Constants.h"
 #include "lib/frontends/Limits.h"
-#include "lib/frontends/onnx/Operators.h"
+#include "lib/frontends/onnx/Positions.h"
 
 namespace ingot::frontends::onnx {
 using namespace graph;
@@ -71,6 +71,40 @@ static Value floatRange(Node &node, Builder &b, double start, double limit, doub
   return b.add(b.mul(steps, b.weakFloat(delta)), b.weakFloat(start));
 }
 
+/// The number of steps from `start` to before `limit`, computed in the run.
+static Value countSteps(Node &node, Builder &b, Value start, Value limit, Value delta) {
+  Value zero = b.constant(0, elementOf(start));
+  if (!requireTrue(node, b, b.create<NotOp>(b.create<EqOp>(delta, zero)), "'delta' cannot be zero"))
+    return {};
+  if (isFloat(elementOf(start))) {
+    auto wide = [&](Value x) { return b.cast(x, Float64Type::get(b.getContext())); };
+    Value count = b.create<CeilOp>(b.div(b.sub(wide(limit), wide(start)), wide(delta)));
+    if (!requireTrue(node, b, b.create<EqOp>(count, count), "a range cannot hold NaN"))
+      return {};
+    return b.create<MaxOp>(asSi64(b, count), asTensor(b, 0));
+  }
+  // The distance between two integers fits only an unsigned one.
+  Type ui64 = IntegerType::get(b.getContext(), 64, IntegerType::Unsigned);
+  Value rises = b.create<LtOp>(zero, delta), one = b.constant(1, ui64);
+  Value low = b.create<SelectOp>(rises, start, limit),
+        high = b.create<SelectOp>(rises, limit, start);
+  Value distance = b.sub(b.cast(high, ui64), b.cast(low, ui64));
+  Value pace = b.cast(b.create<AbsOp>(asSi64(b, delta)), ui64);
+  return b.create<SelectOp>(b.create<LtOp>(low, high),
+                            asSi64(b, b.add(b.div(b.sub(distance, one), pace), one)),
+                            asTensor(b, 0));
+}
+
+static Value rangeAtRunTime(Node &node, Builder &b) {
+  auto scalar = [&](size_t index) { return b.reshape(node.input(index), {}); };
+  Value start = scalar(0), delta = scalar(2), steps = countSteps(node, b, start, scalar(1), delta);
+  // The count is unknown by construction, so there is nothing for the evaluator to find.
+  FailureOr<Shape> count = b.bind(steps, "count", "the length of a range");
+  if (failed(count))
+    return {};
+  return b.add(b.mul(b.cast(b.iota(count->front()), elementOf(start)), delta), start);
+}
+
 static Value importRange(Node &node, Builder &b) {
   Type element = elementOf(node.input(0));
   for (auto [value, role] :
@@ -85,13 +119,12 @@ static Value importRange(Node &node, Builder &b) {
   if (isFloat(element) && !llvm::is_contained(numbers, std::nullopt))
     return floatRange(node, b, *numbers[0], *numbers[1], *numbers[2]);
 
-  std::optional<Shape> starts = node.symbolicInput(0, "start");
-  std::optional<Shape> limits = node.symbolicInput(1, "limit");
-  std::optional<Integers> deltas = node.constantInput(2, "delta");
-  if (!starts || !limits || !deltas)
-    return {};
+  std::optional<Shape> starts = node.known(node.input(0)), limits = node.known(node.input(1));
+  std::optional<Shape> deltas = node.known(node.input(2));
+  if (!starts || !limits || !deltas || !deltas->front().isConstant())
+    return rangeAtRunTime(node, b);
   const Dim &start = starts->front(), &limit = limits->front();
-  int64_t delta = deltas->front();
+  int64_t delta = deltas->front().constant();
   if (delta == 0 || !fitsExtent(start) || !fitsExtent(limit) || !fitsExtent(delta))
     return node.fail("cannot count from {0} to {1} in steps of {2}", start, limit, delta);
   Dim distance = node.checks().max(delta > 0 ? limit - start : start - limit, 0);
@@ -103,9 +136,22 @@ static Value importRange(Node &node, Builder &b) {
   return b.cast(range, element);
 }
 
+static Value importEyeLike(Node &node, Builder &b) {
+  Value x = node.input(0);
+  if (rankOf(x) != 2)
+    return node.fail("the input must have rank 2, but is {0}", typeOf(x).str());
+  int64_t dataType = node.integer("dtype", 0);
+  Type element = node.has("dtype") ? convertDataType(b.getContext(), dataType) : elementOf(x);
+  if (!element)
+    return node.fail("the element type {0} is not supported", dataTypeName(dataType));
+  Value diagonal = b.sub(b.iota(shapeOf(x)[1]), alongAxis(b, b.iota(shapeOf(x)[0]), 0, 2));
+  return b.cast(b.create<EqOp>(diagonal, asTensor(b, node.integer("k", 0))), element);
+}
+
 static constexpr Operator kOperators[] = {
     {"Constant", 1, 0, Anything, importConstant},
     {"ConstantOfShape", 9, 1, Anything, importConstantOfShape},
+    {"EyeLike", 9, 1, Anything, importEyeLike},
     {"Range", 11, 3, Numbers, importRange},
     {"Shape", 1, 1, Anything, importShape},
     {"Size", 1, 1, Anything, importSize},
