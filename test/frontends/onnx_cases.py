@@ -69,9 +69,9 @@ class Graph:
         results = [name for case in cases for name in self.add(case)]
         outputs = [helper.make_empty_tensor_value_info(name) for name in results]
         graph = helper.make_graph(self.nodes, "g", self.inputs, outputs, self.initializers)
-        self.model: ModelProto = helper.make_model(
-            graph, opset_imports=[helper.make_opsetid("", opset)], ir_version=10
-        )
+        others = sorted({node.domain for node in self.nodes} - {""})
+        opsets = [helper.make_opsetid("", opset), *(helper.make_opsetid(d, 1) for d in others)]
+        self.model: ModelProto = helper.make_model(graph, opset_imports=opsets, ir_version=10)
 
     def add(self, value):
         """The names of `value`'s results. An object that is used twice is added once."""
@@ -82,7 +82,9 @@ class Graph:
             if isinstance(value, Op):
                 names += [f"{names[0]}_{i}" for i in range(1, value.outputs)]
                 inputs = [self.add(operand)[0] for operand in value.inputs]
-                self.nodes.append(helper.make_node(value.type, inputs, names, **value.attributes))
+                domain, _, op_type = value.type.rpartition(".")
+                node = helper.make_node(op_type, inputs, names, domain=domain, **value.attributes)
+                self.nodes.append(node)
             else:
                 self.add_tensor(names[0], value)
         return self.names[id(value)]

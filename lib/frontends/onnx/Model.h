@@ -56,8 +56,10 @@ struct AttributeProto {
     Int = 2,
     String = 3,
     Tensor = 4,
+    Graph = 5,
     Floats = 6,
     Ints = 7,
+    Strings = 8,
   };
 
   std::string_view name;
@@ -65,14 +67,18 @@ struct AttributeProto {
   float f = 0;
   int64_t i = 0;
   std::string_view s;
-  std::unique_ptr<TensorProto> t;
+  /// Tensors and graphs are shared, so that they keep their identity when passed to a function.
+  std::shared_ptr<TensorProto> t;
+  std::vector<std::shared_ptr<GraphProto>> graphs;
   std::vector<float> floats;
   std::vector<int64_t> ints;
-  std::vector<GraphProto> graphs;
+  std::vector<std::string_view> strings;
+  /// In a function: the name of the function's attribute that this one stands for.
+  std::string_view reference;
 };
 
 struct NodeProto {
-  std::string_view name, opType, domain, docString;
+  std::string_view name, opType, domain, overload, docString;
   /// An empty name is an omitted input or output.
   std::vector<std::string_view> inputs, outputs;
   std::vector<AttributeProto> attributes;
@@ -98,18 +104,25 @@ struct GraphProto {
   std::vector<ValueInfoProto> inputs, outputs;
 };
 
-struct ModelProto {
-  struct Opset {
-    std::string_view domain;
-    int64_t version = 0;
-  };
-  struct Function {
-    std::string_view domain, name;
-  };
+struct Opset {
+  std::string_view domain;
+  int64_t version = 0;
+};
 
+struct FunctionProto {
+  std::string_view domain, name, overload;
+  /// Its inputs and outputs have only names.
+  GraphProto body;
+  /// The attributes without a default, and those with one.
+  std::vector<std::string_view> attributes;
+  std::vector<AttributeProto> defaults;
+  std::vector<Opset> opsets;
+};
+
+struct ModelProto {
   GraphProto graph;
   std::vector<Opset> opsets;
-  std::vector<Function> functions;
+  std::vector<FunctionProto> functions;
 };
 
 /// Fills `model` from a serialized ModelProto. Only the encoding is checked, not what it says.

@@ -33,6 +33,13 @@ struct Operator {
 };
 
 ArrayRef<Operator> activationOperators();
+ArrayRef<Operator> attentionOperators();
+ArrayRef<Operator> contribAttentionOperators();
+ArrayRef<Operator> contribLayerOperators();
+ArrayRef<Operator> controlFlowOperators();
+ArrayRef<Operator> optimizerOperators();
+ArrayRef<Operator> recurrentOperators();
+ArrayRef<Operator> sequenceOperators();
 ArrayRef<Operator> elementwiseOperators();
 ArrayRef<Operator> indexingOperators();
 ArrayRef<Operator> normOperators();

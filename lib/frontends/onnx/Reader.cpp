@@ -164,12 +164,12 @@ static void read(Message in, AttributeProto &attribute) {
       break;
     case 5:
       if (!attribute.t)
-        attribute.t = std::make_unique<TensorProto>();
+        attribute.t = std::make_shared<TensorProto>();
       read(in.message(), *attribute.t);
       break;
     case 6:
     case 11:
-      read(in.message(), attribute.graphs.emplace_back());
+      read(in.message(), *attribute.graphs.emplace_back(std::make_shared<GraphProto>()));
       break;
     case 7:
       for (std::string_view rest = in.fixed(4); !rest.empty(); rest.remove_prefix(4))
@@ -178,14 +178,16 @@ static void read(Message in, AttributeProto &attribute) {
     case 8:
       in.appendIntegers(attribute.ints);
       break;
+    case 9:
+      attribute.strings.push_back(in.bytes());
+      break;
     case 20: {
       int64_t kind = in.integer();
       attribute.kind = AttributeProto::Kind(kind == uint8_t(kind) ? kind : 0);
       break;
     }
     case 21:
-      if (!in.bytes().empty())
-        throw Malformed{"an attribute outside a function refers to a function's attribute"};
+      attribute.reference = in.bytes();
       break;
     default:
       break;
@@ -216,6 +218,9 @@ static void read(Message in, NodeProto &node) {
       break;
     case 7:
       node.domain = in.bytes();
+      break;
+    case 8:
+      node.overload = in.bytes();
       break;
     case 9:
       read(in.message(), node.metadata.emplace_back());
@@ -308,7 +313,7 @@ static void read(Message in, GraphProto &graph) {
   }
 }
 
-static void read(Message in, ModelProto::Opset &opset) {
+static void read(Message in, Opset &opset) {
   while (in.next()) {
     if (in.field() == 1)
       opset.domain = in.bytes();
@@ -317,12 +322,39 @@ static void read(Message in, ModelProto::Opset &opset) {
   }
 }
 
-static void read(Message in, ModelProto::Function &function) {
+static void read(Message in, FunctionProto &function) {
   while (in.next()) {
-    if (in.field() == 1)
+    switch (in.field()) {
+    case 1:
       function.name = in.bytes();
-    else if (in.field() == 10)
+      break;
+    case 4:
+      function.body.inputs.emplace_back().name = in.bytes();
+      break;
+    case 5:
+      function.body.outputs.emplace_back().name = in.bytes();
+      break;
+    case 6:
+      function.attributes.push_back(in.bytes());
+      break;
+    case 7:
+      read(in.message(), function.body.nodes.emplace_back());
+      break;
+    case 9:
+      read(in.message(), function.opsets.emplace_back());
+      break;
+    case 10:
       function.domain = in.bytes();
+      break;
+    case 11:
+      read(in.message(), function.defaults.emplace_back());
+      break;
+    case 13:
+      function.overload = in.bytes();
+      break;
+    default:
+      break;
+    }
   }
 }
 

@@ -192,6 +192,14 @@ FailureOr<TensorLoader::Bytes> TensorLoader::readExternal(const TensorProto &ten
 }
 
 ElementsAttr TensorLoader::load(const TensorProto &tensor, StringRef name, Location location) {
+  auto [entry, isNew] = loaded.try_emplace(&tensor);
+  if (isNew)
+    entry->second = loadAfresh(tensor, name, location);
+  return entry->second;
+}
+
+ElementsAttr TensorLoader::loadAfresh(const TensorProto &tensor, StringRef name,
+                                      Location location) {
   auto error = [&] { return emitError(location) << "tensor '" << name << "' "; };
   auto refuse = [&](const Twine &reason) {
     error() << reason;

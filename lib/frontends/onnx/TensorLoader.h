@@ -22,7 +22,8 @@ public:
   TensorLoader(FileLineColLoc model, std::shared_ptr<MappedFile> file, Fingerprint &fingerprint)
       : model(model), modelFile(std::move(file)), fingerprint(fingerprint) {}
 
-  /// Null after an error at `location`. A fault of a data file is reported only once.
+  /// Null after an error at `location`. Each tensor is loaded only once, however often a loop's
+  /// body or a function is imported, and a fault of a data file is reported only once.
   ElementsAttr load(const TensorProto &tensor, StringRef name, Location location);
   /// Gives back every page that loading touched.
   void releasePages();
@@ -38,6 +39,7 @@ private:
   };
   using ErrorFn = function_ref<InFlightDiagnostic()>;
 
+  ElementsAttr loadAfresh(const TensorProto &tensor, StringRef name, Location location);
   FailureOr<Bytes> readEmbedded(const TensorProto &tensor, graph::TensorType type, ErrorFn error);
   FailureOr<Bytes> readExternal(const TensorProto &tensor, graph::TensorType type, ErrorFn error);
   std::shared_ptr<MappedFile> openDataFile(StringRef relativePath);
@@ -45,6 +47,7 @@ private:
   FileLineColLoc model;
   std::shared_ptr<MappedFile> modelFile;
   Fingerprint &fingerprint;
+  llvm::DenseMap<const TensorProto *, ElementsAttr> loaded;
   /// Null for a file whose fault has been reported.
   llvm::StringMap<std::shared_ptr<MappedFile>> dataFiles;
 };
