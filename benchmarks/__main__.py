@@ -1,6 +1,8 @@
 """Exports the models, checks every engine's outputs, and times the engines in turn.
 
-Prints Markdown. For a quick reading: --models resnet18 --peers onnxruntime --threads 1 --rounds 10
+Prints Markdown. The measurements are `peers` (speed against other engines), `dynamic` (MiniLM with
+dynamic shapes against its static build) and `scaling` (compile time against the size of the graph).
+For a quick reading: --measure peers --models resnet18 --peers onnxruntime --threads 1 --rounds 10
 """
 
 import argparse
@@ -10,14 +12,15 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Sequence
-from contextlib import ExitStack
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import numpy as np
 
 from . import report
-from .compiler import compile_model
+from .chain import Chain
+from .compiler import Compilation, compile_model
 from .engines import PEERS
 from .models import MODELS, run_reference
 from .worker import EngineError, Worker
@@ -40,15 +43,24 @@ def parse_options() -> argparse.Namespace:
         formatter_class=argparse.ArgumentDefaultsHelpFormatter,
     )
     add = parser.add_argument
-    add("--models", nargs="+", choices=MODELS, default=list(MODELS), help="models to time")
+    add("--measure", nargs="+", choices=MEASUREMENTS, default=list(MEASUREMENTS), help="what to do")
+    add(
+        "--models",
+        nargs="+",
+        choices=MODELS,
+        default=list(MODELS),
+        help="models to time with peers",
+    )
     add("--peers", nargs="*", choices=PEERS, default=PEERS, help="engines to compare with")
     add("--threads", nargs="+", type=positive, default=[1, 2], help="thread counts")
     add("--rounds", type=positive, default=30, help="turns that each engine takes")
     add("--calls", type=positive, default=3, help="timed calls in a turn")
+    add("--nodes", nargs="+", type=positive, default=[2000, 20000], help="sizes for scaling")
+    add("--compiles", type=positive, default=3, help="times that scaling compiles each size")
     return parser.parse_args()
 
 
-def interleave(workers: Sequence[Worker], rounds: int, calls: int) -> dict[str, report.Timing]:
+def interleave(workers: Sequence[Worker], rounds: int, calls: int) -> list[report.Timing]:
     """Many short turns spread a noisy machine's slow spells evenly over the engines."""
     seconds: dict[Worker, list[list[float]]] = {worker: [] for worker in workers}
     shuffler = random.Random(0)
@@ -56,9 +68,7 @@ def interleave(workers: Sequence[Worker], rounds: int, calls: int) -> dict[str, 
         # In a fixed order, an engine would always inherit the same one's clocks and caches.
         for worker in shuffler.sample(workers, len(workers)):
             seconds[worker].append(worker.take_turn(calls))
-    return {
-        worker.engine: report.Timing(np.array(seconds[worker]), worker.error) for worker in workers
-    }
+    return [report.Timing(np.array(seconds[worker]), worker.error) for worker in workers]
 
 
 def foreign_cpu_seconds() -> float:
@@ -70,36 +80,89 @@ def foreign_cpu_seconds() -> float:
     return (user + nice + system + stolen) / os.sysconf("SC_CLK_TCK") - own
 
 
-def time_model(name: str, module: Path, options: argparse.Namespace) -> None:
-    source, inputs = MODELS[name].path(), MODELS[name].inputs()
-    expected = run_reference(source, inputs)
-    files = {"ingot": module} | dict.fromkeys(options.peers, source)
-    for threads in options.threads:
-        start, foreign_start = time.monotonic(), foreign_cpu_seconds()
-        with ExitStack() as stack:
-            workers = [
-                stack.enter_context(Worker(engine, file, threads, inputs, expected))
-                for engine, file in files.items()
-            ]
-            timings = interleave(workers, options.rounds, options.calls)
-        print(report.timing_rows(name, threads, timings), flush=True)
-        load = (foreign_cpu_seconds() - foreign_start) / (time.monotonic() - start)
-        if load > QUIET_LOAD:
-            print(f"warning: other work took {load:.1f} cores during those rows", file=sys.stderr)
+@contextmanager
+def watching_load() -> Iterator[None]:
+    start, foreign_start = time.monotonic(), foreign_cpu_seconds()
+    yield
+    load = (foreign_cpu_seconds() - foreign_start) / (time.monotonic() - start)
+    if load > QUIET_LOAD:
+        print(f"warning: other work took {load:.1f} cores during those rows", file=sys.stderr)
 
 
-def benchmark(options: argparse.Namespace, folder: Path) -> None:
+def time_engines(
+    name: str, files: Sequence[tuple[str, Path]], threads: int, options: argparse.Namespace
+) -> list[report.Timing]:
+    """`files` pairs each engine with the form of the model that it loads."""
+    inputs = MODELS[name].inputs()
+    expected = run_reference(MODELS[name].path(), inputs)
+    with ExitStack() as stack:
+        workers = [
+            stack.enter_context(Worker(engine, file, threads, inputs, expected))
+            for engine, file in files
+        ]
+        return interleave(workers, options.rounds, options.calls)
+
+
+def measure_peers(options: argparse.Namespace, folder: Path) -> None:
     compilations = {
         name: compile_model(MODELS[name].path(), folder / f"{name}.ingot")
         for name in options.models
     }
-    print(report.conditions(options.peers, options.rounds, options.calls), end="\n\n")
+    print(report.conditions(options.rounds, options.calls), end="\n\n")
     print(report.compilation_heading())
     for name, compilation in compilations.items():
         print(report.compilation_row(name, compilation, MODELS[name].weight_bytes()))
     print(f"\n{report.timing_heading()}", flush=True)
     for name, compilation in compilations.items():
-        time_model(name, compilation.module, options)
+        files = {"ingot": compilation.module} | dict.fromkeys(options.peers, MODELS[name].path())
+        for threads in options.threads:
+            with watching_load():
+                timings = time_engines(name, list(files.items()), threads, options)
+                by_engine = dict(zip(files, timings, strict=True))
+                print(report.timing_rows(name, threads, by_engine), flush=True)
+
+
+def measure_dynamic(options: argparse.Namespace, folder: Path) -> None:
+    """Both the batch and the length are dynamic, as they are in the published file."""
+    model = MODELS["minilm"]
+    fixed = []
+    for name, array in model.inputs().items():
+        fixed += ["--shape", f"{name}={'x'.join(map(str, array.shape))}"]
+    files = [
+        ("ingot", compile_model(model.path(), folder / "static.ingot", *fixed).module),
+        ("ingot", compile_model(model.path(), folder / "dynamic.ingot").module),
+    ]
+    label = f"{model.name}, {model.inputs()['input_ids'].size} tokens"
+    print(report.dynamic_heading(), flush=True)
+    for threads in options.threads:
+        with watching_load():
+            static, dynamic = time_engines(model.name, files, threads, options)
+            print(report.dynamic_row(label, threads, static, dynamic), flush=True)
+
+
+def measure_scaling(options: argparse.Namespace, folder: Path) -> None:
+    chains = {}
+    for nodes in sorted(options.nodes):
+        chain = Chain(nodes, folder)
+        chains[chain.nodes] = chain
+    compilations: dict[int, list[Compilation]] = {nodes: [] for nodes in chains}
+    with watching_load():
+        for _ in range(options.compiles):
+            for nodes, chain in chains.items():
+                compilations[nodes].append(compile_model(chain.path, folder / f"{nodes}.ingot"))
+        print(report.scaling_table(compilations), flush=True)
+    for nodes, chain in chains.items():
+        chain.check(compilations[nodes][-1].module)
+
+
+MEASUREMENTS = {"peers": measure_peers, "dynamic": measure_dynamic, "scaling": measure_scaling}
+
+
+def benchmark(options: argparse.Namespace, folder: Path) -> None:
+    print(report.machine(options.peers if "peers" in options.measure else []))
+    for name in options.measure:
+        print()
+        MEASUREMENTS[name](options, folder)
 
 
 if __name__ == "__main__":

@@ -19,13 +19,13 @@ class Compilation:
     peak_bytes: int
 
 
-def compile_model(model: Path, module: Path) -> Compilation:
+def compile_model(model: Path, module: Path, *options: str) -> Compilation:
     # Linux counts a parent's memory into the peak of the child that it starts, so the compiler's
     # parent is GNU time, which is tiny, and not this process, which may hold PyTorch.
     with tempfile.NamedTemporaryFile("r") as peak_kib:
         measure = ["time", "--format=%M", f"--output={peak_kib.name}"]
         start = time.perf_counter()
-        subprocess.run([*measure, INGOT, "compile", model, "-o", module], check=True)
+        subprocess.run([*measure, INGOT, "compile", model, "-o", module, *options], check=True)
         seconds = time.perf_counter() - start
         return Compilation(module, module.stat().st_size, seconds, int(peak_kib.read()) * 1024)
 

@@ -46,23 +46,31 @@ def run_reference(model: Path, inputs: Tensors) -> Tensors:
     return dict(zip(names, session.run(names, inputs), strict=True))
 
 
-def photograph(name: str) -> Tensors:
-    """One of scikit-image's photographs, cropped and normalised as ImageNet models expect."""
+def pixels(name: str, height: int, width: int, margin: int = 0) -> NDArray[np.float64]:
+    """One of scikit-image's photographs, channels first, from 0 to 1, less a margin all round."""
     import skimage.data
     from PIL import Image, ImageOps
 
     image = Image.fromarray(getattr(skimage.data, name)())
-    square = ImageOps.fit(image, (236, 236), Image.Resampling.BICUBIC)
-    pixels = np.asarray(square)[6:230, 6:230] / 255
-    pixels = (pixels - (0.485, 0.456, 0.406)) / (0.229, 0.224, 0.225)
-    return {"image": np.ascontiguousarray(pixels.transpose(2, 0, 1)[None], np.float32)}
+    fitted = ImageOps.fit(
+        image, (width + 2 * margin, height + 2 * margin), Image.Resampling.BICUBIC
+    )
+    cropped = np.asarray(fitted)[margin : margin + height, margin : margin + width]
+    return np.asarray(cropped.transpose(2, 0, 1) / 255, np.float64)
+
+
+def photograph(name: str, height: int = 224, width: int = 224) -> Tensors:
+    """The same, cropped and normalised as ImageNet models expect."""
+    mean, deviation = np.reshape([(0.485, 0.456, 0.406), (0.229, 0.224, 0.225)], (2, 3, 1, 1))
+    image = (pixels(name, height, width, margin=6) - mean) / deviation
+    return {"image": np.ascontiguousarray(image[None], np.float32)}
 
 
 def tokenize(sentences: Sequence[str], length: int | None = None) -> Tensors:
     """MiniLM's inputs, cut or padded to `length` tokens, or else padded to the longest."""
     from tokenizers import Padding, Tokenizer, Truncation
 
-    path = _cached("minilm-tokenizer.json", partial(_download_minilm, "tokenizer.json"))
+    path = cached("minilm-tokenizer.json", partial(_download_minilm, "tokenizer.json"))
     tokenizer = Tokenizer.from_file(str(path)).compile()
     rows = tokenizer.encode_batch(
         list(sentences),
@@ -81,7 +89,7 @@ def long_text() -> str:
     return (ROOT / "LICENSE").read_text()
 
 
-def _cached(name: str, write: Callable[[Path], None]) -> Path:
+def cached(name: str, write: Callable[[Path], None]) -> Path:
     """Makes a file once. It takes its name only when `write` has finished, checks included."""
     path = CACHE / name
     if not path.exists():
@@ -134,7 +142,7 @@ class Model:
     inputs: Callable[[], Tensors]
 
     def path(self) -> Path:
-        return _cached(f"{self.name}.onnx", self.write)
+        return cached(f"{self.name}.onnx", self.write)
 
     def weight_bytes(self) -> int:
         import onnx

@@ -31,13 +31,16 @@ def _heading(labels: Sequence[str], figures: Sequence[str]) -> str:
     return f"{_row([*labels, *figures])}\n|{'---|' * len(labels)}{'---:|' * len(figures)}"
 
 
-def conditions(peers: Sequence[str], rounds: int, calls: int) -> str:
+def machine(peers: Sequence[str]) -> str:
     name = re.search(r"^model name\s*: (.+)", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
     cpu = name[1] if name else platform.machine()
     versions = [f"ingot {compiler.version()}"]
     versions += [f"{peer} {importlib.metadata.version(peer)}" for peer in peers]
+    return f"{cpu}, {len(os.sched_getaffinity(0))} logical cores; {', '.join(versions)}."
+
+
+def conditions(rounds: int, calls: int) -> str:
     return (
-        f"{cpu}, {len(os.sched_getaffinity(0))} logical cores; {', '.join(versions)}.\n"
         f"f32, batch 1, {rounds} interleaved rounds of {calls} calls. Spread is the interquartile\n"
         "range over the median. Error is relative L2 against ONNX Runtime. Ingot's speed is the\n"
         "median, with quartiles, of the peer's time over Ingot's in each round: above 1, Ingot is\n"
@@ -51,9 +54,9 @@ def timing_heading() -> str:
     )
 
 
-def _speed(ingot: Timing, peer: Timing) -> str:
+def _ratio(above: NDArray[np.float64], below: NDArray[np.float64]) -> str:
     # Times from the same round share the machine's state, which a ratio within it cancels.
-    ratios = np.median(peer.seconds, axis=1) / np.median(ingot.seconds, axis=1)
+    ratios = np.median(above, axis=1) / np.median(below, axis=1)
     low, median, high = np.percentile(ratios, (25, 50, 75))
     return f"**{median:.2f}x** ({low:.2f} to {high:.2f})"
 
@@ -63,7 +66,7 @@ def timing_rows(model: str, threads: int, timings: dict[str, Timing]) -> str:
     for engine, timing in timings.items():
         least, low, median, high = np.percentile(timing.seconds * 1e3, (0, 25, 50, 75))
         figures = f"{median:.1f}", f"{least:.1f}", f"{(high - low) / median:.0%}"
-        speed = "" if engine == "ingot" else _speed(timings["ingot"], timing)
+        speed = "" if engine == "ingot" else _ratio(timing.seconds, timings["ingot"].seconds)
         rows.append(_row([model, threads, engine, *figures, f"{timing.error:.1e}", speed]))
     return "\n".join(rows)
 
@@ -79,3 +82,24 @@ def compilation_row(model: str, compilation: compiler.Compilation, weight_bytes:
     megabytes = (f"{size / 1e6:.0f}" for size in sizes)
     ratio = compilation.peak_bytes / weight_bytes
     return _row([model, f"{compilation.seconds:.1f}", *megabytes, f"{ratio:.1f}x"])
+
+
+def dynamic_heading() -> str:
+    return _heading(["Model", "Threads"], ["Static ms", "Dynamic ms", "Dynamic time over static"])
+
+
+def dynamic_row(model: str, threads: int, static: Timing, dynamic: Timing) -> str:
+    medians = (f"{np.median(timing.seconds) * 1e3:.1f}" for timing in (static, dynamic))
+    return _row([model, threads, *medians, _ratio(dynamic.seconds, static.seconds)])
+
+
+def scaling_table(compilations: dict[int, list[compiler.Compilation]]) -> str:
+    """For each number of nodes, in rising order, one compilation from each round."""
+    seconds = {n: np.array([[run.seconds] for run in runs]) for n, runs in compilations.items()}
+    least = min(compilations)
+    rows = [_heading(["Nodes"], ["Compile s", "Peak RSS MB", f"Time over that of {least:,} nodes"])]
+    for nodes, runs in compilations.items():
+        ratio = "" if nodes == least else _ratio(seconds[nodes], seconds[least])
+        peak = max(run.peak_bytes for run in runs) / 1e6
+        rows.append(_row([f"{nodes:,}", f"{np.median(seconds[nodes]):.2f}", f"{peak:.0f}", ratio]))
+    return "\n".join(rows)
