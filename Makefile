@@ -34,8 +34,9 @@ test: setup build ## Run the unit, lit and end-to-end tests
 conformance: setup build ## Run the node tests of ONNX [ARGS=--help]
 	@$(PY) -m conformance $(ARGS)
 
-test-models: setup-bench build ## Check pretrained models against ONNX Runtime (slow; downloads)
-	$(BENCH_PY) -m pytest test/models --capture=no --verbose
+test-models: setup-bench build ## Check real models against ONNX Runtime (slow; downloads) [ARGS=-kgpt2]
+	@scripts/install-overlay.sh .venv-bench exporters requirements/export.txt
+	$(BENCH_PY) -m pytest test/models --capture=no --verbose $(ARGS)
 
 bench: setup-bench build ## Time Ingot and its peers [ARGS=--help]
 	@$(BENCH_PY) -m benchmarks $(ARGS)

@@ -1,7 +1,9 @@
-"""Compiles each pretrained model once, and runs it through the command line as a user would."""
+"""Compiles each model once, and runs it through the command line as a user would."""
 
 import functools
 import subprocess
+import tempfile
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -9,13 +11,22 @@ import pytest
 from benchmarks.compiler import INGOT, compile_model
 from benchmarks.models import MODELS, TOLERANCE, relative_error, run_reference
 
+from .zoo import ZOO
 
-@pytest.fixture(scope="session")
-def compiled(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("modules")
-    return functools.cache(
-        lambda name: compile_model(MODELS[name].path(), folder / f"{name}.ingot")
-    )
+ALL_MODELS = MODELS | ZOO
+
+
+@pytest.fixture(scope="module")
+def compiled():
+    """Compiles a model by name, with options. Modules are large, so they do not outlive a file."""
+    with tempfile.TemporaryDirectory(prefix="ingot-models-") as scratch:
+
+        @functools.cache
+        def compiled(name, *options):
+            module = Path(tempfile.mkdtemp(dir=scratch)) / f"{name}.ingot"
+            return compile_model(ALL_MODELS[name].path(), module, *options)
+
+        yield compiled
 
 
 @pytest.fixture
@@ -27,11 +38,11 @@ def output_file(tmp_path):
 def run(compiled, tmp_path, output_file):
     """Gives the finished `ingot run` process, whatever its status."""
 
-    def run(name, inputs):
+    def run(name, inputs, *options):
         input_file = tmp_path / "inputs.npz"
         np.savez(input_file, **inputs)
         files = ["--inputs", input_file, "--output", output_file]
-        command = [INGOT, "run", compiled(name).module, *files]
+        command = [INGOT, "run", compiled(name, *options).module, *files]
         return subprocess.run(command, capture_output=True, text=True, timeout=300)
 
     return run
@@ -39,19 +50,21 @@ def run(compiled, tmp_path, output_file):
 
 @pytest.fixture
 def run_both(run, output_file):
-    """Gives a model's one output from Ingot and from ONNX Runtime, having checked they agree."""
+    """Gives a model's first output from Ingot and from ONNX Runtime, having checked all agree."""
 
-    def run_both(name, inputs):
-        process = run(name, inputs)
+    def run_both(name, inputs, *options, tolerance=TOLERANCE):
+        process = run(name, inputs, *options)
         assert process.returncode == 0, process.stderr
-        [(output, expected)] = run_reference(MODELS[name].path(), inputs).items()
+        expected = run_reference(ALL_MODELS[name].path(), inputs)
         with np.load(output_file) as outputs:
-            assert outputs.files == [output]
-            actual = outputs[output]
-        assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape)
-        error = relative_error(actual, expected)
+            actual = dict(outputs)
+        assert [(key, array.dtype, array.shape) for key, array in actual.items()] == [
+            (key, array.dtype, array.shape) for key, array in expected.items()
+        ]
+        error = max(relative_error(actual[key], expected[key]) for key in expected)
         print(f"[relative L2 error {error:.1e}]", end=" ")
-        assert error <= TOLERANCE
-        return actual, expected
+        assert error <= tolerance
+        first = next(iter(expected))
+        return actual[first], expected[first]
 
     return run_both

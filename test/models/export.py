@@ -1,0 +1,233 @@
+"""Exports one model from the package that defines it. zoo.py runs this, with samples on stdin.
+
+ViT, BERT, GPT-2 and Whisper have their pretrained weights. The others have seeded ones, scaled so
+that every layer bears on the result.
+"""
+
+import os
+import pickle
+import sys
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from types import SimpleNamespace
+
+import onnx
+import torch
+from torch import nn
+
+from benchmarks.models import CACHE, TOLERANCE, relative_error, run_reference
+
+from .zoo import GPT2_CACHE, PHOTOGRAPHS, photographs, scenes
+
+BATCH = {0: "batch"}
+IMAGE = {0: "batch", 2: "height", 3: "width"}
+TOKENS = {0: "batch", 1: "sequence"}
+
+
+@dataclass(frozen=True)
+class Export:
+    module: nn.Module
+    #: For each input, the names of its dynamic axes.
+    axes: list[dict[int, str]]
+    outputs: list[str]
+    #: Whether to use the TorchScript exporter, as the detectors' own tools do.
+    traced: bool = False
+
+
+class Adapter(nn.Module):
+    """Gives a model the flat signature of an ONNX graph."""
+
+    def __init__(self, model, call):
+        super().__init__()
+        self.model, self.call = model, call
+
+    def forward(self, *inputs):
+        return self.call(self.model, *inputs)
+
+
+def seed_weights(model, inputs, shift=0):
+    """Makes a freshly initialised model behave like a trained one.
+
+    Initial biases are 0, gains 1 and layer scales 1e-6, under which a dropped operand would go
+    unseen. And without real statistics in its batch norms, a deep network forgets its input.
+    `shift` moves what they give towards the straight part of the activation, without which the
+    sharpest edge in any image outweighs everything else.
+    """
+    for name, parameter in model.named_parameters():
+        if name.endswith(("gamma", "relative_position_bias_table")):
+            parameter.uniform_(0.1, 0.6)
+        elif parameter.ndim == 1:
+            parameter.add_(torch.randn_like(parameter), alpha=0.1)
+    model.eval()
+    for norm in model.modules():
+        if isinstance(norm, nn.BatchNorm2d):
+            # A gain below 1 keeps the network from amplifying rounding errors layer by layer.
+            norm.weight.mul_(0.5)
+            norm.bias.add_(shift)
+            norm.momentum = 1.0
+            norm.train()
+    model(torch.from_numpy(inputs["image"]))
+    return model.eval()
+
+
+def spread_scores(model, heads, inputs, share):
+    """Scales the convolutions in `heads` so that `share` of their logits are positive."""
+
+    def rescale(conv, _, logits):
+        means = logits.mean((0, 2, 3), keepdim=True)
+        gain = 1 / (logits - means).std()
+        top = ((logits - means) * gain).quantile(1 - share)
+        conv.weight.mul_(gain)
+        conv.bias.sub_(means.flatten()).mul_(gain).sub_(top)
+
+    hooks = [conv.register_forward_hook(rescale) for conv in heads]
+    model(torch.from_numpy(inputs["image"]))
+    for hook in hooks:
+        hook.remove()
+
+
+def pretrained(architecture, repository):
+    # Left alone, transformers would download native kernels and put them in place of its layers.
+    return architecture.from_pretrained(repository, use_kernels=False)
+
+
+def classifier(architecture, axes):
+    import timm
+
+    model = seed_weights(timm.create_model(architecture), photographs(len(PHOTOGRAPHS), 224, 224))
+    return Export(model, [axes], ["logits"])
+
+
+def vit():
+    from transformers import ViTForImageClassification
+
+    model = pretrained(ViTForImageClassification, "google/vit-base-patch16-224")
+    return Export(Adapter(model, lambda model, image: model(image).logits), [BATCH], ["logits"])
+
+
+def bert():
+    from transformers import BertModel
+
+    def call(model, ids, mask, types):
+        return model(input_ids=ids, attention_mask=mask, token_type_ids=types).to_tuple()
+
+    model = pretrained(BertModel, "google-bert/bert-base-uncased")
+    return Export(Adapter(model, call), [TOKENS] * 3, ["last_hidden_state", "pooler_output"])
+
+
+def gpt2():
+    from transformers import DynamicCache, GPT2LMHeadModel
+
+    def call(model, ids, mask, positions, *past):
+        cache = DynamicCache(config=model.config)
+        for layer, (key, value) in enumerate(zip(past[::2], past[1::2], strict=True)):
+            cache.update(key, value, layer)
+        result = model(ids, attention_mask=mask, position_ids=positions, cache=cache)
+        return result.logits, *(t for layer in cache.layers for t in (layer.keys, layer.values))
+
+    model = pretrained(GPT2LMHeadModel, "openai-community/gpt2")
+    axes = [TOKENS, {0: "batch", 1: "total"}, TOKENS, *[{0: "batch", 2: "past"}] * len(GPT2_CACHE)]
+    return Export(Adapter(model, call), axes, ["logits", *(f"present.{n}" for n in GPT2_CACHE)])
+
+
+def whisper_encoder():
+    from transformers import WhisperModel
+
+    encoder = pretrained(WhisperModel, "openai/whisper-tiny").encoder
+    module = Adapter(encoder, lambda model, features: model(features).last_hidden_state)
+    return Export(module, [BATCH], ["last_hidden_state"])
+
+
+def yolox():
+    from yolox.config import YoloxS
+
+    inputs = scenes(len(PHOTOGRAPHS), 320, 320, white=255)
+    model = seed_weights(YoloxS().get_model(), inputs, shift=1)
+    spread_scores(model, [*model.head.obj_preds, *model.head.cls_preds], inputs, share=0.02)
+    return Export(model, [IMAGE], ["predictions"], traced=True)
+
+
+def yolov8n():
+    # Offline, the package sends no usage reports, and neither downloads nor installs anything.
+    os.environ.update(YOLO_OFFLINE="1", YOLO_AUTOINSTALL="0", YOLO_CONFIG_DIR=str(CACHE))
+    import torchvision  # noqa: F401 (NMSModel would first import it under the tracer, which fails)
+    from ultralytics.engine.exporter import NMSModel
+    from ultralytics.nn.tasks import DetectionModel
+
+    inputs = scenes(len(PHOTOGRAPHS), 320, 320, white=1)
+    model = DetectionModel("yolov8n.yaml", verbose=False)
+    head = model.model[-1]
+    model.task, head.dynamic, head.export, head.format, head.xyxy = (
+        "detect",
+        True,
+        True,
+        "onnx",
+        True,
+    )
+    seed_weights(model, inputs, shift=1)
+    spread_scores(model, [branch[-1] for branch in head.cv3], inputs, share=3e-4)
+
+    def call(model, image, confidence):
+        model.args.conf = confidence
+        return model(image)
+
+    # The package unrolls its loop over the images, so the graph takes at most `batch` of them.
+    limits = {"batch": 2, "iou": 0.45, "max_det": 300}
+    options = SimpleNamespace(format="onnx", dynamic=True, agnostic_nms=False, **limits)
+    module = Adapter(NMSModel(model.fuse(verbose=False), options), call)
+    return Export(module, [IMAGE, {}], ["detections"], traced=True)
+
+
+EXPORTS = {
+    "mobilenetv3": partial(classifier, "mobilenetv3_large_100", IMAGE),
+    "efficientnet_b0": partial(classifier, "efficientnet_b0", IMAGE),
+    "convnext": partial(classifier, "convnext_tiny", IMAGE),
+    # The position tables of these two are made for one size of image.
+    "vit": vit,
+    "swin": partial(classifier, "swin_tiny_patch4_window7_224", BATCH),
+    "bert": bert,
+    "gpt2": gpt2,
+    "whisper_encoder": whisper_encoder,
+    "yolox": yolox,
+    "yolov8n": yolov8n,
+}
+
+
+def write(export, example, path):
+    if export.traced:
+        options = {"dynamo": False, "dynamic_axes": dict(zip(example, export.axes, strict=True))}
+    else:
+        axes = tuple(export.axes)
+        # An adapter's inputs are one variadic argument.
+        shapes = (axes,) if isinstance(export.module, Adapter) else axes
+        options = {"dynamic_shapes": shapes, "external_data": False}
+    inputs = tuple(map(torch.from_numpy, example.values()))
+    names = {"input_names": list(example), "output_names": export.outputs}
+    torch.onnx.export(export.module.eval(), inputs, path, **names, **options, verbose=False)
+
+
+def check(export, samples, path):
+    """Some releases of the exporter write a wrong graph, on which every engine could then agree."""
+    onnx.checker.check_model(path)
+    for inputs in samples:
+        results = export.module(*map(torch.from_numpy, inputs.values()))
+        results = results if isinstance(results, tuple) else (results,)
+        for (name, actual), result in zip(
+            run_reference(path, inputs).items(), results, strict=True
+        ):
+            if (error := relative_error(actual, result.numpy())) > TOLERANCE:
+                sys.exit(f"error: '{name}' of {path.name} differs from PyTorch by {error:.1e}")
+
+
+@torch.no_grad()
+def main(name, path):
+    samples = pickle.load(sys.stdin.buffer)
+    torch.manual_seed(0)
+    export = EXPORTS[name]()
+    write(export, samples[0], path)
+    check(export, samples, path)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1], Path(sys.argv[2]))
