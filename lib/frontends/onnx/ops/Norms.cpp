@@ -1,6 +1,7 @@
 // Normalisations and softmax.
 
-#include "lib/frontends/onnx/Operators.h"
+#include "lib/frontends/onnx/ops/Norms.h"
+#include "lib/frontends/onnx/ops/Formula.h"
 
 namespace ingot::frontends::onnx {
 using namespace graph;
@@ -32,19 +33,31 @@ static Value scaleAndShift(Node &node, Builder &b, Value x, StringRef counted) {
   return b.add(scaled, parameter(2, "bias"));
 }
 
+namespace {
+struct Moments {
+  Formula mean, centred, variance;
+};
+} // namespace
+
+/// The variance comes from the centred values, as the difference of two means would cancel.
+static Moments measure(Formula x, ArrayRef<int64_t> axes) {
+  Formula mean = x.reduce<ReduceMeanOp>(axes), centred = x - mean;
+  return {mean, centred, (centred * centred).reduce<ReduceMeanOp>(axes)};
+}
+
 static Value importBatchNormalization(Node &node, Builder &b) {
   Value x = node.input(0);
   if (!node.requireRank(x, 1))
     return {};
   // Before the attribute existed, asking for the statistics was what chose training mode.
-  bool training = node.opset() >= 14 && node.flag("training_mode");
-  for (size_t index = 1; index < node.outputCount(); ++index)
-    training |= node.hasOutput(index);
-  if (training)
-    return node.fail("training mode is not supported; export the model in evaluation mode");
+  bool givesStatistics = llvm::any_of(llvm::seq<size_t>(1, node.outputCount()),
+                                      [&](size_t index) { return node.hasOutput(index); });
+  bool training = node.opset() >= 14 ? node.flag("training_mode") : givesStatistics;
+  if (givesStatistics && !training)
+    return node.fail("gives statistics only in training mode");
   if (node.opset() < 9 && !node.flag("spatial", true))
     return node.fail("spatial = 0 is not supported");
-  node.dismiss("momentum");
+  double momentum = node.real("momentum", 0.9F);
 
   // The parameters may have other float types than the input.
   Type element = elementOf(x), wide = element.isF64() ? element : Float32Type::get(b.getContext());
@@ -54,6 +67,22 @@ static Value importBatchNormalization(Node &node, Builder &b) {
   };
   Value scale = parameter(1, "scale"), bias = parameter(2, "bias");
   Value mean = parameter(3, "mean"), variance = parameter(4, "variance");
+  if (training) {
+    Integers axes = axesFrom(2, x);
+    axes.insert(axes.begin(), 0);
+    auto [batchMean, centred, batchVariance] = measure({b, b.cast(x, wide)}, axes);
+    auto update = [&](size_t output, Value running, Formula current) {
+      Formula next =
+          current.reshape({channels}) * (1 - momentum) + current.like(running) * momentum;
+      if (node.hasOutput(output))
+        node.setOutput(output, next.to(elementOf(node.input(output + 2))));
+    };
+    update(1, mean, batchMean);
+    update(2, variance, batchVariance);
+    Formula normal = centred / (batchVariance + readEpsilon(node)).sqrt();
+    return (normal * alongAxis(b, scale, 1, rankOf(x)) + alongAxis(b, bias, 1, rankOf(x)))
+        .to(element);
+  }
   Value factor = b.div(scale, b.create<SqrtOp>(b.add(variance, b.weakFloat(readEpsilon(node)))));
   Value offset = b.sub(bias, b.mul(mean, factor));
   Value scaled = b.mul(x, alongAxis(b, b.cast(factor, element), 1, rankOf(x)));
@@ -126,10 +155,52 @@ static Value importRMSNormalization(Node &node, Builder &b) {
                node.broadcastable(scale, shapeOf(x), "scale"));
 }
 
+static Value importMeanVarianceNormalization(Node &node, Builder &b) {
+  Value x = node.input(0);
+  std::optional<Integers> axes =
+      node.axes(node.integers("axes").value_or(Integers{0, 2, 3}), rankOf(x));
+  if (!axes)
+    return {};
+  llvm::sort(*axes);
+  Moments moments = measure({b, widen(b, x)}, axes->empty() ? axesFrom(0, x) : *axes);
+  return (moments.centred / (moments.variance.sqrt() + 1e-9)).to(elementOf(x));
+}
+
+static Value importLpNormalization(Node &node, Builder &b) {
+  Formula x(b, widen(b, node.input(0)));
+  std::optional<int64_t> axis = node.axis(node.integer("axis", -1), rankOf(x));
+  int64_t p = node.integer("p", 2);
+  if (p != 1 && p != 2)
+    return node.fail("'p' is {0}, but must be 1 or 2", p);
+  if (!axis)
+    return {};
+  Formula norm = p == 1 ? x.abs().sum(*axis) : (x * x).sum(*axis).sqrt();
+  return (x / norm).unless(norm.equals(0), 0).to(elementOf(node.input(0)));
+}
+
+static Value importLRN(Node &node, Builder &b) {
+  Formula x(b, widen(b, node.input(0)));
+  if (!node.requireRank(x, 2) || !node.require("size"))
+    return {};
+  int64_t size = node.integer("size", 1);
+  if (size < 1 || size > INT32_MAX)
+    return node.fail("'size' is {0}, but must be at least 1 and fit 32 bits", size);
+  // The channels become the one spatial axis of a pool.
+  ArrayRef<Dim> shape = shapeOf(x);
+  Formula squares = (x * x).reshape({shape[0], shape[1], product(shape.drop_front(2))});
+  Formula mean = squares.transpose({0, 2, 1})
+                     .apply<AvgPoolOp>(Integers{size}, Integers{1}, Integers{1},
+                                       Integers{(size - 1) / 2, size / 2}, /*ceil_mode=*/false,
+                                       /*channels_last=*/false, /*count_padding=*/true)
+                     .transpose({0, 2, 1})
+                     .reshape(shape);
+  Formula base = mean * node.real("alpha", 1e-4F) + node.real("bias", 1);
+  return (x / base.pow(node.real("beta", 0.75))).to(elementOf(node.input(0)));
+}
+
 static Value softmax(Builder &b, Value x, int64_t axis) { return b.create<SoftmaxOp>(x, axis); }
 
-/// The logarithm of a softmax would be minus infinity wherever that underflows.
-static Value logSoftmax(Builder &b, Value x, int64_t axis) {
+Value logSoftmax(Builder &b, Value x, int64_t axis) {
   Value wide = widen(b, x), shifted = b.sub(wide, b.create<ReduceMaxOp>(wide, Integers{axis}));
   Value sum = b.create<ReduceSumOp>(b.create<ExpOp>(shifted), Integers{axis});
   return x ? b.cast(b.sub(shifted, b.create<LogOp>(sum)), elementOf(x)) : nullptr;
@@ -157,6 +228,9 @@ static constexpr Operator kOperators[] = {
     {"InstanceNormalization", 1, 3, Floats, importInstanceNormalization},
     {"LayerNormalization", 17, {2, 3}, Floats, importLayerNormalization, {1, 3}},
     {"LogSoftmax", 1, 1, Floats, importSoftmax<logSoftmax>},
+    {"LpNormalization", 1, 1, Floats, importLpNormalization},
+    {"LRN", 1, 1, Floats, importLRN},
+    {"MeanVarianceNormalization", 9, 1, Floats, importMeanVarianceNormalization},
     {"RMSNormalization", 23, 2, Floats, importRMSNormalization},
     {"Softmax", 1, 1, Floats, importSoftmax<softmax>},
 };

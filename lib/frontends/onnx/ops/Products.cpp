@@ -1,28 +1,38 @@
-// Matrix products.
+// Matrix products and determinants.
 
-#include "lib/frontends/onnx/Operators.h"
+#include "lib/frontends/onnx/ops/Products.h"
+#include "lib/frontends/onnx/ops/Formula.h"
 
 namespace ingot::frontends::onnx {
 using namespace graph;
 using graph::Builder;
 using enum Accepts;
 
-/// As in NumPy, a vector is a row on the left and a column on the right, and loses that axis again.
-static Value importMatMul(Node &node, Builder &b) {
-  Value lhs = node.input(0), rhs = node.input(1);
-  if (!node.requireRank(lhs, 1, "'A'") || !node.requireRank(rhs, 1, "'B'"))
+Value asLeftMatrix(Node &node, Builder &b, Value lhs) {
+  return node.requireRank(lhs, 1, "'A'") ? b.expandToRank(lhs, 2) : nullptr;
+}
+
+Value asRightMatrix(Node &node, Builder &b, Value rhs) {
+  if (!node.requireRank(rhs, 1, "'B'"))
     return {};
-  bool isRow = rankOf(lhs) == 1, isColumn = rankOf(rhs) == 1;
-  Value product = b.create<MatMulOp>(b.expandToRank(lhs, 2),
-                                     isColumn ? b.reshape(rhs, {shapeOf(rhs)[0], 1}) : rhs);
+  return rankOf(rhs) == 1 ? b.reshape(rhs, {shapeOf(rhs)[0], 1}) : rhs;
+}
+
+Value dropVectorAxes(Builder &b, Value product, Value lhs, Value rhs) {
   if (!product)
     return {};
   Shape shape(shapeOf(product));
-  if (isRow)
+  if (rankOf(lhs) == 1)
     shape.erase(shape.end() - 2);
-  if (isColumn)
+  if (rankOf(rhs) == 1)
     shape.pop_back();
   return b.reshape(product, shape);
+}
+
+static Value importMatMul(Node &node, Builder &b) {
+  Value lhs = node.input(0), rhs = node.input(1);
+  Value left = asLeftMatrix(node, b, lhs), right = asRightMatrix(node, b, rhs);
+  return dropVectorAxes(b, b.create<MatMulOp>(left, right), lhs, rhs);
 }
 
 static Value scale(Node &node, Builder &b, Value x, StringRef name) {
@@ -52,7 +62,45 @@ static Value importGemm(Node &node, Builder &b) {
   return b.add(product, scale(node, b, node.broadcastable(addend, shapeOf(product), "C"), "beta"));
 }
 
+/// One round of Gaussian elimination with partial pivoting on `[matrices, n, n]`. It clears column
+/// `k` and gives the pivot, negated if rows were swapped. The rows up to `k` are left meaningless.
+static Formula eliminate(Formula &matrices, Formula k, const Dim &n) {
+  Builder &b = k.builder();
+  Formula rows = Formula::count(b, n, 1);
+  Formula sizes = matrices.gather(k, 2).abs().where(rows >= k, -1);
+  Formula best = k.like(b.argsort(sizes, 1, /*descending=*/true)).slice(1, 0, 1);
+  Formula pivotRow = matrices.where(rows.equals(best), 0).sum({1}), pivot = pivotRow.gather(k, 2);
+  Formula swapped = matrices.unless(rows.equals(best), matrices.gather(k, 1));
+  matrices = swapped - (swapped.gather(k, 2) / pivot).unless(pivot.equals(0), 0) * pivotRow;
+  return pivot.where(best.equals(k), -pivot);
+}
+
+static Value importDet(Node &node, Builder &b) {
+  Formula x(b, node.input(0));
+  if (!node.requireRank(x, 2))
+    return {};
+  ArrayRef<Dim> batch = shapeOf(x).drop_back(2);
+  Dim n = shapeOf(x).back(), count = product(batch);
+  if (!node.checks().equal(shapeOf(x).end()[-2], n, "the matrices must be square"))
+    return node.fail("the matrices must be square, but the input is {0}", typeOf(x).str());
+  if (n == 0)
+    return x.like(1).broadcast(batch);
+
+  // The product of the first pivots can leave the range of f32 where that of all does not.
+  Formula wide = x.toF64().reshape({count, n, n}), first = Formula::of(b, 0).reshape({1});
+  SmallVector<Value> initial{first, wide, wide.like(1).broadcast({count, 1, 1})};
+  auto round = [&](ValueRange carried) -> SmallVector<Value> {
+    Formula k(b, carried[0]), matrices(b, carried[1]);
+    Formula determinant = eliminate(matrices, k, n) * carried[2];
+    return {(k + 1 < n).reshape({}), k + 1, matrices, determinant};
+  };
+  FailureOr<SmallVector<Value>> results = b.loop(Formula::of(b, n) > 0, initial, round);
+  return failed(results) ? nullptr : b.cast(b.reshape(results->back(), batch), elementOf(x));
+}
+
 static constexpr Operator kOperators[] = {
+    {"Det", 11, 1, Floats, importDet},
+    {"Einsum", 12, {1, kAnyNumber}, Numbers, importEinsum},
     {"Gemm", 1, {2, 3}, Numbers, importGemm},
     {"MatMul", 1, 2, Numbers, importMatMul},
 };
