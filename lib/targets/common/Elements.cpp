@@ -26,6 +26,25 @@ std::pair<std::string, std::string> describeFault(Operation *op) {
           " is out of range for an axis of size " + extent.str()};
 }
 
+/// The same element's index in another shape. Runs of axes that hold equally many elements in both
+/// are converted apart, as divisions by the dynamic extents of the others would rarely cancel.
+static Shape reshapeIndex(ArrayRef<Dim> index, ArrayRef<Dim> from, ArrayRef<Dim> to) {
+  for (size_t own = 1; own < from.size(); ++own) {
+    Dim elements = product(from.take_front(own)), others = 1;
+    for (size_t other = 1; other < to.size(); ++other) {
+      others = others * to[other - 1];
+      if (others != elements)
+        continue;
+      Dim position = linearize(index.take_front(own), from.take_front(own));
+      Shape result = delinearize(position, to.take_front(other));
+      result.append(
+          reshapeIndex(index.drop_front(own), from.drop_front(own), to.drop_front(other)));
+      return result;
+    }
+  }
+  return delinearize(linearize(index, from), to);
+}
+
 Shape broadcastIndex(ArrayRef<Dim> index, ArrayRef<Dim> shape) {
   Shape result(index.take_back(shape.size()));
   for (auto [i, extent] : llvm::zip_equal(result, shape))
@@ -39,7 +58,7 @@ static Shape viewedIndex(Operation *view, ArrayRef<Dim> index) {
   ArrayRef<Dim> source = shapeOf(view->getOperand(0));
   Shape place(index);
   return TypeSwitch<Operation *, Shape>(view)
-      .Case([&](ReshapeOp op) { return delinearize(linearize(index, shapeOf(op)), source); })
+      .Case([&](ReshapeOp op) { return reshapeIndex(index, shapeOf(op), source); })
       .Case([&](TransposeOp op) {
         return Shape(applyPermutation(index, invertPermutationVector(op.getOrder())));
       })
@@ -63,7 +82,7 @@ static Shape forwardIndex(Value operand, Operation *user, ArrayRef<Dim> index) {
   if (auto transpose = dyn_cast<TransposeOp>(user))
     return Shape(applyPermutation(index, transpose.getOrder()));
   if (isa<ReshapeOp>(user))
-    return delinearize(linearize(index, shapeOf(operand)), result);
+    return reshapeIndex(index, shapeOf(operand), result);
   Shape place(result.size() - index.size(), 0);
   llvm::append_range(place, index);
   return place;
