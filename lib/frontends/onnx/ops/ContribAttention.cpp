@@ -35,8 +35,8 @@ static Value readPadding(Node &node, Builder &b, HeadAttention &attention, Value
     return {};
   Dim batch = attention.getScoreShape()[0];
   if (rankOf(mask) == 1 && shapeOf(mask)[0] == batch * 2) {
-    Value isEarly = attention.isBefore(partOf(b, mask, 0, batch, batch), role);
-    return b.create<AndOp>(attention.isBefore(partOf(b, mask, 0, 0, batch), role),
+    Value isEarly = attention.isBefore(partOfAxis(b, mask, 0, batch, batch), role);
+    return b.create<AndOp>(attention.isBefore(partOfAxis(b, mask, 0, 0, batch), role),
                            b.create<NotOp>(isEarly));
   }
   if (rankOf(mask) == 1)
@@ -90,17 +90,17 @@ static Value importAttention(Node &node, Builder &b) {
     return node.fail("{0} columns of weights do not split into a query, a key and a value of {1}",
                      columns, toString(sizes));
   int64_t heads = readHeads(node, "num_heads");
-  Value query = splitHeads(node, b, partOf(b, all, 2, 0, sizes[0]), heads, "query");
-  Value key = splitHeads(node, b, partOf(b, all, 2, sizes[0], sizes[1]), heads, "key");
+  Value query = splitHeads(node, b, partOfAxis(b, all, 2, 0, sizes[0]), heads, "query");
+  Value key = splitHeads(node, b, partOfAxis(b, all, 2, sizes[0], sizes[1]), heads, "key");
   Value value =
-      splitHeads(node, b, partOf(b, all, 2, sizes[0] + sizes[1], sizes[2]), heads, "value");
+      splitHeads(node, b, partOfAxis(b, all, 2, sizes[0] + sizes[1], sizes[2]), heads, "value");
 
   Value past = node.input(4);
   if (past || node.hasOutput(1)) {
     Value both = b.concat({withUnitAxis(b, key, 0), withUnitAxis(b, value, 0)}, 0);
     Value present = extendCache(node, b, past, both, "past");
-    key = entryOf(b, present, 0, 0);
-    value = entryOf(b, present, 0, 1);
+    key = atPlace(b, present, 0, 0);
+    value = atPlace(b, present, 0, 1);
     if (node.hasOutput(1))
       node.setOutput(1, present);
   }
@@ -131,7 +131,8 @@ static std::array<Value, 3> readProjections(Node &node, Builder &b) {
       return {};
     Dim depth = shapeOf(part)[3];
     if (bias && !isCached)
-      part = b.add(part, b.reshape(partOf(b, bias, 0, offset, depth * heads), {heads, 1, depth}));
+      part =
+          b.add(part, b.reshape(partOfAxis(b, bias, 0, offset, depth * heads), {heads, 1, depth}));
     offset = offset + depth * heads;
   }
   node.vector(bias, offset, "bias", "projected features");
@@ -177,8 +178,8 @@ static std::array<Value, 3> readGroups(Node &node, Builder &b) {
             splitHeads(node, b, node.input(1), groups, "key"),
             splitHeads(node, b, node.input(2), groups, "value")};
   Value all = splitHeads(node, b, node.input(0), heads + 2 * groups, "query");
-  return {partOf(b, all, 1, 0, heads), partOf(b, all, 1, heads, groups),
-          partOf(b, all, 1, heads + groups, groups)};
+  return {partOfAxis(b, all, 1, 0, heads), partOfAxis(b, all, 1, heads, groups),
+          partOfAxis(b, all, 1, heads + groups, groups)};
 }
 
 /// Gives the tokens of each sample. A cache grows at its end, so only a first prompt may be padded;
@@ -187,17 +188,18 @@ static Value readLengths(Node &node, Builder &b, const Dim &batch, const Dim &pa
                          const Dim &tokens) {
   if (!node.input(5) || !node.input(6))
     return node.fail("needs the inputs 'seqlens_k' and 'total_sequence_length'");
-  Value total = b.extents(past + tokens, {});
+  Value total = asTensor(b, past + tokens);
   Value declared = ofIntegers(node, b, node.input(6), "total_sequence_length");
-  forbid(node, b,
-         b.create<NotOp>(b.create<EqOp>(node.single(declared, "total_sequence_length"), total)),
-         "'total_sequence_length' must be the past plus the new tokens, as a cache with spare room "
-         "is not supported");
+  requireTrue(
+      node, b, b.create<EqOp>(node.single(declared, "total_sequence_length"), total),
+      "'total_sequence_length' must be the past plus the new tokens, as a cache with spare room "
+      "is not supported");
   Value lengths = b.reshape(ofIntegers(node, b, node.input(5), "seqlens_k"), {batch});
   lengths = b.add(lengths, b.weakInt(1));
-  Value least = b.extents(minOf(past, 1) * (past + tokens), {});
-  forbid(node, b, b.create<OrOp>(b.create<LtOp>(lengths, least), b.create<LtOp>(total, lengths)),
-         "each of 'seqlens_k' must be 'total_sequence_length' - 1, or less in a first prompt");
+  Value least = asTensor(b, minOf(past, 1) * (past + tokens));
+  Value isEnough = b.create<LeOp>(least, lengths);
+  requireTrue(node, b, b.create<AndOp>(isEnough, b.create<LeOp>(lengths, total)),
+              "each of 'seqlens_k' must be 'total_sequence_length' - 1, or less in a first prompt");
   return lengths;
 }
 
@@ -208,7 +210,7 @@ static Value readPositions(Node &node, Builder &b, const Dim &past, const Dim &t
     return withUnitAxis(b, positionsFrom(b, past, tokens), 0);
   // A first prompt counts on from the first element.
   Value counted = b.add(b.slice(given, {0, 0}, {1, 1}, {1, 1}), b.iota(tokens));
-  return b.create<SelectOp>(b.create<EqOp>(b.extents(past, {}), b.weakInt(0)), counted, given);
+  return b.create<SelectOp>(b.create<EqOp>(asTensor(b, past), b.weakInt(0)), counted, given);
 }
 
 static Value importGroupQueryAttention(Node &node, Builder &b) {

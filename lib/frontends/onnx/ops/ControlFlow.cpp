@@ -169,7 +169,7 @@ static Value importLoop(Node &node, Builder &b) {
   if (!fitsExtent(trips))
     return node.fail("cannot keep the outputs of {0} rounds", trips);
   for (Value &stack : all->items)
-    stack = partOf(b, stack, 0, 0, trips);
+    stack = partOfAxis(b, stack, 0, 0, trips);
   return giveAll(node, all);
 }
 
@@ -245,7 +245,7 @@ static Value importPlainScan(Node &node, Builder &b, const Scan &scan) {
   if (!steps)
     return {};
 
-  Value last = b.extents(*steps - 1, {});
+  Value last = asTensor(b, *steps - 1);
   FailureOr<Round> all = repeat(node, b, *steps, scan.states, [&](Value counter, ValueRange now) {
     return scanStep(node, b, *scan.body, now, inputs, directions, counter, last);
   });
@@ -268,7 +268,7 @@ static Value importBatchedScan(Node &node, Builder &b, const Scan &scan) {
   auto scanSample = [&](Value sample, ValueRange) -> FailureOr<Round> {
     auto own = [&](Value x) { return entryAt(b, x, 0, sample); };
     SmallVector<Value> inputs = llvm::map_to_vector(scan.inputs, own);
-    Value length = lengths ? own(lengths) : b.extents(*steps, {});
+    Value length = lengths ? own(lengths) : asTensor(b, *steps);
     Value last = b.sub(length, b.weakInt(1));
     FailureOr<Round> all =
         repeat(node, b, length, nullptr, llvm::map_to_vector(scan.states, own),

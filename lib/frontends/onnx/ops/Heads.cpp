@@ -49,7 +49,7 @@ Value extendCache(Node &node, Builder &b, Value past, Value more, StringRef role
 Dim cachedTokens(Value past) { return past && rankOf(past) >= 2 ? shapeOf(past).end()[-2] : 0; }
 
 Value positionsFrom(Builder &b, const Dim &first, const Dim &count) {
-  return first == 0 ? b.iota(count) : b.add(b.iota(count), b.extents(first, {}));
+  return first == 0 ? b.iota(count) : b.add(b.iota(count), asTensor(b, first));
 }
 
 //===----------------------------------------------------------------------===//
@@ -129,7 +129,7 @@ Value HeadAttention::scaledQuery() {
   Dim depth = shapeOf(query)[3];
   scale = depth.isConstant() ? 1 / std::sqrt(std::max(double(depth.constant()), 1.0)) : 1;
   if (!depth.isConstant()) {
-    Value wide = widen(b, query), size = b.cast(b.extents(depth, {}), elementOf(wide));
+    Value wide = widen(b, query), size = b.cast(asTensor(b, depth), elementOf(wide));
     query = b.cast(b.div(wide, b.create<SqrtOp>(size)), elementOf(query));
   }
   return inGroups(query);
@@ -189,7 +189,7 @@ Value HeadAttention::groupedScores(Stage stage) {
     Value perHead = inGroups(b.reshape(b.cast(sink, wide), {1, scoreShape[1], 1, 1}));
     x = b.concat({x, b.broadcast(perHead, column)}, last);
   }
-  return zeroBlindQueries(partOf(b, b.create<SoftmaxOp>(x, last), last, 0, scoreShape[3]));
+  return zeroBlindQueries(partOfAxis(b, b.create<SoftmaxOp>(x, last), last, 0, scoreShape[3]));
 }
 
 Value HeadAttention::scores(Stage stage) {
@@ -257,7 +257,7 @@ Value rotate(Node &node, Builder &b, Value x, Value cos, Value sin, bool interle
   pairs = b.cast(b.reshape(pairs, {shape[0], shape[1], shape[2], width * 2}), elementOf(x));
   if (width * 2 == shape[3])
     return pairs;
-  return b.concat({pairs, partOf(b, x, 3, width * 2, shape[3] - width * 2)}, 3);
+  return b.concat({pairs, partOfAxis(b, x, 3, width * 2, shape[3] - width * 2)}, 3);
 }
 
 } // namespace ingot::frontends::onnx

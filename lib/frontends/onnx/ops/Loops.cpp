@@ -186,10 +186,10 @@ FailureOr<Round> repeat(Node &node, Builder &b, Value limit, Value starts, Value
 
 FailureOr<Round> repeat(Node &node, Builder &b, const Dim &trips, ValueRange initial,
                         RoundBuilder body) {
-  FailureOr<Round> all = repeat(node, b, b.extents(trips, {}), nullptr, initial, body);
+  FailureOr<Round> all = repeat(node, b, asTensor(b, trips), nullptr, initial, body);
   if (succeeded(all))
     for (Value &stack : all->items)
-      stack = partOf(b, stack, 0, 0, trips);
+      stack = partOfAxis(b, stack, 0, 0, trips);
   return all;
 }
 
@@ -208,9 +208,9 @@ Value readSequenceLengths(Node &node, Builder &b, Value lengths, const Dim &batc
   lengths = node.vector(lengths, batch, "sequence_lens", "samples");
   if (!lengths)
     return {};
-  Value isNegative = b.create<LtOp>(lengths, b.weakInt(0));
-  forbid(node, b, b.create<OrOp>(isNegative, b.create<LtOp>(b.extents(most, {}), lengths)),
-         "each of 'sequence_lens' must lie between 0 and the length of the input");
+  Value isNatural = b.create<LeOp>(b.weakInt(0), lengths);
+  requireTrue(node, b, b.create<AndOp>(isNatural, b.create<LeOp>(lengths, asTensor(b, most))),
+              "each of 'sequence_lens' must lie between 0 and the length of the input");
   return lengths;
 }
 

@@ -6,30 +6,6 @@ namespace ingot::frontends::onnx {
 using namespace graph;
 using graph::Builder;
 
-static Value sliceAlong(Builder &b, Value x, int64_t axis, const Dim &start, const Dim &count,
-                        int64_t step) {
-  Shape starts(rankOf(x), 0), counts(shapeOf(x));
-  Integers steps(rankOf(x), 1);
-  starts[axis] = start;
-  counts[axis] = count;
-  steps[axis] = step;
-  return b.slice(x, starts, counts, steps);
-}
-
-Value partOf(Builder &b, Value x, int64_t axis, const Dim &start, const Dim &count) {
-  if (!x || (start == 0 && count == shapeOf(x)[axis]))
-    return x;
-  return sliceAlong(b, x, axis, start, count, 1);
-}
-
-Value entryOf(Builder &b, Value x, int64_t axis, const Dim &place) {
-  if (!x)
-    return {};
-  Shape shape(shapeOf(x));
-  shape.erase(shape.begin() + axis);
-  return b.reshape(partOf(b, x, axis, place, 1), shape);
-}
-
 Value withUnitAxis(Builder &b, Value x, int64_t axis) {
   if (!x)
     return {};
@@ -48,7 +24,13 @@ Value withAxisMoved(Builder &b, Value x, int64_t from, int64_t to) {
 }
 
 Value backwards(Builder &b, Value x, int64_t axis) {
-  return x ? sliceAlong(b, x, axis, shapeOf(x)[axis] - 1, shapeOf(x)[axis], -1) : nullptr;
+  if (!x)
+    return {};
+  Shape starts(rankOf(x), 0);
+  Integers steps(rankOf(x), 1);
+  starts[axis] = shapeOf(x)[axis] - 1;
+  steps[axis] = -1;
+  return b.slice(x, starts, shapeOf(x), steps);
 }
 
 Value zerosOf(Builder &b, ArrayRef<Dim> shape, Type element) {
@@ -74,18 +56,7 @@ Value ofShape(Node &node, Builder &b, Value value, ArrayRef<Dim> shape, StringRe
 }
 
 Value ofIntegers(Node &node, Builder &b, Value value, StringRef role) {
-  if (value && !isInteger(elementOf(value)))
-    return node.fail("'{0}' must hold integers, but is {1}", role, typeOf(value).str());
-  return b.cast(value, si64Type(b.getContext()));
-}
-
-void forbid(Node &node, Builder &b, Value faults, const Twine &need) {
-  Value ones = b.expandToRank(b.cast(faults, si64Type(b.getContext())), 1);
-  if (!ones)
-    return;
-  FailureOr<Shape> count = b.bind(b.create<ReduceSumOp>(ones, axesFrom(0, ones)), "faults", need);
-  if (succeeded(count) && !node.checks().equal(count->front(), 0, need))
-    node.fail("{0}", need.str());
+  return requireIntegers(node, value, role) ? asSi64(b, value) : nullptr;
 }
 
 } // namespace ingot::frontends::onnx

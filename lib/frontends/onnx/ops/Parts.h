@@ -4,14 +4,10 @@
 #ifndef INGOT_LIB_FRONTENDS_ONNX_OPS_PARTS_H
 #define INGOT_LIB_FRONTENDS_ONNX_OPS_PARTS_H
 
-#include "lib/frontends/onnx/Operators.h"
+#include "lib/frontends/onnx/Positions.h"
 
 namespace ingot::frontends::onnx {
 
-/// `count` slices of `x` along `axis`, from `start`.
-Value partOf(graph::Builder &b, Value x, int64_t axis, const Dim &start, const Dim &count);
-/// The slice at `place` along `axis`, without that axis.
-Value entryOf(graph::Builder &b, Value x, int64_t axis, const Dim &place);
 Value withUnitAxis(graph::Builder &b, Value x, int64_t axis);
 Value withAxisMoved(graph::Builder &b, Value x, int64_t from, int64_t to);
 Value backwards(graph::Builder &b, Value x, int64_t axis);
@@ -23,8 +19,6 @@ Value ofRank(Node &node, Value value, int64_t rank, StringRef role);
 Value ofShape(Node &node, graph::Builder &b, Value value, ArrayRef<Dim> shape, StringRef role);
 /// `value`, which must hold integers, as si64.
 Value ofIntegers(Node &node, graph::Builder &b, Value value, StringRef role);
-/// Fails the run if any of the bools in `faults` is true. `need` says what should have held.
-void forbid(Node &node, graph::Builder &b, Value faults, const Twine &need);
 
 } // namespace ingot::frontends::onnx
 

@@ -21,9 +21,9 @@ struct Activation {
 };
 } // namespace
 
-static Value clampTo(Builder &b, Value x, double least, double most) {
-  Value raised = b.create<MaxOp>(x, b.weakFloat(least));
-  return b.create<MinOp>(raised, b.weakFloat(most));
+static Value clamp(Builder &b, Value x, double least, double most) {
+  Value low = b.weakFloat(least);
+  return clampTo(b, x, low, b.weakFloat(most));
 }
 
 static Value ifNegative(Builder &b, Value x, Value negative) {
@@ -59,7 +59,7 @@ static constexpr Activation kActivations[] = {
      1, 1},
     {"HardSigmoid",
      [](Builder &b, Value x, Value alpha, Value beta) {
-       return clampTo(b, affine(b, x, alpha, beta), 0, 1);
+       return clamp(b, affine(b, x, alpha, beta), 0, 1);
      },
      0.2F, 0.5F},
     {"Elu",
@@ -124,7 +124,7 @@ namespace {
 /// One direction of a layer. Gates lie side by side along the last axis of each tensor.
 struct Cell {
   Value gate(Value all, int64_t first, int64_t count = 1) const {
-    return all ? partOf(b, all, rankOf(all) - 1, hidden * first, hidden * count) : nullptr;
+    return all ? partOfAxis(b, all, rankOf(all) - 1, hidden * first, hidden * count) : nullptr;
   }
   Value apply(size_t function, Value x) const {
     const Activation &f = functions[function];
@@ -132,7 +132,7 @@ struct Cell {
     return f.apply(b, x, alpha, f.beta ? b.weakFloat(*f.beta) : nullptr);
   }
   Value activate(size_t function, Value x) const {
-    return apply(function, clip ? clampTo(b, x, -*clip, *clip) : x);
+    return apply(function, clip ? clamp(b, x, -*clip, *clip) : x);
   }
 
   Builder &b;
@@ -199,7 +199,7 @@ static Step prepareLstm(Node &node, Cell &cell, int64_t direction) {
   bool coupled = node.flag("input_forget");
   Dim directions = shapeOf(node.input(1))[0];
   Value peepholes = ofShape(node, b, widen(b, node.input(7)), {directions, cell.hidden * 3}, "P");
-  peepholes = entryOf(b, peepholes, 0, direction);
+  peepholes = atPlace(b, peepholes, 0, direction);
   return [=, &cell, &b](Value projected, ValueRange state) -> SmallVector<Value> {
     Value all = b.add(b.create<MatMulOp>(state[0], cell.recurrence), projected);
     auto open = [&](int64_t gate, Value memory) {
@@ -227,7 +227,7 @@ static FailureOr<Round> unroll(Node &node, Builder &b, Value projected, Value le
   Dim steps = shapeOf(projected)[0];
   FailureOr<Round> all =
       repeat(node, b, steps, initial, [&](Value counter, ValueRange state) -> FailureOr<Round> {
-        Value time = isReverse ? b.sub(b.extents(steps - 1, {}), counter) : counter;
+        Value time = isReverse ? b.sub(asTensor(b, steps - 1), counter) : counter;
         Round round{step(entryAt(b, projected, 0, time), state)};
         round.items = {round.carried[0]};
         if (lengths) {
@@ -289,7 +289,7 @@ static Value importLayer(Node &node, Builder &b, const Layer &layer) {
   // For each output, its part from each direction.
   SmallVector<SmallVector<Value, 2>> outputs(1 + layer.states.size());
   for (int64_t direction = 0; direction < directions; ++direction) {
-    auto own = [&](Value all) { return entryOf(b, all, 0, direction); };
+    auto own = [&](Value all) { return atPlace(b, all, 0, direction); };
     size_t count = layer.activations.size();
     Cell cell{b, hidden, ArrayRef(functions).slice(direction * count, count), clip};
     cell.recurrence = b.transposeMatrix(own(recurrence));

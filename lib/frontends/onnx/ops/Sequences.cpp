@@ -66,7 +66,7 @@ static Value importSequenceConstruct(Node &node, Builder &) {
 
 static Value importSequenceLength(Node &node, Builder &b) {
   std::optional<Sequence> all = readSequence(node);
-  return all ? b.extents(Dim(std::ssize(*all)), {}) : nullptr;
+  return all ? asTensor(b, Dim(std::ssize(*all))) : nullptr;
 }
 
 static Value importSequenceAt(Node &node, Builder &) {
@@ -152,7 +152,7 @@ static Value importSplitToSequence(Node &node, Builder &b) {
   Sequence parts;
   Dim start = 0;
   for (const Dim &size : *sizes) {
-    parts.push_back(keepsAxis ? partOf(b, x, *axis, start, size) : entryOf(b, x, *axis, start));
+    parts.push_back(keepsAxis ? partOfAxis(b, x, *axis, start, size) : atPlace(b, x, *axis, start));
     start = start + size;
   }
   return giveSequence(node, parts);
