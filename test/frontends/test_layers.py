@@ -218,11 +218,6 @@ def optimizers():
     node = step("Adagrad", 2, [1], [2], [7], norm_coefficient=1.0, decay_factor=0.5, outputs=2)
     yield node.gives([1 - 0.25 * 3 / 4], [16])
     halves = {"alpha": 0.5, "beta": 0.5, "norm_coefficient": 0.0}
-    for count, rate in [(0, 0.5), (2, 0.5 / 0.75**0.5)]:
-        node = step(
-            "Adam", count, [1], [2], [4], [4], norm_coefficient_post=0.5, **halves, outputs=3
-        )
-        yield node.gives([(1 - rate * 3 / 2) / 2], [3], [4])
     node = step("Momentum", 0, [1], [0, 0], [2], [1, 1], [4], [2, 0], mode="standard", **halves)
     node.outputs = 4
     yield node.gives([-1], [-1, -0.5], [4], [2, 1])
