@@ -474,6 +474,17 @@ Evaluation ShapeEvaluator::bind(Value value, Sign sign, Location location, Strin
   return evaluate(value);
 }
 
+StringRef ShapeEvaluator::findInputBehind(const Dim &extent) const {
+  for (const Unknown *unknown : bound) {
+    bool isUsed = false;
+    unknown->symbols.value_or(0).forEachSymbol(
+        [&](StringRef name) { isUsed |= extent.dependsOn(Dim::symbol(name)); });
+    if (isUsed && !unknown->obstacle->input.empty())
+      return unknown->obstacle->input;
+  }
+  return "";
+}
+
 ShapeEvaluator::Scope::~Scope() {
   while (evaluator.evaluated.size() > values)
     evaluator.entries.erase(evaluator.evaluated.pop_back_val());

@@ -58,6 +58,8 @@ public:
   /// beyond kMaxExtent or has the wrong sign; `what` names it there. The signs of elements that
   /// were known already are the caller's to check.
   Evaluation bind(Value value, Sign sign, Location location, StringRef hint, const Twine &what);
+  /// The input of the model from whose data `bind` took a symbol of `extent`; empty if none.
+  StringRef findInputBehind(const Dim &extent) const;
 
   /// Lives while one region is built, and then forgets all that was learned in it: its checks and
   /// symbols do not hold outside, and its ops may be erased.

@@ -148,7 +148,8 @@ std::optional<Integers> Node::constantInput(size_t index, StringRef role) {
     return std::nullopt;
   if (llvm::all_of(*values, std::mem_fn(&Dim::isConstant)))
     return llvm::map_to_vector(*values, std::mem_fn(&Dim::constant));
-  fail("'{0}' must be constant, but is {1}; fix those extents with --dim", role, toString(*values));
+  fail("'{0}' must be constant, but is {1}; fix those extents with {2}", role, toString(*values),
+       optionToFix(*values));
   return std::nullopt;
 }
 
@@ -273,6 +274,13 @@ std::optional<Integers> Node::axes(ArrayRef<int64_t> values, int64_t rank) {
     result.push_back(*next);
   }
   return result;
+}
+
+std::string Node::optionToFix(ArrayRef<Dim> extents) const {
+  for (const Dim &extent : extents)
+    if (StringRef input = context.evaluator.findInputBehind(extent); !input.empty())
+      return ("--freeze " + input + "=FILE.npy").str();
+  return "--dim";
 }
 
 bool Node::requireRank(Value value, int64_t least, StringRef role) {

@@ -102,6 +102,8 @@ public:
   std::optional<int64_t> axis(int64_t value, int64_t rank);
   /// The same for distinct axes, which keep their order.
   std::optional<Integers> axes(ArrayRef<int64_t> values, int64_t rank);
+  /// The option that would make `extents` constant, for a message: "--dim" or "--freeze ...".
+  std::string optionToFix(ArrayRef<Dim> extents) const;
   bool requireRank(Value value, int64_t least, StringRef role = "the input");
   /// Whether a tensor of `shape` is within the limits, which a shape must be before any arithmetic.
   bool requireTractable(ArrayRef<Dim> shape, Type element);

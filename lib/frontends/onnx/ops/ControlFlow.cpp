@@ -64,10 +64,11 @@ static bool branchesAgree(Node &node, ValueRange first, ValueRange second, Value
   for (auto [index, a, b] : llvm::enumerate(first, second)) {
     if (elementOf(a) == elementOf(b) && rankOf(a) == rankOf(b))
       continue;
+    std::optional<Shape> test = node.known(condition);
     node.fail("the branches give {0} and {1} for output {2}, but must agree in element type and "
               "rank unless the condition is known when compiling{3}",
               typeOf(a).str(), typeOf(b).str(), index,
-              node.known(condition) ? "; fix the extents that it tests with --dim" : "");
+              test ? "; fix the extents that it tests with " + node.optionToFix(*test) : "");
     return false;
   }
   return true;

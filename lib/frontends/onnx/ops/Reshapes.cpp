@@ -103,8 +103,8 @@ static Value importSqueeze(Node &node, Builder &b) {
   if (!stated || (stated->empty() && node.opset() < 13)) {
     if (!typeOf(x).isStatic())
       return node.fail("without 'axes', the result's rank depends on the dynamic extents of {0}; "
-                       "fix them with --dim",
-                       typeOf(x).str());
+                       "fix them with {1}",
+                       typeOf(x).str(), node.optionToFix(shapeOf(x)));
     return b.reshape(x, llvm::filter_to_vector(shapeOf(x), [](const Dim &d) { return d != 1; }));
   }
   std::optional<Integers> axes = node.axes(*stated, rankOf(x));

@@ -134,8 +134,8 @@ static std::optional<Shape> readSizes(Node &node, const Dim &extent) {
                                      : std::nullopt;
   if (!count || *count > kMaxLength) {
     node.fail("splitting {0} into parts of {1} must give a constant number of them, at most {2}; "
-              "fix dynamic extents with --dim",
-              extent, size, kMaxLength);
+              "fix dynamic extents with {3}",
+              extent, size, kMaxLength, node.optionToFix({extent, size}));
     return std::nullopt;
   }
   return llvm::map_to_vector<4>(llvm::seq(*count),
