@@ -4,7 +4,19 @@ import numpy as np
 import pytest
 from onnx import TensorProto
 
-from test.frontends.onnx_cases import Dynamic, Fixed, Graph, check, f32, floats, i64, op
+from test.context import Context
+from test.frontends.onnx_cases import (
+    Dynamic,
+    Fixed,
+    Graph,
+    agrees,
+    check,
+    f32,
+    floats,
+    i64,
+    op,
+    run_reference,
+)
 from test.harness import Module, call, write_model
 
 INF = np.inf
@@ -282,3 +294,25 @@ def test_a_cache_is_appended_to_in_place(case, pasts, tmp_path):
     path = write_model(model, tmp_path)
     ir = call("ingot", "compile", path, "--emit", "graph", "-o", "-", *options).stdout
     assert (ir.count("graph.append"), ir.count("graph.attention")) == (len(pasts), 1)
+
+
+def test_decoding_from_state_equals_one_prompt(tmp_path):
+    def step(x, past, last, total):
+        inputs = x, None, None, *past, last, total, COS, SIN
+        options = {"num_heads": 4, "kv_num_heads": 2, "do_rotary": 1, "local_window_size": 4}
+        return contrib("GroupQueryAttention", *inputs, outputs=3, **options)
+
+    x = floats(1, 9, 128)
+    empty = [Dynamic(floats(1, 2, 0, 16), [1, 2, "past", 16]) for _ in range(2)]
+    prompt = step(Dynamic(x, [1, "new", 128]), empty, i32([8]), i32(9))
+    graph = Graph([prompt], opset=18)
+    node = graph.model.graph.node[0]
+    tables = {name: graph.feeds[name] for name in node.input[7:]}
+    states = [f"--state={node.output[1 + i]}={node.input[3 + i]}" for i in range(2)]
+    parts = []
+    with Context(Module(graph.model, tmp_path, *states).path) as model:
+        for start, end in [(0, 3), (3, 4), (4, 5), (5, 9)]:
+            names = [node.input[i] for i in (0, 5, 6)]
+            feeds = dict(zip(names, [x[:, start:end], i32([end - 1]), i32(end)], strict=True))
+            parts += model.run(**feeds, **tables)
+    assert agrees(np.concatenate(parts, 1), run_reference([prompt], opset=18)[0])
