@@ -53,6 +53,9 @@ static Value convertFollower(Builder &b, Operation *op, int64_t rank) {
     return b.recreate(op, operands());
   if (auto concat = dyn_cast<ConcatOp>(op))
     return b.concat(operands(), firstOrder(rank)[concat.getAxis()]);
+  if (auto gather = dyn_cast<GatherOp>(op); gather && rankOf(gather.getIndices()) == 1)
+    return b.create<GatherOp>(toLast(b, gather.getInput(), rank), gather.getIndices(),
+                              firstOrder(rank)[gather.getAxis()]);
   if (auto pad = dyn_cast<PadOp>(op))
     return b.pad(toLast(b, pad.getInput(), rank), pad.getFill(), reorder(pad.getBefore()),
                  reorder(pad.getAfter()));

@@ -34,3 +34,14 @@ func.func @flatten(%x: !graph.tensor<f32[1, 3, 4]>) -> !graph.tensor<f32[6]> {
   %1 = graph.reshape %0 : (f32[1, 3, 2]) -> f32[6]
   return %1 : !graph.tensor<f32[6]>
 }
+
+// A gather by a vector keeps the axes, so a resized image stays in its layout.
+// CHECK-LABEL: @resample
+// CHECK: graph.max_pool
+// CHECK-NEXT: graph.gather {{.*}} {axis = 1} {{.*}} -> f32[1, 5, 3]
+// CHECK-NEXT: graph.transpose
+func.func @resample(%x: !graph.tensor<f32[1, 3, 4]>, %cells: !graph.tensor<si64[5]>) -> !graph.tensor<f32[1, 3, 5]> {
+  %0 = graph.max_pool %x {window = [2], strides = [2], dilations = [1], pads = [0, 0]} : (f32[1, 3, 4]) -> f32[1, 3, 2]
+  %1 = graph.gather %0, %cells {axis = 2} : (f32[1, 3, 2], si64[5]) -> f32[1, 3, 5]
+  return %1 : !graph.tensor<f32[1, 3, 5]>
+}
