@@ -243,10 +243,21 @@ static Formula interpolate(Formula x, const Method &method, const Stretch &s, Fo
   if (method.excludesOutside || method.antialias)
     weights = weights / weights.sum({0});
 
-  Shape shape(shapeOf(x));
-  shape[s.axis] = s.to;
+  Formula indices = nearestIndex(cells, s.from);
   weights = weights.to(elementOf(x)).trail(rankOf(x) - s.axis - 1);
-  return weigh(x.gather(nearestIndex(cells, s.from), s.axis), weights).sum({s.axis}).reshape(shape);
+  if (method.antialias) {
+    Shape shape(shapeOf(x));
+    shape[s.axis] = s.to;
+    return weigh(x.gather(indices, s.axis), weights).sum({s.axis}).reshape(shape);
+  }
+  // Written out, the few terms keep the input's rank, and so can follow it into any layout.
+  auto term = [&](int64_t i) {
+    return weigh(x.gather(indices.at(0, i), s.axis), weights.at(0, i));
+  };
+  Formula sum = term(0);
+  for (int64_t i = 1; i < 2 * reach.constant(); ++i)
+    sum = sum + term(i);
+  return sum;
 }
 
 static Formula resizeAxis(Formula x, const Method &method, const Stretch &s) {
@@ -272,7 +283,8 @@ static Value resize(Node &node, Builder &b, const Method &method, const Stretche
   if (mixes)
     x = x.to(mixingType(x));
   Shape shape(shapeOf(x));
-  for (const Stretch &stretch : stretches) {
+  // The last axis is the dearest to resample, so it goes first, before the others have grown.
+  for (const Stretch &stretch : llvm::reverse(stretches)) {
     shape[stretch.axis] = stretch.to;
     if (!x || !node.requireTractable(shape, element))
       return {};
