@@ -5,6 +5,13 @@
 
 namespace ingot::frontends {
 
+bool isFromData(const Dim &dim) {
+  // Builder::freshSymbol puts this mark in each name, and no input's symbol can hold it.
+  bool found = false;
+  dim.forEachSymbol([&](StringRef name) { found |= name.contains('#'); });
+  return found;
+}
+
 Dim isLess(const Dim &a, const Dim &b) {
   // Models compare extents with INT64_MAX, whose difference from anything could wrap.
   if (!fitsExtent(a) || !fitsExtent(b))
@@ -30,6 +37,8 @@ bool Checks::atMost(const Dim &a, const Dim &b, const Twine &what) {
 bool Checks::assumeAtMost(const Dim &a, const Dim &b) {
   if (Dim exceeds = isLess(b, a); exceeds.isConstant())
     return exceeds == 0;
+  if (!assumesOfData && isFromData(b - a))
+    return false;
   // Symbols range from zero, so putting s + 1 for each s describes the inputs that are not empty.
   Dim slack = (b - a).substitute([](const Dim::Atom &leaf) { return Dim::symbol(leaf.name) + 1; });
   return slack.isProvablyNonNegative() && atMost(a, b, "a dynamic axis cannot be empty here");

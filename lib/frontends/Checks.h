@@ -18,7 +18,14 @@ public:
 
   /// Whether a <= b can be relied on: it is proved, or only an empty axis could break it, and such
   /// a run now fails. This gives `x[:, :1]` the extent 1, which broadcasts, and not min(seq, 1).
+  /// Nothing is assumed of a size that comes from data, where finding nothing is common.
   bool assumeAtMost(const Dim &a, const Dim &b);
+  /// These checks, assuming that of sizes from data too.
+  Checks assumingOfData() const {
+    Checks copy = *this;
+    copy.assumesOfData = true;
+    return copy;
+  }
   /// The minimum and maximum, simplified by that assumption.
   Dim min(const Dim &a, const Dim &b);
   Dim max(const Dim &a, const Dim &b);
@@ -26,7 +33,11 @@ public:
 private:
   OpBuilder &builder;
   Location location;
+  bool assumesOfData = false;
 };
+
+/// Whether `dim` holds a symbol that is bound during the run, and not by an input's shape.
+bool isFromData(const Dim &dim);
 
 /// 1 where a < b, and 0 elsewhere.
 Dim isLess(const Dim &a, const Dim &b);

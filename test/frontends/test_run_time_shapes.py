@@ -102,6 +102,12 @@ def selections():
     yield op("Compress", X, np.array([False, True, True]), axis=-1)
     yield op("Compress", ANY_X, TEN > 6)
     yield op("Compress", X, np.array([False, False]), axis=0)
+    for found in [op("Compress", TEN, TEN > 6), op("Compress", TEN, TEN > 99)]:
+        yield op("Slice", found, [1], [END])
+        yield op("Range", 1, op("Size", found), 1)
+    found = op("Compress", TEN, TEN > 6)
+    yield op("Sub", found, op("Slice", found, [-1], [END]))
+    yield op("NonZero", op("Less", list(range(40)), op("Size", ANY_X)))
     ties = i64([[2, 4, 3, 2, 4], [1, 1, 1, 0, 1]])
     yield op("TopK", ties, i64([3]), outputs=2)
     yield op("TopK", ties, [2], largest=0, outputs=2)

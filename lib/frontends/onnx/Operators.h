@@ -52,6 +52,8 @@ ArrayRef<Operator> scatterOperators();
 ArrayRef<Operator> selectionOperators();
 ArrayRef<Operator> detectionOperators();
 ArrayRef<Operator> paddingOperators();
+ArrayRef<Operator> featureOperators();
+ArrayRef<Operator> treeOperators();
 ArrayRef<Operator> resamplingOperators();
 ArrayRef<Operator> signalOperators();
 ArrayRef<Operator> quantizedOperators();

@@ -1,7 +1,6 @@
 // Composes arithmetic on positions from graph ops.
 
 #include "lib/frontends/onnx/Positions.h"
-#include "dialects/graph/Constants.h"
 
 namespace ingot::frontends::onnx {
 using namespace graph;
@@ -73,8 +72,14 @@ Value anyAlong(Builder &b, Value bools, ArrayRef<int64_t> axes) {
   return b.cast(b.create<ReduceMaxOp>(asNumbers(b, bools), axes), elementOf(bools));
 }
 
-static Value countTrue(Builder &b, Value bools) {
-  return b.create<ReduceSumOp>(asSi64(b, asVector(b, bools)), ArrayRef<int64_t>{0});
+/// How many of `bools` are true: a constant where they are, and otherwise a symbol.
+static std::optional<Shape> countTrue(Node &node, Builder &b, Value bools, StringRef hint,
+                                      StringRef what) {
+  Value count = b.create<ReduceSumOp>(asSi64(b, asVector(b, bools)), ArrayRef<int64_t>{0});
+  // Any other expression would have a term for each element.
+  if (std::optional<Shape> known = node.known(count); known && known->front().isConstant())
+    return known;
+  return b.bind(count, hint, what);
 }
 
 Value placesOfTrue(Node &node, Builder &b, Value mask) {
@@ -84,7 +89,7 @@ Value placesOfTrue(Node &node, Builder &b, Value mask) {
   const Dim &length = shapeOf(mask)[0];
   if (std::optional<double> all = getUniformValue(mask))
     return b.iota(*all != 0 ? length : 0);
-  std::optional<Shape> count = node.symbolic(countTrue(b, mask), "count", Sign::NonNegative);
+  std::optional<Shape> count = countTrue(node, b, mask, "count", "the number of selected elements");
   if (!count)
     return {};
   // A true element goes to the slot of its rank, from 1, and all the others to slot 0.
@@ -97,7 +102,7 @@ Value placesOfTrue(Node &node, Builder &b, Value mask) {
 
 bool requireTrue(Node &node, Builder &b, Value holds, StringRef what) {
   std::optional<Shape> breaches =
-      node.symbolic(countTrue(b, b.create<NotOp>(holds)), "violations", Sign::NonNegative);
+      countTrue(node, b, b.create<NotOp>(holds), "faults", "the number of values that break this");
   if (!breaches)
     return false;
   if (node.checks().atMost(breaches->front(), 0, what))

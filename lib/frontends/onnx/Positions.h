@@ -5,6 +5,7 @@
 #ifndef INGOT_LIB_FRONTENDS_ONNX_POSITIONS_H
 #define INGOT_LIB_FRONTENDS_ONNX_POSITIONS_H
 
+#include "dialects/graph/Constants.h"
 #include "lib/frontends/onnx/Operators.h"
 
 namespace ingot::frontends::onnx {
@@ -13,6 +14,16 @@ namespace ingot::frontends::onnx {
 inline Value asTensor(graph::Builder &b, const Dim &extent) { return b.extents({extent}, {}); }
 inline Value asSi64(graph::Builder &b, Value x) {
   return b.cast(x, graph::si64Type(b.getContext()));
+}
+/// A constant vector of si64 or f32.
+template <typename T>
+  requires std::is_same_v<T, int64_t> || std::is_same_v<T, float>
+Value listOf(graph::Builder &b, ArrayRef<T> values) {
+  Type element = std::is_same_v<T, float> ? Type(Float32Type::get(b.getContext()))
+                                          : graph::si64Type(b.getContext());
+  return b.constant(graph::copyElements(
+      graph::TensorType::get({Dim(values.size())}, element),
+      {reinterpret_cast<const char *>(values.data()), values.size() * sizeof(T)}));
 }
 /// For the ops that do no arithmetic on bools, gives those as ui8.
 Value asNumbers(graph::Builder &b, Value x);
@@ -25,6 +36,9 @@ inline Value clampTo(graph::Builder &b, Value x, Value least, Value most) {
 Value partOfAxis(graph::Builder &b, Value x, int64_t axis, const Dim &first, const Dim &count);
 /// `x` at one place of `axis`, without that axis.
 Value atPlace(graph::Builder &b, Value x, int64_t axis, const Dim &place);
+inline Value take(graph::Builder &b, Value x, Value indices) {
+  return b.create<graph::GatherOp>(x, indices, 0);
+}
 /// Extends a row-major position by one more axis.
 Value extendPosition(graph::Builder &b, Value position, Value index, const Dim &extent);
 /// For each of `indices`, the row-major position in `shape` of its own place, with the index in

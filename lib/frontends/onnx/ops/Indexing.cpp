@@ -1,7 +1,7 @@
 // Operators that pick parts of tensors, or put them together.
 
 #include "lib/frontends/Limits.h"
-#include "lib/frontends/onnx/Positions.h"
+#include "lib/frontends/onnx/ops/Parts.h"
 
 namespace ingot::frontends::onnx {
 using namespace graph;
@@ -23,7 +23,8 @@ static Dim resolveBound(Checks &checks, const Dim &bound, const Dim &extent, con
   Dim place = bound;
   if (isLess(bound, 0) == 1 || !checks.assumeAtMost(0, bound))
     place = bound + extent * (checks.assumeAtMost(bound, -1) ? 1 : isLess(bound, 0));
-  return checks.min(checks.max(place, least), most);
+  // Nothing need be assumed of x[::-1], which starts at `most` even on an empty axis.
+  return place == most ? most : checks.min(checks.max(place, least), most);
 }
 
 /// The start, the end and the step of a slice along one axis, as rank-0 si64 tensors.
@@ -68,12 +69,10 @@ static Value readSliceList(Node &node, Builder &b, StringRef name, size_t index)
     std::optional<Shape> values = node.symbolicList(name, 10, index);
     return values ? b.extents(*values, {Dim(values->size())}) : nullptr;
   }
-  Value list = node.input(index);
-  if (!requireIntegers(node, list, name))
-    return {};
-  if (rankOf(list) > 1)
+  Value list = ofIntegers(node, b, node.input(index), name);
+  if (list && rankOf(list) > 1)
     return node.fail("'{0}' must be a vector, but is {1}", name, typeOf(list).str());
-  return asSi64(b, asVector(b, list));
+  return asVector(b, list);
 }
 
 static Value importSlice(Node &node, Builder &b) {
@@ -122,10 +121,14 @@ static Value importSlice(Node &node, Builder &b) {
     const Dim &extent = shapeOf(x)[axis];
     int64_t step = std::clamp(stride->constant(), -kMaxExtent, kMaxExtent);
     Dim most = step > 0 ? extent : extent - 1;
-    Dim first = resolveBound(checks, *start, extent, 0, most);
-    Dim stop = resolveBound(checks, *end, extent, step > 0 ? 0 : -1, most);
+    // A slice of one element is there to be broadcast, for which its extent must be the constant 1.
+    bool isSingle = start->isConstant() && end->isConstant() && step == 1 &&
+                    (*start == -1 ? end->constant() >= kOpenEnd : *end - *start == 1);
+    Checks clamps = isSingle ? checks.assumingOfData() : checks;
+    Dim first = resolveBound(clamps, *start, extent, 0, most);
+    Dim stop = resolveBound(clamps, *end, extent, step > 0 ? 0 : -1, most);
     firsts[axis] = first;
-    counts[axis] = ceilDiv(checks.max(step > 0 ? stop - first : first - stop, 0), std::abs(step));
+    counts[axis] = ceilDiv(clamps.max(step > 0 ? stop - first : first - stop, 0), std::abs(step));
     steps[axis] = counts[axis] == 0 || counts[axis] == 1 ? 1 : step;
   }
   x = b.slice(x, firsts, counts, steps);
@@ -260,14 +263,14 @@ static Value importTrilu(Node &node, Builder &b) {
 }
 
 static Value importReverseSequence(Node &node, Builder &b) {
-  Value x = node.input(0), lengths = node.input(1);
+  Value x = node.input(0), lengths = ofIntegers(node, b, node.input(1), "sequence_lens");
   int64_t batchAxis = node.flag("batch_axis", true), timeAxis = node.flag("time_axis");
   if (batchAxis == timeAxis)
     return node.fail("'batch_axis' and 'time_axis' cannot both be {0}", timeAxis);
-  if (!node.requireRank(x, 2) || !requireIntegers(node, lengths, "sequence_lens"))
+  if (!node.requireRank(x, 2))
     return {};
   ArrayRef<Dim> shape = shapeOf(x);
-  lengths = asSi64(b, node.vector(lengths, shape[batchAxis], "sequence_lens", "sequences"));
+  lengths = node.vector(lengths, shape[batchAxis], "sequence_lens", "sequences");
   Value fits = b.create<AndOp>(b.create<LeOp>(asTensor(b, 0), lengths),
                                b.create<LeOp>(lengths, asTensor(b, shape[timeAxis])));
   if (!requireTrue(node, b, fits, "each of 'sequence_lens' must fit the time axis"))

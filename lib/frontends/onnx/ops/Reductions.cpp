@@ -1,6 +1,6 @@
 // Reductions and running totals. The functions here keep the reduced axes, as the graph ops do.
 
-#include "lib/frontends/onnx/Positions.h"
+#include "lib/frontends/onnx/ops/Parts.h"
 
 namespace ingot::frontends::onnx {
 using namespace graph;
@@ -127,16 +127,6 @@ static Value importHardmax(Node &node, Builder &b) {
   return b.reshape(b.cast(isBest, elementOf(x)), shapeOf(x));
 }
 
-static Value flip(Builder &b, Value x, int64_t axis) {
-  if (!x)
-    return {};
-  Shape firsts(rankOf(x), 0);
-  Integers steps(rankOf(x), 1);
-  firsts[axis] = shapeOf(x)[axis] - 1;
-  steps[axis] = -1;
-  return b.slice(x, firsts, shapeOf(x), steps);
-}
-
 template <bool isProduct>
 static Value importRunningTotal(Node &node, Builder &b) {
   Value x = node.input(0);
@@ -147,7 +137,7 @@ static Value importRunningTotal(Node &node, Builder &b) {
   if (!axis)
     return {};
   bool reverse = node.flag("reverse");
-  Value terms = reverse ? flip(b, x, *axis) : x;
+  Value terms = reverse ? backwards(b, x, *axis) : x;
   if (node.flag("exclusive")) {
     Shape before(rankOf(x), 0), after = before;
     before[*axis] = 1;
@@ -155,7 +145,7 @@ static Value importRunningTotal(Node &node, Builder &b) {
     terms = b.pad(terms, b.constant(isProduct, elementOf(x)), before, after);
   }
   Value totals = b.create<CumulateOp>(terms, *axis, isProduct);
-  return reverse ? flip(b, totals, *axis) : totals;
+  return reverse ? backwards(b, totals, *axis) : totals;
 }
 
 static constexpr Operator kOperators[] = {

@@ -141,13 +141,6 @@ static Value importTranspose(Node &node, Builder &b) {
   return b.transpose(x, node.integers("perm").value_or(reversed));
 }
 
-/// Whether an extent holds a symbol that is bound during the run, which has a '#' in its name.
-static bool isFromData(const Dim &extent) {
-  bool found = false;
-  extent.forEachSymbol([&](StringRef name) { found |= name.contains('#'); });
-  return found;
-}
-
 /// Checks that an extent is 1 or `other`.
 static bool isOneOr(Node &node, const Dim &extent, const Dim &other) {
   auto distance = [&](const Dim &to) { return maxOf(extent - to, to - extent); };

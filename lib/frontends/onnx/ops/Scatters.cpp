@@ -1,6 +1,6 @@
 // Operators that write updates into a tensor.
 
-#include "lib/frontends/onnx/Positions.h"
+#include "lib/frontends/onnx/ops/Parts.h"
 
 namespace ingot::frontends::onnx {
 using namespace graph;
@@ -87,11 +87,8 @@ static Value importTensorScatter(Node &node, Builder &b) {
   written.back() = shapeOf(update)[*axis];
 
   Value start = asTensor(b, 0);
-  if (Value given = node.input(2)) {
-    if (!requireIntegers(node, given, "write_indices"))
-      return {};
-    start = asSi64(b, node.vector(given, written[0], "write_indices", "sequences"));
-  }
+  if (Value given = ofIntegers(node, b, node.input(2), "write_indices"))
+    start = node.vector(given, written[0], "write_indices", "sequences");
   if (node.choice("mode", {"linear", "circular"}) == "linear") {
     Value fits = b.create<AndOp>(b.create<LeOp>(asTensor(b, 0), start),
                                  b.create<LeOp>(start, asTensor(b, room - written.back())));

@@ -8,8 +8,6 @@ using namespace graph;
 using graph::Builder;
 using enum Accepts;
 
-static Value take(Builder &b, Value x, Value indices) { return b.create<GatherOp>(x, indices, 0); }
-
 static Value importNonZero(Node &node, Builder &b) {
   Value x = node.input(0);
   Type boolean = IntegerType::get(b.getContext(), 1);

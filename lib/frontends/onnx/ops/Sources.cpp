@@ -9,13 +9,6 @@ using namespace graph;
 using graph::Builder;
 using enum Accepts;
 
-template <typename T>
-static Value listConstant(Builder &b, ArrayRef<T> values, Type element) {
-  return b.constant(
-      copyElements(graph::TensorType::get({Dim(values.size())}, element),
-                   {reinterpret_cast<const char *>(values.data()), values.size() * sizeof(T)}));
-}
-
 static Value importConstant(Node &node, Builder &b) {
   Type f32 = Float32Type::get(b.getContext());
   if (node.has("value")) {
@@ -27,9 +20,9 @@ static Value importConstant(Node &node, Builder &b) {
   if (node.has("value_float"))
     return b.constant(node.real("value_float", 0), f32);
   if (std::optional<Integers> values = node.integers("value_ints"))
-    return listConstant<int64_t>(b, *values, si64Type(b.getContext()));
+    return listOf<int64_t>(b, *values);
   if (std::optional<ArrayRef<float>> values = node.reals("value_floats"))
-    return listConstant(b, *values, f32);
+    return listOf(b, *values);
   return node.fail("needs a dense, numeric value; strings and sparse tensors are not supported");
 }
 
@@ -125,8 +118,10 @@ static Value importRange(Node &node, Builder &b) {
     return rangeAtRunTime(node, b);
   const Dim &start = starts->front(), &limit = limits->front();
   int64_t delta = deltas->front().constant();
-  if (delta == 0 || !fitsExtent(start) || !fitsExtent(limit) || !fitsExtent(delta))
+  if (delta == 0)
     return node.fail("cannot count from {0} to {1} in steps of {2}", start, limit, delta);
+  if (!fitsExtent(start) || !fitsExtent(limit) || !fitsExtent(delta))
+    return rangeAtRunTime(node, b);
   Dim distance = node.checks().max(delta > 0 ? limit - start : start - limit, 0);
   Value range = b.iota(ceilDiv(distance, std::abs(delta)));
   if (delta != 1)
