@@ -25,11 +25,12 @@ build/build.ninja:
 demo: setup build ## Compile a model to an executable and run it [MODEL=FILE [INPUTS=FILE.npz]]
 	@$(PY) examples/demo.py $${MODEL:+--model="$$MODEL"} $${INPUTS:+--inputs="$$INPUTS"}
 
-test: setup build ## Run the unit, lit and end-to-end tests
+test: setup build ## Run the unit, lit, end-to-end and conformance tests
 	build/bin/ingot-runtime-tests --gtest_brief=1
 	build/bin/ingot-dialect-tests --gtest_brief=1
 	$(LIT) -sv test
 	$(PY) -m pytest test --ignore=test/models
+	$(PY) -m conformance --check
 
 conformance: setup build ## Run the node tests of ONNX [ARGS=--help]
 	@$(PY) -m conformance $(ARGS)

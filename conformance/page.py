@@ -10,6 +10,7 @@ import onnx
 from .runner import ROOT, Outcome, Result
 
 PATH = ROOT / "docs" / "onnx-operators.md"
+_NO_BREAK = "\N{NO-BREAK SPACE}"
 
 TEMPLATE = """\
 # ONNX operators
@@ -24,7 +25,7 @@ onnx {version} has {total:,} node tests whose inputs and outputs are all tensors
 | Passed | {passed:,} | Shapes, types, integers and bools are equal. Floats are within 1e-7 plus \
 1e-3 of the expected value, or 2^-6 of it for bf16. |
 | Passed with frozen inputs | {frozen:,} | The same, after `--freeze` of an input that names axes. |
-| Excused | {excused:,} | It runs, but its expected values are random or rounding noise. |
+| Excused | {excused:,} | It runs, but its expected values cannot be held to, for a reason below. |
 | Refused | {refused:,} | It ends with status 1 and a message. |
 | Wrong or crashed | {faults:,} | |
 
@@ -54,14 +55,15 @@ The number of cases follows each name.
 
 
 def _reason(result: Result) -> str:
-    """The first error, without what differs from case to case for the same cause."""
+    """The first error, without its advice or what differs from case to case for the same cause."""
     if result.outcome != Outcome.REFUSED:
         return str(result.outcome.value)
     message = result.detail.splitlines()[0].split("error: ", 1)[-1]
     if unknown := re.match(r"\d+ operators? (?:is|are) not supported: (.*)", message):
         names = re.sub(r" \(\d+ nodes?, [^)]*\)", "", unknown[1])
         return "not supported" if names.split(".")[-1] == result.case.operator else f"needs {names}"
-    return message.removeprefix(f"{result.case.operator}: ").replace("|", "\\|")
+    cause = re.sub(rf"^(node \S+|{result.case.operator}): ", "", message).partition("; ")[0]
+    return cause.replace("|", "\\|")
 
 
 def _frozen(results: Sequence[Result]) -> str:
@@ -86,7 +88,7 @@ def render(results: Sequence[Result]) -> str:
     complete, incomplete = [], []
     for operator, own in sorted(by_operator.items()):
         if all(result.outcome.passes for result in own):
-            complete.append(f"{operator} {len(own)}{_frozen(own)}")
+            complete.append(f"{operator} {len(own)}{_frozen(own)}".replace(" ", _NO_BREAK))
         else:
             incomplete.append(_incomplete_row(operator, own))
     counts = Counter(result.outcome for result in results)
@@ -98,7 +100,7 @@ def render(results: Sequence[Result]) -> str:
         share=passes / len(results),
         faults=sum(result.outcome.is_fault for result in results),
         **{outcome.value: counts[outcome] for outcome in Outcome},
-        complete=textwrap.fill(", ".join(complete) + ".", width=100),
+        complete=textwrap.fill(", ".join(complete) + ".", width=100).replace(_NO_BREAK, " "),
         incomplete="\n".join(incomplete),
         excuses="\n".join(f"| {why} | {', '.join(names)} |" for why, names in excused.items()),
     )

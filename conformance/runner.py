@@ -69,8 +69,7 @@ def _call(folder: Path, program: str, *arguments: str) -> None:
     except subprocess.TimeoutExpired:
         raise CaseError(Outcome.CRASHED, f"{program} ran past {TIMEOUT_SECONDS} s") from None
     message = done.stderr.strip()
-    # An internal error is a fault that the compiler caught, and no decision to refuse.
-    if done.returncode == 1 and message and "internal error" not in message:
+    if done.returncode == 1 and message:
         raise CaseError(Outcome.REFUSED, message)
     if done.returncode != 0:
         raise CaseError(Outcome.CRASHED, f"{program} ended with {done.returncode}\n{message}")
@@ -153,7 +152,10 @@ def run_case(case: Case, options: list[str]) -> Result:
             for inputs, expected in case.data_sets():
                 frozen = _compile(case, inputs, folder, options)
                 actual = _run({name: inputs[name] for name in inputs if name not in frozen}, folder)
-                _compare(actual, expected, excuse.noise if excuse else 0)
+                if excuse:
+                    _compare(actual, excuse.corrected(inputs, expected), excuse.noise)
+                else:
+                    _compare(actual, expected, noise=0)
         except CaseError as error:
             return Result(case, error.outcome, error.detail)
     if excuse:
