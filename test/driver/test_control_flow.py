@@ -100,6 +100,18 @@ def test_sizes_from_data_are_checked(load):
                 model.run(input0=shape, input1=x)
 
 
+def test_a_count_from_data_is_named_in_words(load):
+    with load("""
+    func.func @main(%count: <si64[]>) -> <si64[]> {
+      graph.bind %count to [n], "the number of gaps" : si64[]
+      graph.check n <= 0, "there can be no gap"
+      return %count : <si64[]>
+    }""") as model:
+        assert model.run(input0=0) == [0]
+        with pytest.raises(RunError, match=r"there can be no gap, but the number of gaps is 2$"):
+            model.run(input0=2)
+
+
 DECODER = """
 func.func @main(%ids: <si64[batch, seq]> {graph.name = "ids"},
                 %past: <f32[batch, past, 4]> {graph.name = "past.key"},

@@ -103,9 +103,16 @@ private:
         notes.insert(Dim::symbol(name).str() + " is " + sources.at(name));
     });
     Values sides{checkedSize(op, op.getSides()[0]), checkedSize(op, op.getSides()[1])};
-    require(e.compare(op.getAtMost() ? CmpIPredicate::sle : CmpIPredicate::eq, sides[0], sides[1]),
-            {located(op, op.getWhat()) + (op.getAtMost() ? ", but " : ", but are ") +
-                 subject(op.getSides()[0]),
+    Value holds =
+        e.compare(op.getAtMost() ? CmpIPredicate::sle : CmpIPredicate::eq, sides[0], sides[1]);
+    std::string need = located(op, op.getWhat());
+    // That some count is zero reads best without its symbol.
+    if (op.getAtMost() && op.getSides()[1] == 0 && op.getSides()[0].asSymbol() && !notes.empty())
+      return require(holds,
+                     {need + ", but " + sources.at(*op.getSides()[0].asSymbol()) + " is ", ""},
+                     sides[0]);
+    require(holds,
+            {need + (op.getAtMost() ? ", but " : ", but are ") + subject(op.getSides()[0]),
              (op.getAtMost() ? " exceeds " : " and ") + subject(op.getSides()[1]),
              notes.empty() ? "" : " (" + llvm::join(notes, "; ") + ")"},
             sides);
