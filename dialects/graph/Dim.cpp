@@ -201,8 +201,9 @@ static bool proveNonNegative(const Dim &dim, int &steps) {
         term.coefficient % divisor)
       continue;
     Dim bound = term.coefficient < 0 ? atom.lhs : atom.lhs - (divisor - 1);
-    if (--steps >= 0 &&
-        proveNonNegative(dim - fromTerm(term) + bound * (term.coefficient / divisor), steps))
+    if (--steps < 0)
+      return false;
+    if (proveNonNegative(dim - fromTerm(term) + bound * (term.coefficient / divisor), steps))
       return true;
   }
   return false;
