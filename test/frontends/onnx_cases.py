@@ -44,6 +44,16 @@ class Fixed:
     array: np.ndarray
 
 
+class Suites(dict):
+    """Functions that yield cases, by name, each with the opset that its cases are written in."""
+
+    def add(self, opset):
+        def register(cases):
+            self[cases.__name__] = (cases, opset)
+
+        return register
+
+
 def op(op_type, *inputs, outputs=1, **attributes):
     return Op(op_type, inputs, attributes, outputs)
 

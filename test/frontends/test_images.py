@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from test.frontends.onnx_cases import Dynamic, Fixed, Graph, check, f32, floats, i64, op
+from test.frontends.onnx_cases import Dynamic, Fixed, Graph, Suites, check, f32, floats, i64, op
 from test.harness import Module
 
 INF, NAN = np.inf, np.nan
@@ -13,14 +13,7 @@ SQUARE = np.arange(16, dtype=np.float32).reshape(1, 1, 4, 4)
 TEN = np.arange(10, dtype=np.float32)
 REGIONS = f32([[0.3, 0.6, 4.9, 6.2], [-2.2, 1.3, 2.1, 9.4], [3.1, 2.2, 3.4, 2.3]])
 
-SUITES = {}
-
-
-def suite(opset):
-    def register(cases):
-        SUITES[cases.__name__] = (cases, opset)
-
-    return register
+SUITES = Suites()
 
 
 def resize(x, scales=None, sizes=None, roi=None, by="half_pixel", **attributes):
@@ -31,7 +24,7 @@ def scales(*values):
     return Fixed(f32([1, 1, *values]))
 
 
-@suite(opset=19)
+@SUITES.add(opset=19)
 def resize_nearest():
     source = [0, 0, 0, 1, 1, 2, 2, 3]
     shifted = SQUARE[:, :, source][:, :, :, source]
@@ -52,7 +45,7 @@ def resize_nearest():
     yield resize(floats(0, 2, 3, 3), scales(2, 1.5)).gives(np.zeros((0, 2, 6, 4)))
 
 
-@suite(opset=19)
+@SUITES.add(opset=19)
 def resize_mixing():
     for by in ["half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "asymmetric"]:
         yield resize(IMAGE, scales(1.5, 0.7), by=by, mode="linear")
@@ -74,25 +67,25 @@ def resize_mixing():
     yield resize(rows, f32([1, 2]), mode="linear").gives([[0, 1, 3, 4], [NAN] * 4])
 
 
-@suite(opset=11)
+@SUITES.add(opset=11)
 def resize_with_empty_inputs():
     none = Fixed(f32([]))
     yield resize(IMAGE, none, [2, 4, 5, 9], none, by="tf_half_pixel_for_nn", nearest_mode="floor")
 
 
-@suite(opset=10)
+@SUITES.add(opset=10)
 def resize_without_attributes():
     yield op("Resize", IMAGE, f32([1, 1, 0.6, 1.5]))
     yield op("Resize", IMAGE, scales(2, 0.6), mode="linear")
 
 
-@suite(opset=7)
+@SUITES.add(opset=7)
 def upsample():
     yield op("Upsample", IMAGE, scales=[1.0, 1.0, 2.0, 1.5])
     yield op("Upsample", IMAGE, scales=[1.0, 1.0, 2.0, 3.0], mode="linear")
 
 
-@suite(opset=18)
+@SUITES.add(opset=18)
 def transposed_convolutions():
     # Odd places are reached by two cells of the window, but the last by only one.
     line = f32([1, 2] * 27 + [1, 1])
@@ -114,7 +107,7 @@ def transposed_convolutions():
     yield op("Col2Im", floats(2, 12, 8), i64([5, 5]), i64([3, 2]), **sliding)
 
 
-@suite(opset=18)
+@SUITES.add(opset=18)
 def pools():
     ties = np.round(IMAGE)
     window = {"kernel_shape": [3, 2], "strides": [2, 3]}
@@ -131,7 +124,7 @@ def pools():
     yield op("GlobalLpPool", IMAGE, p=1)
 
 
-@suite(opset=20)
+@SUITES.add(opset=20)
 def grids():
     grid = floats(2, 3, 5, 2) * 1.5
     for mode in ["linear", "nearest", "cubic"]:
@@ -147,7 +140,7 @@ def grids():
     yield op("AffineGrid", floats(1, 3, 4), [1, 1, 2, 3, 4], align_corners=1)
 
 
-@suite(opset=19)
+@SUITES.add(opset=19)
 def regions():
     which, bins = i64([1, 0, 1]), {"output_height": 2, "output_width": 3}
     yield op("RoiAlign", ANY_IMAGE, REGIONS, which, **bins)

@@ -9,6 +9,7 @@ from test.frontends.onnx_cases import (
     Dynamic,
     Fixed,
     Graph,
+    Suites,
     agrees,
     check,
     f32,
@@ -20,14 +21,7 @@ from test.frontends.onnx_cases import (
 from test.harness import Module, call, write_model
 
 INF = np.inf
-SUITES = {}
-
-
-def suite(opset):
-    def register(cases):
-        SUITES[cases.__name__] = (cases, opset)
-
-    return register
+SUITES = Suites()
 
 
 def noise(seed, *shape):
@@ -54,7 +48,7 @@ COS, SIN = noise(6, 12, 8), noise(7, 12, 8)
 POSITIONS = i64([[0, 5, 2], [11, 3, 3]])
 
 
-@suite(opset=24)
+@SUITES.add(opset=24)
 def attention():
     yield op("Attention", Q, K, V)
     yield op("Attention", Q, K, V, noise(8, 2, 4, 3, 5), scale=0.2, is_causal=1)
@@ -86,7 +80,7 @@ def attention():
     yield op("Attention", Q, K, V, softcap=1.0, is_causal=1).gives(weigh(causal, values))
 
 
-@suite(opset=23)
+@SUITES.add(opset=23)
 def queries_that_see_no_key():
     ones, values = np.ones((1, 1, 2, 2), np.float32), f32([[[[1, 2], [3, 4]]]])
     for mask in (np.array([[True, True], [False, False]]), f32([[0, 0], [-INF, -INF]])):
@@ -98,7 +92,7 @@ def queries_that_see_no_key():
     yield op("Attention", ones, ones[:, :, :0], values[:, :, :0]).gives(0 * ones)
 
 
-@suite(opset=24)
+@SUITES.add(opset=24)
 def rotary():
     x = Dynamic(floats(2, 4, 3, 16), ["batch", 4, "tokens", 16])
     for interleaved in (0, 1):
@@ -110,7 +104,7 @@ def rotary():
     yield contrib("RotaryEmbedding", floats(2, 3, 32), POSITIONS, COS, SIN)
 
 
-@suite(opset=18)
+@SUITES.add(opset=18)
 def contrib_attention():
     x, weights, bias = Dynamic(floats(2, 3, 6), ["batch", "n", 6]), floats(6, 24), floats(24)
     raw = i32([[1, 1, 0], [0, 0, 0]])
@@ -144,7 +138,7 @@ def grouped(past, tokens, *more, packed=False, lengths=None, total=None, **attri
     )
 
 
-@suite(opset=18)
+@SUITES.add(opset=18)
 def grouped_queries():
     for past, tokens in [(0, 3), (4, 1), (2, 3)]:
         yield grouped(past, tokens, COS, SIN, do_rotary=1)
@@ -157,7 +151,7 @@ def grouped_queries():
     yield grouped(0, 3, causal=0)
 
 
-@suite(opset=18)
+@SUITES.add(opset=18)
 def contrib_layers():
     x, row = Dynamic(floats(2, 3, 8), ["batch", "n", 8]), [noise(seed, 8) for seed in range(3)]
     yield from [contrib(name, x) for name in ("Gelu", "FastGelu", "QuickGelu")]
@@ -192,7 +186,7 @@ def layer(name, x, direction="forward", lengths=None, full=True, **attributes):
     return op(name, *inputs, direction=direction, hidden_size=5, outputs=outputs, **attributes)
 
 
-@suite(opset=14)
+@SUITES.add(opset=14)
 def recurrent():
     x = Dynamic(floats(4, 2, 3), ["steps", "batch", 3])
     for name in ("RNN", "GRU", "LSTM"):
@@ -209,7 +203,7 @@ def recurrent():
     yield layer("RNN", x, "bidirectional", activations=functions, activation_alpha=alphas)
 
 
-@suite(opset=14)
+@SUITES.add(opset=14)
 def recurrent_sums():
     """With these weights and Relu, an RNN adds up its inputs."""
     one, start = f32([[[1]]]), f32([[[10]], [[20]]])
@@ -221,7 +215,7 @@ def recurrent_sums():
         yield node.gives(np.zeros((0, 1, 1, 1)), start[:1])
 
 
-@suite(opset=18)
+@SUITES.add(opset=18)
 def optimizers():
     def step(name, count, *tensors, **attributes):
         name = f"ai.onnx.preview.training.{name}"
@@ -237,7 +231,7 @@ def optimizers():
     yield node.gives([-0.75], [3])
 
 
-@suite(opset=18)
+@SUITES.add(opset=18)
 def sequences():
     x, zero, minus_one = Dynamic(floats(5, 2), [5, "n"]), Fixed(i64(0)), Fixed(i64(-1))
     pair = op("SequenceConstruct", x, floats(1, 2))

@@ -4,21 +4,14 @@ import numpy as np
 import pytest
 from onnx import TensorProto
 
-from test.frontends.onnx_cases import Dynamic, Graph, check, f32, floats, i64, op
+from test.frontends.onnx_cases import Dynamic, Graph, Suites, check, f32, floats, i64, op
 from test.harness import Module
 
 INF, NAN = np.inf, np.nan
 X = floats(2, 3, 4)
 IMAGE = floats(2, 4, 3, 5)
 
-SUITES = {}
-
-
-def suite(opset):
-    def register(cases):
-        SUITES[cases.__name__] = (cases, opset)
-
-    return register
+SUITES = Suites()
 
 
 def integers(dtype, *shape):
@@ -39,7 +32,7 @@ def det(x):
     return op("Det", x).gives(np.linalg.det(arrays([x])[0].astype(np.float64)))
 
 
-@suite(opset=18)
+@SUITES.add(opset=18)
 def products():
     yield einsum("bij, bjk -> bki", X, floats(2, 4, 5))
     yield einsum("bhqd,bkhd->bhqk", Dynamic(IMAGE, ["b", 4, "q", 5]), floats(2, 6, 4, 5))
@@ -61,7 +54,7 @@ def products():
     yield det(Dynamic(floats(2, 0, 0), [2, "none", "none"]))
 
 
-@suite(opset=18)
+@SUITES.add(opset=18)
 def norms():
     yield op("LRN", IMAGE, size=3, alpha=0.5, beta=0.6, bias=2.0)
     # An even window has its extra channel after the centre.
@@ -78,7 +71,7 @@ def norms():
     yield op("BatchNormalization", IMAGE, *parameters, outputs=3, training_mode=1, momentum=0.7)
 
 
-@suite(opset=18)
+@SUITES.add(opset=18)
 def losses():
     labels, weights = i64([[0, 2, 1, 1], [2, 2, 0, 1]]), f32([0.5, 2, 3])
     for reduction in ["none", "sum", "mean"]:
@@ -101,7 +94,7 @@ def as_complex(x):
     return x[..., 0] + 1j * x[..., 1] if x.shape[-1] == 2 else x[..., 0]
 
 
-@suite(opset=20)
+@SUITES.add(opset=20)
 def signals():
     real, both, fft = floats(2, 10, 1), floats(2, 7, 3, 2), np.fft
     yield op("DFT", both).gives(as_parts(fft.fft(as_complex(both))))
@@ -127,7 +120,7 @@ def signals():
     yield op("MelWeightMatrix", i64(12), i64(64), i64(16000), f32(300), f32(7600))
 
 
-@suite(opset=23)
+@SUITES.add(opset=23)
 def conversions():
     ties = op("QuantizeLinear", f32([0.25, 0.75, 1.25, 1.75]), f32(0.5), np.uint8(1))
     yield ties.gives([1, 3, 3, 5], dtype=np.uint8)
@@ -150,7 +143,7 @@ def conversions():
     yield op("DynamicQuantizeLinear", np.abs(X) + 1, outputs=3)
 
 
-@suite(opset=18)
+@SUITES.add(opset=18)
 def integer_products():
     a, b = integers(np.uint8, 2, 3, 40), integers(np.int8, 40, 5)
     rows, columns = np.uint8([0, 128, 255]), integers(np.int8, 5)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from onnx import TensorProto, numpy_helper
 
-from test.frontends.onnx_cases import Dynamic, Fixed, Graph, check, f32, floats, i64, op
+from test.frontends.onnx_cases import Dynamic, Fixed, Graph, Suites, check, f32, floats, i64, op
 from test.harness import Module
 
 INF, NAN = np.inf, np.nan
@@ -21,17 +21,10 @@ IMAGE = floats(2, 4, 7, 6)
 FILTER = floats(6, 4, 3, 2)
 CHANNELS = [floats(k, 4)[0] for k in (1, 2, 3)] + [np.abs(ROW)]
 
-SUITES = {}
+SUITES = Suites()
 
 
-def suite(opset):
-    def register(cases):
-        SUITES[cases.__name__] = (cases, opset)
-
-    return register
-
-
-@suite(opset=24)
+@SUITES.add(opset=24)
 def activations():
     plain = "Relu Sigmoid Tanh Elu Selu Celu LeakyRelu HardSigmoid HardSwish Gelu Softplus Softsign"
     for name in [*plain.split(), "Mish", "ThresholdedRelu"]:
@@ -53,7 +46,7 @@ def activations():
     yield op("Clip", INTS, np.int32(-3))
 
 
-@suite(opset=20)
+@SUITES.add(opset=20)
 def elementwise():
     for name in ["Abs", "Neg", "Ceil", "Floor", "Round", "Sign", "Sin", "Cos", "Erf", "Identity"]:
         yield op(name, WIDE)
@@ -94,7 +87,7 @@ def elementwise():
     yield op("Dropout", X, f32(0.5), Fixed(np.False_), outputs=2)
 
 
-@suite(opset=19)
+@SUITES.add(opset=19)
 def windows():
     yield op("Conv", IMAGE, FILTER, floats(6))
     yield op("Conv", IMAGE, FILTER, strides=[2, 1], dilations=[1, 2], pads=[0, 1, 2, 0])
@@ -116,7 +109,7 @@ def windows():
     yield op("MaxPool", (IMAGE * 20).astype(np.int8), kernel_shape=[2, 2], pads=[1, 1, 1, 1])
 
 
-@suite(opset=23)
+@SUITES.add(opset=23)
 def norms_and_products():
     yield op("BatchNormalization", IMAGE, *CHANNELS, epsilon=0.1, momentum=0.5)
     yield op("BatchNormalization", floats(3, 4), *CHANNELS)
@@ -138,7 +131,7 @@ def norms_and_products():
     yield op("Gemm", f32([[2]]), f32([[3]]), f32([NAN]), beta=0.0).gives([[6]])
 
 
-@suite(opset=20)
+@SUITES.add(opset=20)
 def reductions():
     plain = ["Sum", "Prod", "Max", "Min", "Mean"]
     for name in [*plain, "L1", "L2", "LogSum", "LogSumExp", "SumSquare"]:
@@ -159,7 +152,7 @@ def reductions():
         yield op(name, f32([1, NAN, 5, -5])).gives([1], dtype=np.int64)
 
 
-@suite(opset=19)
+@SUITES.add(opset=19)
 def data_movement():
     yield op("Reshape", X, [0, -1, 2])
     yield op("Reshape", f32([5]), [])
@@ -194,7 +187,7 @@ def data_movement():
     yield op("Trilu", X, i64(-1), upper=0)
 
 
-@suite(opset=19)
+@SUITES.add(opset=19)
 def sources():
     yield op("Constant", value=numpy_helper.from_array(INTS))
     for attribute in [{"value_int": 3}, {"value_float": 0.5}, {"value_ints": [1, -2]}]:
@@ -211,7 +204,7 @@ def sources():
     yield op("Range", *(Fixed(np.int32(value)) for value in (2, 9, 3)))
 
 
-@suite(opset=19)
+@SUITES.add(opset=19)
 def shape_arithmetic():
     """Each count is evaluated while compiling, for ONNX Runtime to compare by running it."""
     x = Dynamic(floats(3, 10), ["rows", "columns"])
@@ -254,7 +247,7 @@ def shape_arithmetic():
     yield op("OneHot", i64([0, 2]), rows, f32([0, 1]))
 
 
-@suite(opset=9)
+@SUITES.add(opset=9)
 def opset_9():
     yield op("Clip", WIDE, min=-1.0)
     yield op("Slice", X, starts=[1, -3], ends=[1000, -1], axes=[0, 2])
@@ -271,12 +264,12 @@ def opset_9():
     yield op("OneHot", i64([-1, 1]), 2, f32([0, 1])).gives([[0, 0], [0, 1]])
 
 
-@suite(opset=11)
+@SUITES.add(opset=11)
 def opset_11():
     yield op("Softmax", np.zeros((2, 3, 4), np.float32)).gives(np.full((2, 3, 4), 1 / 12))
 
 
-@suite(opset=18)
+@SUITES.add(opset=18)
 def half_precision():
     """Steps that would overflow or cancel in f16 are taken in f32."""
     half = np.float16
@@ -288,7 +281,7 @@ def half_precision():
     yield normal.gives([[2]], dtype=half)
 
 
-@suite(opset=18)
+@SUITES.add(opset=18)
 def traps():
     """Small graphs that other compilers got wrong."""
     nine = np.arange(1, 10, dtype=np.float32).reshape(1, 1, 9)

@@ -8,6 +8,7 @@ from test.frontends.onnx_cases import (
     Dynamic,
     Fixed,
     Graph,
+    Suites,
     check,
     f32,
     floats,
@@ -24,17 +25,10 @@ ANY_X = Dynamic(X, ["a", "b", "c"])
 TEN = np.arange(10, dtype=np.float32)
 EMPTY = Dynamic(floats(0, 3), ["none", 3])
 
-SUITES = {}
+SUITES = Suites()
 
 
-def suite(opset):
-    def register(cases):
-        SUITES[cases.__name__] = (cases, opset)
-
-    return register
-
-
-@suite(opset=19)
+@SUITES.add(opset=19)
 def shapes():
     for shape in [[4, 6], [0, -1], [-1, 0, 2, 2]]:
         yield op("Reshape", X, i64(shape))
@@ -61,7 +55,7 @@ def shapes():
     yield op("Reshape", empty, i64([0, 0, 3]), allowzero=1).gives(np.zeros((0, 0, 3)))
 
 
-@suite(opset=19)
+@SUITES.add(opset=19)
 def slices():
     for start, end, step in [(9, 0, -3), (-3, END, 1), (END, -END - 1, -2), (7, 2, 1), (1, 9, END)]:
         yield op("Slice", TEN, i64([start]), i64([end]), [0], i64([step])).gives(
@@ -79,7 +73,7 @@ def slices():
     yield op("Range", 0, 9, op("Size", Dynamic(floats(4), ["four"])))
 
 
-@suite(opset=19)
+@SUITES.add(opset=19)
 def pads():
     yield op("Pad", X, i64([0, 1, -1, 1, -2, 3]), f32(7))
     for mode in ["edge", "reflect", "wrap"]:
@@ -93,7 +87,7 @@ def pads():
     yield op("MaxPool", padded, kernel_shape=[3, 3], strides=[3, 3]).gives(np.zeros((1, 1, 2, 2)))
 
 
-@suite(opset=18)
+@SUITES.add(opset=18)
 def selections():
     for x in [X > 0, Dynamic(f32([0, NAN, -0.0, 2]), ["n"]), np.zeros((2, 2), np.int32), EMPTY]:
         yield op("NonZero", x)
@@ -115,7 +109,7 @@ def selections():
     yield op("TopK", X, i64([0]), axis=0, outputs=2)
 
 
-@suite(opset=18)
+@SUITES.add(opset=18)
 def unique():
     table = np.random.default_rng(0).integers(0, 2, (2, 9, 2)).astype(np.float32)
     for is_sorted in [0, 1]:
@@ -126,7 +120,7 @@ def unique():
     yield op("Unique", EMPTY).gives([])
 
 
-@suite(opset=18)
+@SUITES.add(opset=18)
 def scatters():
     indices, updates = i64([[[0, -1], [3, 3]]]), floats(1, 2, 2)
     tuples, rows = i64([[1, -1], [0, 0], [1, 2]]), floats(3, 4)
@@ -141,7 +135,7 @@ def scatters():
     yield op("ReverseSequence", X, i64([2, 3]), batch_axis=0, time_axis=1)
 
 
-@suite(opset=26)
+@SUITES.add(opset=26)
 def newest():
     for exclusive, reverse, expected in [(0, 0, [2, 6, 24]), (1, 0, [1, 2, 6]), (1, 1, [12, 4, 1])]:
         product = op("CumProd", f32([2, 3, 4]), 0, exclusive=exclusive, reverse=reverse)
@@ -154,7 +148,7 @@ def newest():
     yield wrapped.gives([[[0], [1], [2]], [[4], [0], [3]]])
 
 
-@suite(opset=18)
+@SUITES.add(opset=18)
 def arithmetic():
     for name in ["Tan", "Asin", "Acos", "Atan", "Sinh", "Cosh", "Asinh", "Acosh", "Atanh"]:
         yield op(name, X)
@@ -176,7 +170,7 @@ def arithmetic():
     yield op("CumSum", EMPTY, 0, exclusive=1, reverse=1)
 
 
-@suite(opset=9)
+@SUITES.add(opset=9)
 def old_opsets():
     yield op("TopK", X, k=2, outputs=2)
     yield op("Scatter", X, i64([[[1, 0]]]), floats(1, 1, 2))
