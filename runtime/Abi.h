@@ -10,6 +10,7 @@
 #ifndef INGOT_RUNTIME_ABI_H
 #define INGOT_RUNTIME_ABI_H
 
+#include <array>
 #include <cstdint>
 
 namespace ingot::abi {
@@ -39,13 +40,27 @@ struct Fault {
 using Kernel = void (*)(const int64_t *words, int64_t begin, int64_t end, void *scratch,
                         Fault *fault);
 
+/// What the CUDA kernels of one context share, in the device's memory. All of it is zero before a
+/// run, and a kernel that finishes leaves the counters zero.
+///
+/// A CUDA kernel's parameters are 64 bits each: the address of this, the address of its scratch
+/// memory, and then its words. Its grid has one axis, with a block for each task.
+struct CudaShared {
+  static constexpr int64_t kCounters = 1024;
+  Fault fault;
+  /// Count the blocks that have delivered their part of a sum.
+  std::array<uint32_t, kCounters> counters;
+};
+/// CUDA kernels take this alignment of inputs and outputs for granted.
+inline constexpr int64_t kCudaAlignment = 16;
+
 struct Launch {
   int64_t size;
   int64_t device;       ///< An index into the artifact's devices.
   int64_t kernel;       ///< An index into that device's kernels.
   int64_t tasks;        ///< May be zero.
   int64_t grain;        ///< The fewest tasks that are worth handing to a thread; at least one.
-  int64_t scratchBytes; ///< Private memory for each running thread, with undefined contents.
+  int64_t scratchBytes; ///< Undefined contents: for each CPU thread, or for a whole CUDA grid.
   int64_t wordCount;
   const int64_t *words; ///< The kernel's arguments; valid only until `launch` returns.
 };

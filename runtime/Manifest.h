@@ -56,6 +56,8 @@ struct Tensor {
   std::string name;
   ElementType type = ElementType::F32;
   std::vector<Extent> shape;
+  /// The logical device on which the code reads an input, or writes an output.
+  uint32_t device = 0;
 
   bool operator==(const Tensor &) const = default;
 };
@@ -79,9 +81,21 @@ struct Message {
 enum class DeviceKind : uint8_t { Cpu, Cuda, Npu };
 inline constexpr int kDeviceKindCount = 3;
 
+/// What it takes to launch one of a CUDA device's kernels.
+struct DeviceKernel {
+  /// Its entry point, in the device's unit of code numbered `unit`.
+  std::string name;
+  uint32_t unit = 0;
+  uint32_t threads = 0;
+  /// Dynamic shared memory for each block.
+  uint32_t sharedBytes = 0;
+
+  bool operator==(const DeviceKernel &) const = default;
+};
+
 struct Device {
   DeviceKind kind = DeviceKind::Cpu;
-  /// The architecture that the code is for: "x86_64" or "aarch64" for a CPU.
+  /// The architecture that the code is for: "x86_64" or "aarch64" for a CPU, "sm_90" for CUDA.
   std::string architecture;
   /// The model that the code was tuned for, such as "znver3".
   std::string model;
@@ -89,6 +103,8 @@ struct Device {
   std::vector<std::string> features;
   /// This device's share of the model's multiply-adds, from 0 to 1.
   double share = 1;
+  /// Empty for the host, whose code has a table of its own.
+  std::vector<DeviceKernel> kernels;
 
   bool operator==(const Device &) const = default;
 };

@@ -15,6 +15,12 @@ struct Layout {
   int64_t panelWidth = 0;
   /// Whether a convolution's padding is stored around its input, and not tested for at each tap.
   bool storePadding = false;
+  /// A contraction's depth, or a convolution's channels in each group, are padded with zeros to a
+  /// multiple of this.
+  int64_t depthMultiple = 1;
+  /// Whether a convolution of one group, with no dilation, becomes one of stride 1 over pixels that
+  /// each hold a whole stride of the input, so that few channels need little padding.
+  bool foldStrides = false;
 };
 
 /// How much work one launch of a kernel is: `tasks` are chunks of a loop on a CPU, and blocks of a

@@ -21,6 +21,20 @@ struct WeightPiece {
   std::span<const std::byte> bytes;
 };
 
+/// Kernels that are loaded together.
+struct CodeUnit {
+  std::span<const std::byte> ptx;
+  /// The same kernels as machine code. May be empty.
+  std::span<const std::byte> cubin;
+};
+
+/// What a device other than the host is given. Weights are laid out as the host's are.
+struct DevicePayload {
+  std::vector<CodeUnit> units;
+  std::vector<WeightPiece> weights;
+  uint64_t weightsSize = 0;
+};
+
 /// Everything in a module. The spans are borrowed, and are streamed to the output with no copy.
 struct Artifact {
   Manifest manifest;
@@ -30,6 +44,8 @@ struct Artifact {
   std::vector<WeightPiece> weights;
   /// Pads the weights with zeros to this size, if the last piece ends before it.
   uint64_t weightsSize = 0;
+  /// One for each of the manifest's devices after the host.
+  std::vector<DevicePayload> payloads;
 };
 
 /// Replaces `path` with the module. A failure leaves an earlier file untouched.
