@@ -11,6 +11,8 @@ ingot_library(IngotPasses
   simplify/ExpandAttention.cpp
   simplify/FoldBatchNorm.cpp
   simplify/FoldConstants.cpp
+  simplify/MergeProducts.cpp
+  simplify/NarrowProducts.cpp
   simplify/RecognizeAttention.cpp
   simplify/RecognizeGelu.cpp
   simplify/RecognizeLayerNorm.cpp

@@ -32,8 +32,9 @@ def KeepState : FunctionPass<"keep-state", "Feeds outputs back as inputs, inside
 
 def LowerPrecision : FunctionPass<"lower-precision", "Gives products and tables narrow operands"> {
   let description = [{
-    All else stays f32, and so does a product of positions or other values that come from no float
-    input or table, or one with a constant that the narrow type cannot hold. Leaves dead ops behind.
+    Arithmetic between them stays f32, and so does a product of positions or other values that come
+    from no float input or table, or one with a constant that the narrow type cannot hold. A value
+    is rounded before the views, pools and caches that carry it. Leaves dead ops behind.
   }];
   let options = [Option<"type", "type", "std::string", "\"f16\"", "f16 or bf16">];
 }
@@ -50,6 +51,20 @@ def FoldBatchNorm : FunctionPass<"fold-batch-norm", "Moves per-channel scales in
   let description = [{
     Rewrites any chain of constant per-channel sums and products after a convolution as a scaled
     filter and one bias. Constant folding then computes both.
+  }];
+}
+
+def NarrowProducts : FunctionPass<"narrow-products", "Multiplies 8-bit integers as they are"> {
+  let description = [{
+    An si32 product of widened 8-bit values, less their zero points, becomes a product of the 8-bit
+    values, less terms that hold their row and column sums. The result is the same to the last bit.
+  }];
+}
+
+def MergeProducts : FunctionPass<"merge-products", "Joins products that share their first operand"> {
+  let description = [{
+    Products with constant matrices and biases, such as attention's query, key and value, become
+    slices of one product. One that would lose an epilogue or need a copy is left alone.
   }];
 }
 
@@ -77,7 +92,8 @@ def ChannelsLast : FunctionPass<"channels-last", "Moves the channels of images t
 def PackOperands : FunctionPass<"pack-operands", "Lays operands out as the target's kernels read"> {
   let description = [{
     Packs the second operand of a contraction in column panels, with ordinary ops: they fold where
-    it is constant, and become a kernel where it is not. Also stores padding where asked.
+    it is constant, and become a kernel where it is not. Where asked, it first folds a convolution's
+    strides into its channels, stores its padding, and pads the depth with zeros.
   }];
   let constructor = "createPackOperands(environment().target)";
 }

@@ -45,6 +45,20 @@ SmallVector<int64_t> moveAxis(int64_t rank, int64_t from, int64_t to) {
   return order;
 }
 
+Value storePadding(Builder &b, ConvOp conv, Value input, Value fill) {
+  Window window(conv);
+  if (!window.isPadded())
+    return input;
+  int64_t rank = window.spatialRank();
+  return b.pad(input, fill, window.assemble(0, 0, Shape(window.pads.take_front(rank))),
+               window.assemble(0, 0, Shape(window.pads.take_back(rank))));
+}
+
+NamedAttribute withoutPadding(ConvOp conv) {
+  SmallVector<int64_t> zeros(conv.getPads().size(), 0);
+  return {conv.getPadsAttrName(), DenseI64ArrayAttr::get(conv.getContext(), zeros)};
+}
+
 static bool isNear(double actual, double expected) {
   return std::abs(actual - expected) <= 2e-7 * std::abs(expected);
 }

@@ -17,6 +17,11 @@ void rewriteInOrder(Operation *root, Rewrite rewrite);
 /// The order of a transpose that moves axis `from` to position `to`.
 SmallVector<int64_t> moveAxis(int64_t rank, int64_t from, int64_t to);
 
+/// The input of `conv`, or a value of its shape, with the convolution's padding stored as `fill`.
+Value storePadding(graph::Builder &b, graph::ConvOp conv, Value input, Value fill);
+/// The change to `conv` that goes with that.
+NamedAttribute withoutPadding(graph::ConvOp conv);
+
 /// Whether `value` is a constant whose elements are all `expected`, to the precision of f32.
 bool isNear(Value value, double expected);
 

@@ -30,7 +30,8 @@ public:
       return {};
     return finish(Op::create(builder, location, requested, arguments...));
   }
-  /// An op of `model`'s kind over other operands, with some of its attributes replaced.
+  /// An op of `model`'s kind over other operands, with some of its attributes replaced. A product
+  /// that gives si32 still does so over 8-bit operands.
   Value recreate(Operation *model, ValueRange operands, ArrayRef<NamedAttribute> changes = {});
 
   Value constant(ElementsAttr value);

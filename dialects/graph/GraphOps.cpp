@@ -13,6 +13,11 @@
 
 namespace ingot::graph {
 
+bool isByteProduct(Operation *op) {
+  return isa<MatMulOp, ConvOp>(op) && elementOf(op->getResult(0)).isSignedInteger(32) &&
+         llvm::all_of(op->getOperands(), [](Value v) { return elementOf(v).isInteger(8); });
+}
+
 Operation *findAnchor(Block &body) {
   for (Operation &op : body)
     if (op.hasTrait<Anchor>())

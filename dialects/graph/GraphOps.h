@@ -37,6 +37,9 @@ class OnBits : public OpTrait::TraitBase<Op, OnBits> {};
 template <typename Op>
 class YieldsBool : public OpTrait::TraitBase<Op, YieldsBool> {};
 
+/// Whether a matmul or a convolution multiplies 8-bit integers into si32 sums.
+bool isByteProduct(Operation *op);
+
 LogicalResult verifyTensorOp(Operation *op);
 /// Checks the body of a fusion or a kernel against the types that it takes and gives.
 LogicalResult verifyKernelBody(Operation *owner, Block &body, TypeRange inputs, Type result);

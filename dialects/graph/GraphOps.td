@@ -239,16 +239,25 @@ def Graph_ScatterOp : Graph_TensorOp<"scatter", "Replaces or updates slices alon
                        StrAttr:$combine);
 }
 
-def Graph_MatMulOp : Graph_TensorOp<"matmul", "Matrix product", [Graph_Anchor, Graph_OnNumbers]> {
-  let description = "`[batch..., m, k]` times `[batch..., k, n]`, with the batch axes broadcast.";
+class Graph_ProductOp<string mnemonic, string brief>
+    : Graph_TensorOp<mnemonic, brief, [Graph_Anchor, Graph_OnNumbers],
+                     Graph_Promotes<"take_front(isByteProduct(*this) ? 0 : 2)">.text>;
+
+def Graph_MatMulOp : Graph_ProductOp<"matmul", "Matrix product"> {
+  let description = [{
+    `[batch..., m, k]` times `[batch..., k, n]`, with the batch axes broadcast. The operands have
+    the result's element type, or the result is si32 and each operand is si8 or ui8: they are then
+    widened before they are multiplied. Sums of integers wrap.
+  }];
   let arguments = (ins Graph_Tensor:$lhs, Graph_Tensor:$rhs);
 }
 
-def Graph_ConvOp : Graph_TensorOp<"conv", "Convolution", [Graph_Anchor, Graph_OnNumbers]> {
+def Graph_ConvOp : Graph_ProductOp<"conv", "Convolution"> {
   let description = [{
     The input is `[batch, channels, space...]` and the filter `[outputs, channels/groups,
     window...]`. With `channels_last` they are `[batch, space..., channels]` and `[window...,
     channels/groups, outputs]`. `pads` holds the zeros before each spatial axis, then those after.
+    The element types are those of `matmul`.
   }];
   let arguments = (ins Graph_Tensor:$input, Graph_Tensor:$filter, DenseI64ArrayAttr:$strides,
                        DenseI64ArrayAttr:$dilations, DenseI64ArrayAttr:$pads, I64Attr:$groups,

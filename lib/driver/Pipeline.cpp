@@ -23,6 +23,8 @@ static void addSimplifications(OpPassManager &passes, const Evaluator &evaluator
   // Patterns look for literal constants, and for one value where a model computes it twice. Dead
   // shape arithmetic goes first, so that it is not computed.
   addCleanup(passes);
+  // Folding would widen 8-bit weights for good.
+  passes.addNestedPass<FuncOp>(createNarrowProducts());
   passes.addPass(createFoldConstants(evaluator));
   addCleanup(passes);
   passes.addNestedPass<FuncOp>(createRecognizeLayerNorm());
@@ -31,6 +33,9 @@ static void addSimplifications(OpPassManager &passes, const Evaluator &evaluator
   passes.addNestedPass<FuncOp>(createFoldBatchNorm());
   // A cache is appended to only once dead shape arithmetic has stopped using it.
   passes.addNestedPass<FuncOp>(createAppendInPlace());
+  // Who reads a product decides whether it is merged. Layers that share weights share the result.
+  passes.addNestedPass<FuncOp>(createMergeProducts());
+  passes.addNestedPass<FuncOp>(createCSEPass());
 }
 
 void addGraphPasses(OpPassManager &passes, const Evaluator &evaluator,

@@ -467,3 +467,19 @@ func.func @f(%x: !graph.tensor<si64[2]>, %i: !graph.tensor<si64[3]>) {
   %0 = graph.scatter %x, %x, %i {combine = "add"} : (si64[2], si64[2], si64[3]) -> si64[2]
   return
 }
+
+// -----
+
+func.func @f(%x: !graph.tensor<ui8[2, 2]>, %w: !graph.tensor<si8[2, 2]>) {
+  // expected-error @below {{matmul: the element types do not agree}}
+  %0 = graph.matmul %x, %w : (ui8[2, 2], si8[2, 2]) -> si64[2, 2]
+  return
+}
+
+// -----
+
+func.func @f(%x: !graph.tensor<si16[2, 2]>) {
+  // expected-error @below {{matmul: the result is si16[2, 2], but is declared as si32[2, 2]}}
+  %0 = graph.matmul %x, %x : (si16[2, 2], si16[2, 2]) -> si32[2, 2]
+  return
+}

@@ -313,7 +313,8 @@ Value Elements::matmul(MatMulOp op, ArrayRef<Dim> index) {
   auto operand = [&](Value matrix, const Dim &row, const Dim &column) {
     Shape place = broadcastIndex(index.drop_back(2), shapeOf(matrix).drop_back(2));
     place.append({row, column});
-    return at(matrix, place);
+    Value element = at(matrix, place);
+    return isByteProduct(op) ? convert(e, element, elementOf(matrix), elementOf(op)) : element;
   };
   Value zero = Combiner::of(op).identity(e, e.widthOf(index));
   Values total = e.loop(shapeOf(op.getLhs()).back(), {zero}, [&](const Dim &k, Values sum) {
@@ -332,6 +333,10 @@ Value Elements::conv(ConvOp op, ArrayRef<Dim> index) {
   Dim channels = floorDiv(input[axis], groups), filter = index[axis];
   Dim group = groups == 1 ? 0 : floorDiv(filter, floorDiv(shapeOf(op)[axis], groups));
 
+  auto operand = [&](Value tensor, ArrayRef<Dim> place) {
+    Value element = at(tensor, place);
+    return isByteProduct(op) ? convert(e, element, elementOf(tensor), elementOf(op)) : element;
+  };
   auto addTap = [&](const Shape &tap, const Shape &source, Values total) {
     return e.loop(channels, std::move(total), [&](const Dim &channel, Values sum) {
       Shape weight = tap;
@@ -339,8 +344,9 @@ Value Elements::conv(ConvOp op, ArrayRef<Dim> index) {
         weight.append({channel, filter});
       else
         weight.insert(weight.begin(), {filter, channel});
-      Value x = at(op.getInput(), window.assemble(index[0], group * channels + channel, source));
-      return Values{e.fma(x, at(op.getFilter(), weight), sum[0])};
+      Shape pixel = window.assemble(index[0], group * channels + channel, source);
+      Value x = operand(op.getInput(), pixel);
+      return Values{e.fma(x, operand(op.getFilter(), weight), sum[0])};
     });
   };
   Value zero = Combiner::of(op).identity(e, e.widthOf(index));

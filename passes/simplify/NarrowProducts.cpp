@@ -1,0 +1,144 @@
+// Rewrites si32 products of widened 8-bit values as products of the 8-bit values themselves.
+//
+// With zero points `p` and `q` that do not vary along the axes that are summed over,
+//
+//   sum((x - p) * (w - q))   is   sum(x * w) - q * sum(x) - p * sum(w - q)
+//
+// exactly, because si32 arithmetic wraps. The last sum folds where `w` is constant. A convolution
+// pads `x - p` with zeros, so `x` is padded with `p`.
+
+#include "dialects/graph/Constants.h"
+#include "passes/Passes.h"
+#include "passes/Rewriting.h"
+
+namespace ingot {
+#define GEN_PASS_DEF_NARROWPRODUCTS
+#include "passes/Passes.h.inc"
+
+using namespace graph;
+
+namespace {
+/// `cast(bytes) - zero`. The si32 zero point is null where it is known to be 0.
+struct Centred {
+  Value bytes, zero;
+};
+} // namespace
+
+static Value matchWidened(Value value) {
+  Value bytes = matchInputOf<CastOp>(value);
+  return bytes && elementOf(bytes).isInteger(8) ? bytes : Value();
+}
+
+/// Matches an operand whose zero point is the same all along `axes`.
+static std::optional<Centred> matchCentred(Value value, ArrayRef<int64_t> axes) {
+  if (Value bytes = matchWidened(value))
+    return Centred{bytes, {}};
+  auto sub = value.getDefiningOp<SubOp>();
+  Value bytes = sub ? matchWidened(sub.getLhs()) : Value();
+  if (!bytes || shapeOf(bytes) != shapeOf(value))
+    return std::nullopt;
+  Value zero = sub.getRhs(), stored = matchWidened(zero);
+  if (getUniformValue(stored ? stored : zero) == 0.0)
+    return Centred{bytes, {}};
+  int64_t missing = rankOf(value) - rankOf(zero);
+  auto varies = [&](int64_t axis) { return axis >= missing && shapeOf(zero)[axis - missing] != 1; };
+  return llvm::any_of(axes, varies) ? std::nullopt : std::optional(Centred{bytes, zero});
+}
+
+static Value narrowMatMul(Builder &b, MatMulOp op) {
+  int64_t lhsDepth = rankOf(op.getLhs()) - 1, rhsDepth = rankOf(op.getRhs()) - 2;
+  std::optional<Centred> x = matchCentred(op.getLhs(), lhsDepth);
+  std::optional<Centred> w = matchCentred(op.getRhs(), rhsDepth);
+  if (!x || !w)
+    return {};
+  Value sums = b.recreate(op, {x->bytes, w->bytes});
+  if (w->zero) {
+    Value rows = b.create<ReduceSumOp>(b.cast(x->bytes, elementOf(op)), ArrayRef(lhsDepth));
+    sums = b.sub(sums, b.mul(w->zero, rows));
+  }
+  if (x->zero)
+    sums = b.sub(sums, b.mul(x->zero, b.create<ReduceSumOp>(op.getRhs(), ArrayRef(rhsDepth))));
+  return sums;
+}
+
+/// Lays one value for each filter, or one for all, along the channels of `conv`'s result.
+static Value alongChannels(Builder &b, ConvOp conv, Value values) {
+  Shape shape(rankOf(conv), 1);
+  shape[Window(conv).channelAxis()] = typeOf(values).getNumElements();
+  return b.reshape(values, shape);
+}
+
+/// For each element of `conv`'s result, the sum of the inputs that it reads. `convolve` applies a
+/// filter to them.
+static Value sumWindows(Builder &b, ConvOp conv, int64_t filterAxis,
+                        function_ref<Value(Value filter)> convolve) {
+  int64_t groups = conv.getGroups(), axis = Window(conv).channelAxis();
+  Shape shape(shapeOf(conv.getFilter()));
+  shape[filterAxis] = groups;
+  Type byte = IntegerType::get(b.getContext(), 8, IntegerType::Signed);
+  Value sums = convolve(b.broadcast(b.constant(1, byte), shape));
+  if (groups == 1)
+    return sums;
+  Shape byGroup(shapeOf(sums));
+  byGroup.insert(byGroup.begin() + axis + 1, 1);
+  sums = b.reshape(sums, byGroup);
+  byGroup[axis + 1] = floorDiv(shapeOf(conv)[axis], groups);
+  return b.reshape(b.broadcast(sums, byGroup), shapeOf(conv));
+}
+
+static Value narrowConv(Builder &b, ConvOp op) {
+  int64_t rank = rankOf(op), filterAxis = op.getChannelsLast() ? rank - 1 : 0;
+  auto allAxes = llvm::to_vector(llvm::seq(rank)), summedAxes = allAxes;
+  summedAxes.erase(summedAxes.begin() + filterAxis);
+  // Padding that depends on a dynamic size is an op of its own.
+  auto pad = op.getInput().getDefiningOp<PadOp>();
+  if (pad && getUniformValue(pad.getFill()) != 0.0)
+    return {};
+  std::optional<Centred> x = matchCentred(pad ? pad.getInput() : op.getInput(), allAxes);
+  std::optional<Centred> w = matchCentred(op.getFilter(), summedAxes);
+  // Where a group has one filter, the sums of its windows would double the work.
+  if (!x || !w || (w->zero && shapeOf(op.getFilter())[filterAxis] == Dim(op.getGroups())))
+    return {};
+
+  Value input = x->bytes;
+  bool storesPadding = x->zero && Window(op).isPadded();
+  if (pad || storesPadding) {
+    Value fill = x->zero ? matchWidened(x->zero) : b.constant(0, elementOf(input));
+    if (!fill || elementOf(fill) != elementOf(input))
+      return {};
+    if (pad)
+      input = b.pad(input, fill, pad.getBefore(), pad.getAfter());
+    if (storesPadding)
+      input = storePadding(b, op, input, fill);
+  }
+  auto convolve = [&](Value filter) {
+    return storesPadding ? b.recreate(op, {input, filter}, withoutPadding(op))
+                         : b.recreate(op, {input, filter});
+  };
+
+  Value sums = convolve(w->bytes);
+  if (w->zero) {
+    Value windows = sumWindows(b, op, filterAxis, convolve);
+    sums = b.sub(sums, b.mul(alongChannels(b, op, w->zero), windows));
+  }
+  if (x->zero) {
+    Value filters = b.create<ReduceSumOp>(op.getFilter(), ArrayRef(summedAxes));
+    sums = b.sub(sums, b.mul(x->zero, alongChannels(b, op, filters)));
+  }
+  return sums;
+}
+
+static Value narrowProduct(Builder &b, Operation *op) {
+  if (!isa<MatMulOp, ConvOp>(op) || !elementOf(op->getOperand(0)).isSignedInteger(32))
+    return {};
+  auto conv = dyn_cast<ConvOp>(op);
+  return conv ? narrowConv(b, conv) : narrowMatMul(b, cast<MatMulOp>(op));
+}
+
+namespace {
+struct NarrowProducts : impl::NarrowProductsBase<NarrowProducts> {
+  void runOnOperation() override { rewriteInOrder(getOperation(), narrowProduct); }
+};
+} // namespace
+
+} // namespace ingot
