@@ -8,7 +8,7 @@
 //
 // the pool needs `y` in memory, so `relu` is a root. It reaches the sum, and the sum reaches the
 // convolution, one to one, so both join it. No element is ever computed twice: only views, which
-// compute nothing, are copied.
+// compute nothing, and casts to a wider type are copied.
 
 #include "dialects/graph/Constants.h"
 #include "passes/Passes.h"
@@ -34,7 +34,6 @@ enum class Reach : uint8_t {
   Once,     ///< Each element is read at most once: it can be computed where it is read.
   Repeated, ///< Elements are read many times: only a view may stand before memory.
   Dense,    ///< It is read through a pointer: only a reshape may stand before memory.
-  Stored,
 };
 
 struct Access {
@@ -86,9 +85,9 @@ static Reach reachOf(OpOperand &operand) {
   if (isa<SliceOp, ConcatOp, SoftmaxOp, LayerNormOp, CumulateOp, ArgSortOp, ScatterOp>(op) ||
       op->hasTrait<Reduction>() || (isa<PadOp>(op) && first))
     return Reach::Once;
-  if (isa<MatMulOp, ConvOp, MaxPoolOp, AvgPoolOp>(op) && first)
+  if (isa<MatMulOp, ConvOp, MaxPoolOp, AvgPoolOp, UnpackOp>(op) && first)
     return Reach::Dense;
-  return isa<UnpackOp>(op) ? Reach::Stored : Reach::Repeated;
+  return Reach::Repeated;
 }
 
 /// The strongest demand under which `op` may be copied into each kernel that reads it.
@@ -98,6 +97,10 @@ static std::optional<Reach> copyLimit(Operation *op) {
   if (op->hasTrait<View>() || isa<IotaOp, ExtentsOp>(op) ||
       (isa<ConstantOp>(op) && getUniformValue(op->getResult(0))))
     return Reach::Repeated;
+  // Each reader widens for itself, so that the narrow form is what is stored.
+  auto cast = dyn_cast<CastOp>(op);
+  if (cast && byteWidth(elementOf(cast)) > byteWidth(elementOf(cast.getInput())))
+    return Reach::Once;
   return std::nullopt;
 }
 

@@ -90,3 +90,31 @@ func.func @loop(%c: !graph.tensor<i1[]>, %x: !graph.tensor<f32[4, 4]>) {
   }
   return
 }
+
+// Each reader widens for itself, so no wide copy is stored.
+// CHECK-LABEL: @widening_is_copied
+// CHECK: graph.fusion
+// CHECK-NEXT: graph.cast
+// CHECK-NEXT: graph.exp
+// CHECK: graph.fusion
+// CHECK-NEXT: graph.cast
+// CHECK-NEXT: graph.tanh
+func.func @widening_is_copied(%x: !graph.tensor<f16[8]>) -> (!graph.tensor<f32[8]>, !graph.tensor<f32[8]>) {
+  %0 = graph.cast %x : (f16[8]) -> f32[8]
+  %1 = graph.exp %0 : f32[8]
+  %2 = graph.tanh %0 : f32[8]
+  return %1, %2 : !graph.tensor<f32[8]>, !graph.tensor<f32[8]>
+}
+
+// Panels that are a mere reshape of an input are read where they lie.
+// CHECK-LABEL: @panels_in_place
+// CHECK-NEXT: graph.fusion
+// CHECK-NEXT: graph.reshape
+// CHECK-NEXT: graph.unpack
+// CHECK-NEXT: graph.matmul
+func.func @panels_in_place(%x: !graph.tensor<f32[2, 8]>, %y: !graph.tensor<f32[3, 8]>) -> !graph.tensor<f32[2, 3]> {
+  %0 = graph.reshape %y : (f32[3, 8]) -> f32[3, 8, 1]
+  %1 = graph.unpack %0 {axis = 0} : (f32[3, 8, 1]) -> f32[8, 3]
+  %2 = graph.matmul %x, %1 : (f32[2, 8], f32[8, 3]) -> f32[2, 3]
+  return %2 : !graph.tensor<f32[2, 3]>
+}
