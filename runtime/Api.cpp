@@ -26,7 +26,8 @@ struct TensorView {
       extents.push_back(text.c_str());
     info = {tensor.name.c_str(), static_cast<ingot_type>(tensor.type),
             shape.size(),        shape.data(),
-            symbols.data(),      extents.data()};
+            symbols.data(),      extents.data(),
+            tensor.device};
   }
   TensorView(TensorView &&) = default;
 
@@ -54,12 +55,18 @@ struct ingot_module {
       outputs.emplace_back(output, signature);
     for (const artifact::Symbol &symbol : signature.symbols)
       symbols.push_back({symbol.name.c_str(), symbol.min, symbol.max});
+    devices.push_back({"cpu", loaded->manifest().devices.front().model.c_str(), false});
+    for (const auto &program : loaded->devicePrograms()) {
+      const DeviceIdentity &device = program->identity();
+      devices.push_back({device.name.c_str(), device.model.c_str(), device.isSimulated});
+    }
   }
 
   std::shared_ptr<const Module> loaded;
   std::vector<TensorView> inputs;
   std::vector<TensorView> outputs;
   std::vector<ingot_symbol_info> symbols;
+  std::vector<ingot_device_info> devices;
 };
 
 struct ingot_context : Context {
@@ -119,20 +126,16 @@ Options readOptions(const Options *given) {
   return options;
 }
 
-struct LoadOptions {
-  explicit LoadOptions(const ingot_load_options *given) {
-    uint64_t flags = readOptions(given).flags;
-    if (flags & ~uint64_t{INGOT_LOAD_VERIFY_WEIGHTS | INGOT_LOAD_BORROW_MEMORY})
-      throw Error(INGOT_UNSUPPORTED, "a load flag is set that needs a newer Ingot runtime");
-    if (flags & INGOT_LOAD_VERIFY_WEIGHTS)
-      verify = Verify::Everything;
-    if (flags & INGOT_LOAD_BORROW_MEMORY)
-      ownership = Module::Ownership::Borrow;
-  }
-
-  Verify verify = Verify::HeaderAndCode;
-  Module::Ownership ownership = Module::Ownership::Copy;
-};
+LoadOptions readLoadOptions(const ingot_load_options *given) {
+  auto [size, flags, devices, cudaLibrary] = readOptions(given);
+  if (flags & ~uint64_t{INGOT_LOAD_VERIFY_WEIGHTS | INGOT_LOAD_BORROW_MEMORY | INGOT_LOAD_SIMULATE})
+    throw Error(INGOT_UNSUPPORTED, "a load flag is set that needs a newer Ingot runtime");
+  return {.verify = flags & INGOT_LOAD_VERIFY_WEIGHTS ? Verify::Everything : Verify::HeaderAndCode,
+          .borrow = (flags & INGOT_LOAD_BORROW_MEMORY) != 0,
+          .simulate = (flags & INGOT_LOAD_SIMULATE) != 0,
+          .devices = devices ? devices : "",
+          .cudaLibrary = cudaLibrary ? cudaLibrary : ""};
+}
 
 /// The number of tensors if none has the name.
 size_t find(const std::vector<artifact::Tensor> &tensors, std::string_view name) {
@@ -148,6 +151,27 @@ size_t indexOf(const std::vector<artifact::Tensor> &tensors, const char *name, c
     names += concat(names.empty() ? "'" : ", '", tensor.name, "'");
   throw Error(INGOT_INVALID_ARGUMENT, "the model has no ", role, " named '", name, "'; it has ",
               names.empty() ? "none" : names);
+}
+
+/// A tensor is given by its name or by its index, which the bindings check.
+size_t indexOf(const std::vector<artifact::Tensor> &, size_t index, const char *) { return index; }
+
+template <typename Key>
+ingot_error *bindInput(ingot_context *context, Key key, ingot_type type, const int64_t *shape,
+                       size_t rank, const void *data, size_t bytes, Space space) {
+  return guarded([&] {
+    size_t index = indexOf(required(context, "context")->signature().inputs, key, "input");
+    context->bindings().bindInput(index, type, shape, rank,
+                                  {static_cast<const std::byte *>(data), bytes}, space);
+  });
+}
+
+template <typename Key>
+ingot_error *bindOutput(ingot_context *context, Key key, void *data, size_t bytes, Space space) {
+  return guarded([&] {
+    size_t index = indexOf(required(context, "context")->signature().outputs, key, "output");
+    context->bindings().bindOutput(index, {static_cast<std::byte *>(data), bytes}, space);
+  });
 }
 
 bool isKnown(ingot_type type) { return type >= 0 && type < artifact::kElementTypeCount; }
@@ -176,8 +200,7 @@ ingot_error *ingot_module_load_file(const char *path, const ingot_load_options *
                                     ingot_module **module) {
   return guarded([&] {
     *required(module, "place for the module") = nullptr;
-    *module =
-        new ingot_module(Module::loadFile(required(path, "path"), LoadOptions(options).verify));
+    *module = new ingot_module(Module::loadFile(required(path, "path"), readLoadOptions(options)));
   });
 }
 
@@ -185,9 +208,9 @@ ingot_error *ingot_module_load_memory(const void *data, size_t bytes,
                                       const ingot_load_options *options, ingot_module **module) {
   return guarded([&] {
     *required(module, "place for the module") = nullptr;
-    LoadOptions load(options);
+    LoadOptions load = readLoadOptions(options);
     Bytes memory(static_cast<const std::byte *>(bytes ? required(data, "memory") : data), bytes);
-    *module = new ingot_module(Module::loadMemory(memory, load.verify, load.ownership));
+    *module = new ingot_module(Module::loadMemory(memory, load));
   });
 }
 
@@ -205,6 +228,10 @@ size_t ingot_module_symbol_count(const ingot_module *module) {
   return module ? module->symbols.size() : 0;
 }
 
+size_t ingot_module_device_count(const ingot_module *module) {
+  return module ? module->devices.size() : 0;
+}
+
 const ingot_tensor_info *ingot_module_input(const ingot_module *module, size_t index) {
   return index < ingot_module_input_count(module) ? &module->inputs[index].info : nullptr;
 }
@@ -215,6 +242,10 @@ const ingot_tensor_info *ingot_module_output(const ingot_module *module, size_t 
 
 const ingot_symbol_info *ingot_module_symbol(const ingot_module *module, size_t index) {
   return index < ingot_module_symbol_count(module) ? &module->symbols[index] : nullptr;
+}
+
+const ingot_device_info *ingot_module_device(const ingot_module *module, size_t index) {
+  return index < ingot_module_device_count(module) ? &module->devices[index] : nullptr;
 }
 
 const char *ingot_module_fingerprint(const ingot_module *module) {
@@ -231,6 +262,12 @@ const char *ingot_module_metadata_key(const ingot_module *module, size_t index) 
   return module->loaded->manifest().metadata[index].key.c_str();
 }
 
+const char *ingot_module_metadata_value(const ingot_module *module, size_t index) {
+  if (index >= ingot_module_metadata_count(module))
+    return nullptr;
+  return module->loaded->manifest().metadata[index].value.c_str();
+}
+
 const char *ingot_module_metadata(const ingot_module *module, const char *key) {
   if (module && key)
     for (const artifact::Property &property : module->loaded->manifest().metadata)
@@ -243,11 +280,14 @@ ingot_error *ingot_context_create(const ingot_module *module, const ingot_contex
                                   ingot_context **context) {
   return guarded([&] {
     *required(context, "place for the context") = nullptr;
-    size_t threads = readOptions(options).threads;
+    auto [size, threads, flags] = readOptions(options);
     if (threads > INGOT_MAX_THREADS)
       throw Error(INGOT_INVALID_ARGUMENT, "cannot use ", threads, " threads: the most is ",
                   INGOT_MAX_THREADS);
-    *context = new ingot_context(required(module, "module")->loaded, static_cast<int>(threads));
+    if (flags & ~uint64_t{INGOT_CONTEXT_NO_GRAPHS})
+      throw Error(INGOT_UNSUPPORTED, "a context flag is set that needs a newer Ingot runtime");
+    *context = new ingot_context(required(module, "module")->loaded, static_cast<int>(threads),
+                                 /*mayReplay=*/!(flags & INGOT_CONTEXT_NO_GRAPHS));
   });
 }
 
@@ -264,32 +304,47 @@ void ingot_context_reset(ingot_context *context) {
 
 ingot_error *ingot_bind_input(ingot_context *context, const char *name, ingot_type type,
                               const int64_t *shape, size_t rank, const void *data, size_t bytes) {
-  return guarded([&] {
-    size_t index = indexOf(required(context, "context")->signature().inputs, name, "input");
-    context->bindInput(index, type, shape, rank, {static_cast<const std::byte *>(data), bytes});
-  });
+  return bindInput(context, name, type, shape, rank, data, bytes, Space::Host);
 }
 
 ingot_error *ingot_bind_input_at(ingot_context *context, size_t index, ingot_type type,
                                  const int64_t *shape, size_t rank, const void *data,
                                  size_t bytes) {
-  return guarded([&] {
-    required(context, "context")
-        ->bindInput(index, type, shape, rank, {static_cast<const std::byte *>(data), bytes});
-  });
+  return bindInput(context, index, type, shape, rank, data, bytes, Space::Host);
 }
 
 ingot_error *ingot_bind_output(ingot_context *context, const char *name, void *data, size_t bytes) {
-  return guarded([&] {
-    size_t index = indexOf(required(context, "context")->signature().outputs, name, "output");
-    context->bindOutput(index, {static_cast<std::byte *>(data), bytes});
-  });
+  return bindOutput(context, name, data, bytes, Space::Host);
 }
 
 ingot_error *ingot_bind_output_at(ingot_context *context, size_t index, void *data, size_t bytes) {
-  return guarded([&] {
-    required(context, "context")->bindOutput(index, {static_cast<std::byte *>(data), bytes});
-  });
+  return bindOutput(context, index, data, bytes, Space::Host);
+}
+
+ingot_error *ingot_bind_device_input(ingot_context *context, const char *name, ingot_type type,
+                                     const int64_t *shape, size_t rank, const void *data,
+                                     size_t bytes) {
+  return bindInput(context, name, type, shape, rank, data, bytes, Space::Device);
+}
+
+ingot_error *ingot_bind_device_input_at(ingot_context *context, size_t index, ingot_type type,
+                                        const int64_t *shape, size_t rank, const void *data,
+                                        size_t bytes) {
+  return bindInput(context, index, type, shape, rank, data, bytes, Space::Device);
+}
+
+ingot_error *ingot_bind_device_output(ingot_context *context, const char *name, void *data,
+                                      size_t bytes) {
+  return bindOutput(context, name, data, bytes, Space::Device);
+}
+
+ingot_error *ingot_bind_device_output_at(ingot_context *context, size_t index, void *data,
+                                         size_t bytes) {
+  return bindOutput(context, index, data, bytes, Space::Device);
+}
+
+ingot_error *ingot_context_set_stream(ingot_context *context, void *stream) {
+  return guarded([&] { required(context, "context")->setStream(stream); });
 }
 
 ingot_error *ingot_run(ingot_context *context) {

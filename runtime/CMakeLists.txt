@@ -15,16 +15,26 @@ add_custom_target(IngotArtifactSchema DEPENDS ${schema_header})
 
 add_library(IngotRuntime STATIC
   Api.cpp
+  Bindings.cpp
   Checksum.cpp
   Context.cpp
   Cores.cpp
   CpuFeatures.cpp
+  Device.cpp
+  Devices.cpp
   HostCode.cpp
   Manifest.cpp
   Memory.cpp
   Module.cpp
   Reader.cpp
-  ThreadPool.cpp)
+  Replays.cpp
+  Staging.cpp
+  ThreadPool.cpp
+  cuda/CudaDevice.cpp
+  cuda/CudaProgram.cpp
+  cuda/Driver.cpp
+  cuda/Gpu.cpp
+  cuda/Versions.cpp)
 add_dependencies(IngotRuntime IngotArtifactSchema)
 set_target_properties(IngotRuntime PROPERTIES
   CXX_VISIBILITY_PRESET hidden

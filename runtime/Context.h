@@ -1,12 +1,12 @@
-// One stream of calls to a module: its bindings, its memory, its threads, and the services that
-// the module's code calls back into.
+// One stream of calls to a module: its bindings, its devices, and the services that the module's
+// code calls back into.
 
 #ifndef INGOT_RUNTIME_CONTEXT_H
 #define INGOT_RUNTIME_CONTEXT_H
 
-#include "ingot/runtime.h"
-#include "runtime/Module.h"
-#include "runtime/ThreadPool.h"
+#include "runtime/Bindings.h"
+#include "runtime/Replays.h"
+#include "runtime/Staging.h"
 
 #include <exception>
 
@@ -15,41 +15,27 @@ namespace ingot::runtime {
 /// The methods throw `Error`, and leave the context usable when they do.
 class Context {
 public:
-  /// Zero threads means one for each usable core.
-  Context(std::shared_ptr<const Module> module, int threads);
+  /// Zero threads means one for each core that is usable and of use.
+  Context(const std::shared_ptr<const Module> &module, int threads, bool mayReplay);
 
   const artifact::Signature &signature() const { return module->signature(); }
-  int threads() const { return pool.size(); }
+  int threads() const { return devices.host.pool.size(); }
 
-  void bindInput(size_t index, ingot_type type, const int64_t *shape, size_t rank, Bytes data);
-  void bindOutput(size_t index, std::span<std::byte> data);
+  Bindings &bindings() { return bound; }
+  void setStream(void *stream) { devices.setStream(stream); }
   void run();
   /// Forgets the model's state, and keeps its memory.
   void reset();
   /// Null unless the last run succeeded.
-  const ingot_tensor *result(size_t index) const;
+  const ingot_tensor *result(size_t index) const { return bound.result(index); }
 
 private:
-  struct Input {
-    bool bound = false;
-    std::vector<int64_t> shape;
-    Bytes data;
-  };
+  Context(std::shared_ptr<const Module> loaded, int threads, int cores, bool mayReplay);
 
-  struct Output {
-    std::span<std::byte> binding; ///< Has no address if the context provides the storage.
-    Buffer storage;
-    std::vector<int64_t> shape;
-    bool produced = false;
-    ingot_tensor result{};
-  };
-
-  Context(std::shared_ptr<const Module> loaded, int threads, int cores);
-
-  void checkAllBound() const;
-  void bindSymbols();
-  void checkNoOverlap(size_t index, Bytes memory) const;
-  std::string formatMessage(int64_t index, std::span<const int64_t> values) const;
+  void queueWork();
+  bool replay();
+  void runProgram();
+  void noteRecordable();
 
   // The entries of `abi::Services`.
   void arena(int64_t device, int64_t slot, int64_t bytes, void **address);
@@ -67,15 +53,18 @@ private:
   static abi::Status service(abi::Context *context, Parameters... parameters) noexcept;
 
   std::shared_ptr<const Module> module;
-  std::vector<Input> inputs;
-  std::vector<Output> outputs;
+  Devices devices;
+  Bindings bound;
+  Staging staging;
+  /// Absent if no run is to be recorded.
+  std::optional<Replays> replays;
+
+  // The run in progress.
   std::vector<const void *> inputAddresses;
-  std::vector<int64_t> symbols;
-  std::vector<Buffer> arenas;
-  std::vector<Variable> variables;
+  Staging::Mode mode = Staging::Mode::Direct;
+  /// The host has had no part in it but to queue work, and it has used no variable.
+  bool isRecordable = false;
   std::exception_ptr failure;
-  bool succeeded = false;
-  ThreadPool pool;
 };
 
 } // namespace ingot::runtime

@@ -38,6 +38,18 @@ public:
   ingot_code code;
 };
 
+/// The module's code broke the rules of Abi.h.
+template <typename... Parts>
+Error malformed(const Parts &...parts) {
+  return Error(INGOT_INVALID_MODULE, "the module's code is malformed: it ", parts...);
+}
+
+/// For a number that the module's code gave.
+inline void checkIndex(const char *what, int64_t index, int64_t count) {
+  if (index < 0 || index >= count)
+    throw malformed("refers to ", what, " ", index, " of ", count);
+}
+
 /// A failure of the operating system, with the text of the `errno` value `number` at its end.
 template <typename... Parts>
 Error systemError(int number, const Parts &...parts) {

@@ -1,6 +1,6 @@
 // The fixed parts of a .ingot file, around the flatbuffer of Artifact.fbs:
 //
-//   module:      Preamble | header | host code | weights
+//   module:      Preamble | header | host code | weights | each device's code and weights
 //   executable:  runner | module | Trailer
 
 #ifndef INGOT_RUNTIME_FORMAT_H

@@ -36,7 +36,8 @@ constexpr std::array<TypeInfo, kElementTypeCount> kTypes = {{
 }};
 
 Defect findTensorDefect(const std::vector<Tensor> &tensors, std::string_view role,
-                        const Signature &signature) {
+                        const Manifest &manifest) {
+  const Signature &signature = manifest.signature;
   std::set<std::string_view> names;
   for (const Tensor &tensor : tensors) {
     if (tensor.name.find('\0') != std::string::npos)
@@ -45,6 +46,9 @@ Defect findTensorDefect(const std::vector<Tensor> &tensors, std::string_view rol
       return concat("two ", role, "s are named '", tensor.name, "'");
     if (static_cast<int>(tensor.type) >= kElementTypeCount)
       return concat(role, " '", tensor.name, "' has an unknown element type");
+    if (tensor.device >= manifest.devices.size())
+      return concat(role, " '", tensor.name, "' lies on device ", tensor.device, " of ",
+                    manifest.devices.size());
     for (const Extent &extent : tensor.shape) {
       if (extent.size < -1 || (extent.size >= 0 && extent.symbol != -1))
         return concat(role, " '", tensor.name, "' has an extent that is not static or dynamic");
@@ -99,13 +103,26 @@ std::string bracketed(std::span<const Item> items, Print print) {
 
 Defect findDefect(const Manifest &manifest) {
   const Signature &signature = manifest.signature;
-  if (Defect defect = findTensorDefect(signature.inputs, "input", signature))
+  if (Defect defect = findDeviceDefect(manifest.devices))
     return defect;
-  if (Defect defect = findTensorDefect(signature.outputs, "output", signature))
+  if (Defect defect = findTensorDefect(signature.inputs, "input", manifest))
     return defect;
-  if (Defect defect = findSymbolDefect(signature))
+  if (Defect defect = findTensorDefect(signature.outputs, "output", manifest))
     return defect;
-  return findDeviceDefect(manifest.devices);
+  return findSymbolDefect(signature);
+}
+
+Defect findDefect(const Device &device, std::span<const CodeUnit> units) {
+  for (size_t index = 0; index < units.size(); ++index)
+    if (units[index].ptx.empty())
+      return concat("unit ", index, " of a device's code has no PTX");
+  for (const DeviceKernel &kernel : device.kernels) {
+    if (kernel.unit >= units.size())
+      return concat("kernel '", kernel.name, "' lies in unit ", kernel.unit, " of ", units.size());
+    if (kernel.threads == 0)
+      return concat("kernel '", kernel.name, "' has no threads");
+  }
+  return std::nullopt;
 }
 
 size_t elementSize(ElementType type) { return kTypes[static_cast<size_t>(type)].size; }

@@ -4,6 +4,7 @@
 #ifndef INGOT_RUNTIME_MANIFEST_H
 #define INGOT_RUNTIME_MANIFEST_H
 
+#include <cstddef>
 #include <cstdint>
 #include <limits>
 #include <optional>
@@ -93,6 +94,13 @@ struct DeviceKernel {
   bool operator==(const DeviceKernel &) const = default;
 };
 
+/// Kernels that are loaded together.
+struct CodeUnit {
+  std::span<const std::byte> ptx;
+  /// The same kernels as machine code. May be empty.
+  std::span<const std::byte> cubin;
+};
+
 struct Device {
   DeviceKind kind = DeviceKind::Cpu;
   /// The architecture that the code is for: "x86_64" or "aarch64" for a CPU, "sm_90" for CUDA.
@@ -130,6 +138,8 @@ struct Manifest {
 
 /// Describes the first rule above that `manifest` breaks, if it breaks any.
 std::optional<std::string> findDefect(const Manifest &manifest);
+/// Likewise, for a device with the code that it was given.
+std::optional<std::string> findDefect(const Device &device, std::span<const CodeUnit> units);
 
 size_t elementSize(ElementType type);
 /// The size of a dense array, or nothing if an extent is negative or the size passes 63 bits.

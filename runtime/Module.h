@@ -3,6 +3,7 @@
 #ifndef INGOT_RUNTIME_MODULE_H
 #define INGOT_RUNTIME_MODULE_H
 
+#include "runtime/Device.h"
 #include "runtime/HostCode.h"
 #include "runtime/Reader.h"
 
@@ -10,27 +11,40 @@
 
 namespace ingot::runtime {
 
+/// As `ingot_load_options` describes them.
+struct LoadOptions {
+  Verify verify = Verify::HeaderAndCode;
+  bool borrow = false;
+  bool simulate = false;
+  std::string devices;
+  std::string cudaLibrary;
+};
+
+/// The numbers in a list such as "cuda:0,cuda:2". Throws `Error`.
+std::vector<int> parseGpuList(std::string_view list);
+
 class Module {
 public:
-  enum class Ownership : uint8_t { Copy, Borrow };
-
   /// Both throw `Error`.
-  static std::shared_ptr<const Module> loadFile(const char *path, Verify verify);
-  static std::shared_ptr<const Module> loadMemory(Bytes bytes, Verify verify, Ownership ownership);
+  static std::shared_ptr<const Module> loadFile(const char *path, const LoadOptions &options);
+  static std::shared_ptr<const Module> loadMemory(Bytes bytes, const LoadOptions &options);
 
-  /// `storage` holds the weights, unless they are borrowed.
-  Module(Contents contents, Mapping storage);
+  /// `storage` holds the host's weights, unless they are borrowed.
+  Module(Contents contents, Mapping storage, const LoadOptions &options);
 
   const artifact::Manifest &manifest() const { return description; }
   const artifact::Signature &signature() const { return description.signature; }
   const abi::Program &program() const { return code.program(); }
   const std::byte *weights() const { return weightBytes.data(); }
+  /// One for each of the manifest's devices after the host.
+  const std::vector<std::unique_ptr<DeviceProgram>> &devicePrograms() const { return programs; }
 
 private:
   artifact::Manifest description;
   Mapping storage;
   Bytes weightBytes;
   HostCode code;
+  std::vector<std::unique_ptr<DeviceProgram>> programs;
 };
 
 } // namespace ingot::runtime

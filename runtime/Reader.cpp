@@ -11,6 +11,7 @@
 #include <algorithm>
 #include <cstring>
 #include <set>
+#include <tuple>
 
 namespace ingot::runtime {
 namespace {
@@ -105,6 +106,10 @@ Property decode(const format::Property *property) {
   return {decode(property->key()), decode(property->value())};
 }
 
+DeviceKernel decode(const format::DeviceKernel *kernel) {
+  return {decode(kernel->name()), kernel->unit(), kernel->threads(), kernel->shared_bytes()};
+}
+
 Tensor decode(const format::Tensor *tensor);
 Message decode(const format::Message *message);
 Device decode(const format::Device *device);
@@ -112,6 +117,8 @@ Device decode(const format::Device *device);
 template <typename Item>
 auto decodeAll(const flatbuffers::Vector<flatbuffers::Offset<Item>> *items) {
   std::vector<decltype(decode(items->Get(0)))> decoded;
+  if (!items)
+    return decoded;
   decoded.reserve(items->size());
   for (const Item *item : *items)
     decoded.push_back(decode(item));
@@ -123,7 +130,7 @@ Tensor decode(const format::Tensor *tensor) {
     throw tooNew("'", decode(tensor->name()), "' has element type ",
                  static_cast<int>(tensor->type()));
   return {decode(tensor->name()), static_cast<ElementType>(tensor->type()),
-          decodeAll(tensor->shape())};
+          decodeAll(tensor->shape()), tensor->device()};
 }
 
 Message decode(const format::Message *message) { return {decodeAll(message->pieces())}; }
@@ -131,8 +138,12 @@ Message decode(const format::Message *message) { return {decodeAll(message->piec
 Device decode(const format::Device *device) {
   if (device->kind() > format::DeviceKind::MAX)
     throw tooNew("it uses a device of kind ", static_cast<int>(device->kind()));
-  return {static_cast<DeviceKind>(device->kind()), decode(device->architecture()),
-          decode(device->model()), decodeAll(device->features()), device->share()};
+  return {static_cast<DeviceKind>(device->kind()),
+          decode(device->architecture()),
+          decode(device->model()),
+          decodeAll(device->features()),
+          device->share(),
+          decodeAll(device->kernels())};
 }
 
 Manifest readManifest(const format::Header &header) {
@@ -148,19 +159,42 @@ Manifest readManifest(const format::Header &header) {
   return manifest;
 }
 
+void assign(const format::Segment &segment, Bytes bytes, Contents &contents) {
+  using format::SegmentKind;
+  SegmentKind kind = segment.kind();
+  if (segment.device() == abi::kHostDevice) {
+    if (kind == SegmentKind::Weights)
+      contents.weights = bytes;
+    if (kind == SegmentKind::HostCode)
+      contents.hostCode = bytes;
+    return;
+  }
+  Payload &payload = contents.payloads[segment.device() - 1];
+  if (kind == SegmentKind::Weights)
+    payload.weights = bytes;
+  if (kind == SegmentKind::Ptx || kind == SegmentKind::Cubin) {
+    payload.units.resize(std::max<size_t>(payload.units.size(), segment.unit() + 1));
+    CodeUnit &unit = payload.units[segment.unit()];
+    (kind == SegmentKind::Ptx ? unit.ptx : unit.cubin) = bytes;
+  }
+}
+
 void readSegments(const format::Header &header, Verify verify, Contents &contents) {
   using format::SegmentKind;
-  std::set<std::pair<SegmentKind, uint32_t>> seen;
+  const std::vector<Device> &devices = contents.manifest.devices;
+  contents.payloads.resize(devices.size() - 1);
+  std::set<std::tuple<SegmentKind, uint32_t, uint32_t>> seen;
   for (const format::Segment *segment : *header.segments()) {
     if (segment->kind() > SegmentKind::MAX)
       throw tooNew("it has a segment of kind ", static_cast<int>(segment->kind()));
-    if (segment->device() >= contents.manifest.devices.size())
-      throw damaged("a segment belongs to device ", segment->device(), " of ",
-                    contents.manifest.devices.size());
+    if (segment->device() >= devices.size())
+      throw damaged("a segment belongs to device ", segment->device(), " of ", devices.size());
+    if (segment->unit() >= header.segments()->size())
+      throw damaged("a segment belongs to unit ", segment->unit(), ", but there are fewer");
     if (!fits(segment->offset(), segment->size(), contents.module.size()) ||
         segment->offset() % abi::kAlignment != 0)
       throw damaged("a segment is misaligned or lies outside it");
-    if (!seen.emplace(segment->kind(), segment->device()).second)
+    if (!seen.emplace(segment->kind(), segment->device(), segment->unit()).second)
       throw damaged("device ", segment->device(), " has two segments of one kind");
 
     Bytes bytes = contents.module.subspan(segment->offset(), segment->size());
@@ -169,14 +203,13 @@ void readSegments(const format::Header &header, Verify verify, Contents &content
         format::checksum(bytes) != segment->checksum())
       throw damaged(isWeights ? "its weights do not match their checksum"
                               : "its code does not match its checksum");
-
-    if (segment->device() == abi::kHostDevice && isWeights)
-      contents.weights = bytes;
-    if (segment->device() == abi::kHostDevice && segment->kind() == SegmentKind::HostCode)
-      contents.hostCode = bytes;
+    assign(*segment, bytes, contents);
   }
   if (contents.hostCode.empty())
     throw damaged("it has no host code");
+  for (size_t index = 1; index < devices.size(); ++index)
+    if (auto defect = findDefect(devices[index], contents.payloads[index - 1].units))
+      throw damaged(*defect);
 }
 
 } // namespace

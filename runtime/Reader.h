@@ -9,12 +9,20 @@
 
 namespace ingot::runtime {
 
+/// What a device other than the host is given.
+struct Payload {
+  std::vector<artifact::CodeUnit> units;
+  Bytes weights;
+};
+
 /// A decoded module. The spans point into the bytes that were read.
 struct Contents {
   artifact::Manifest manifest;
   Bytes module; ///< All of it, less the runner of a standalone executable.
   Bytes hostCode;
   Bytes weights; ///< The host's.
+  /// One for each of the manifest's devices after the host.
+  std::vector<Payload> payloads;
 };
 
 /// Reading all weights takes long enough to be a choice.

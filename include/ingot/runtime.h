@@ -50,12 +50,12 @@ enum {
   INGOT_INVALID_ARGUMENT = 1,
   /** Not a module, or a truncated or damaged one. */
   INGOT_INVALID_MODULE = 2,
-  /** A sound module that needs a newer runtime, another CPU or another device. */
+  /** A sound module that needs a newer runtime, another CPU, another device or a newer driver. */
   INGOT_UNSUPPORTED = 3,
   /** The model refused its data, such as for an index out of range. */
   INGOT_RUN_FAILED = 4,
   INGOT_OUT_OF_MEMORY = 5,
-  /** The operating system refused, such as to open a file or to start a thread. */
+  /** The operating system or a device's driver refused, such as to open a file. */
   INGOT_SYSTEM_ERROR = 6
 };
 
@@ -100,12 +100,19 @@ enum {
   INGOT_LOAD_VERIFY_WEIGHTS = 1,
   /** Promises that the memory given to ingot_module_load_memory stays unchanged until the module
    *  and its contexts are freed. The weights are then used in place if it is 64-byte aligned. */
-  INGOT_LOAD_BORROW_MEMORY = 2
+  INGOT_LOAD_BORROW_MEMORY = 2,
+  /** Runs the code of devices other than the CPU in Ingot's simulator. */
+  INGOT_LOAD_SIMULATE = 4
 };
 
 typedef struct ingot_load_options {
   size_t size;    /**< sizeof(ingot_load_options) */
   uint64_t flags; /**< Any of INGOT_LOAD_*. */
+  /** The GPUs that the module's own are bound to, in order, such as "cuda:1" or "cuda:2,cuda:3".
+   *  NULL means the machine's first. */
+  const char *devices;
+  /** The file to load in place of libcuda.so.1, or with INGOT_LOAD_SIMULATE, the simulator's. */
+  const char *cuda_library;
 } ingot_load_options;
 
 /** Maps a module, or the module inside a standalone executable. The file may be replaced or removed
@@ -136,6 +143,8 @@ typedef struct ingot_tensor_info {
   const int64_t *symbols;
   /** For each axis, the extent as people read it: "3", "batch" or "2*seq". */
   const char *const *extents;
+  /** The index of the module's device on which the model uses it. Memory elsewhere is copied. */
+  size_t device;
 } ingot_tensor_info;
 
 /** A size that the inputs decide. Its bounds are inclusive. */
@@ -145,19 +154,30 @@ typedef struct ingot_symbol_info {
   int64_t max;
 } ingot_symbol_info;
 
+/** A device that the module is loaded on. The first is always the CPU. */
+typedef struct ingot_device_info {
+  const char *name;  /**< "cpu", or such as "cuda:1". */
+  const char *model; /**< Such as "NVIDIA H100 PCIe"; for the CPU, what the code was tuned for. */
+  int simulated;     /**< Whether a simulator stands in for it. */
+} ingot_device_info;
+
 /* What these return lives until the module is freed. An index out of range gives NULL. */
 INGOT_API size_t ingot_module_input_count(const ingot_module *module);
 INGOT_API size_t ingot_module_output_count(const ingot_module *module);
 INGOT_API size_t ingot_module_symbol_count(const ingot_module *module);
+INGOT_API size_t ingot_module_device_count(const ingot_module *module);
 INGOT_API const ingot_tensor_info *ingot_module_input(const ingot_module *module, size_t index);
 INGOT_API const ingot_tensor_info *ingot_module_output(const ingot_module *module, size_t index);
 INGOT_API const ingot_symbol_info *ingot_module_symbol(const ingot_module *module, size_t index);
+INGOT_API const ingot_device_info *ingot_module_device(const ingot_module *module, size_t index);
 
 /** Identifies the source model: its graph and its weights. */
 INGOT_API const char *ingot_module_fingerprint(const ingot_module *module);
 INGOT_API size_t ingot_module_metadata_count(const ingot_module *module);
 INGOT_API const char *ingot_module_metadata_key(const ingot_module *module, size_t index);
-/** The value under `key`, or NULL if there is none. */
+/** A key may repeat, so this is the way to every value. */
+INGOT_API const char *ingot_module_metadata_value(const ingot_module *module, size_t index);
+/** The first value under `key`, or NULL if there is none. */
 INGOT_API const char *ingot_module_metadata(const ingot_module *module, const char *key);
 
 /* Contexts -------------------------------------------------------------------------------------*/
@@ -167,11 +187,17 @@ typedef struct ingot_context ingot_context;
 
 #define INGOT_MAX_THREADS 1024
 
+enum {
+  /** Launches every kernel by itself in every run, and records no CUDA graph. */
+  INGOT_CONTEXT_NO_GRAPHS = 1
+};
+
 typedef struct ingot_context_options {
   size_t size; /**< sizeof(ingot_context_options) */
   /** How many threads run the model, the caller's included. Zero means one for each core that the
    *  process may use, going by its affinity mask and its container's quota. */
   size_t threads;
+  uint64_t flags; /**< Any of INGOT_CONTEXT_*. */
 } ingot_context_options;
 
 /** `options` may be NULL. A failure sets `*context` to NULL. */
@@ -201,8 +227,29 @@ INGOT_API INGOT_CHECKED ingot_error *ingot_bind_output(ingot_context *context, c
 INGOT_API INGOT_CHECKED ingot_error *ingot_bind_output_at(ingot_context *context, size_t index,
                                                           void *data, size_t bytes);
 
-/** Runs the model to its end. It allocates only when it needs more memory than any earlier run did.
- *  After a failure the outputs' contents are undefined, and the context can run again. */
+/** As the four above, for memory on one of the module's GPUs. Memory that is aligned to 16 bytes
+ *  and lies on the tensor's own device is used in place. */
+INGOT_API INGOT_CHECKED ingot_error *ingot_bind_device_input(ingot_context *context,
+                                                             const char *name, ingot_type type,
+                                                             const int64_t *shape, size_t rank,
+                                                             const void *data, size_t bytes);
+INGOT_API INGOT_CHECKED ingot_error *ingot_bind_device_input_at(ingot_context *context,
+                                                                size_t index, ingot_type type,
+                                                                const int64_t *shape, size_t rank,
+                                                                const void *data, size_t bytes);
+INGOT_API INGOT_CHECKED ingot_error *
+ingot_bind_device_output(ingot_context *context, const char *name, void *data, size_t bytes);
+INGOT_API INGOT_CHECKED ingot_error *
+ingot_bind_device_output_at(ingot_context *context, size_t index, void *data, size_t bytes);
+
+/** Has runs do their work in `stream`, a CUstream or cudaStream_t of one of the module's GPUs,
+ *  after what is already in it. It must live while it is set. With NULL, as at first, a run follows
+ *  the default stream if any device memory is bound, and otherwise has a stream of its own. */
+INGOT_API INGOT_CHECKED ingot_error *ingot_context_set_stream(ingot_context *context, void *stream);
+
+/** Runs the model to its end, on every device. It allocates only when it needs more memory than any
+ *  earlier run did. After a failure the outputs' contents are undefined, and the context can run
+ *  again. */
 INGOT_API INGOT_CHECKED ingot_error *ingot_run(ingot_context *context);
 
 /** An output as a run produced it. */
@@ -212,6 +259,7 @@ typedef struct ingot_tensor {
   const int64_t *shape;
   const void *data; /**< The bound memory, or else the context's own. */
   size_t bytes;
+  int on_device; /**< Whether `data` is device memory. The context's own never is. */
 } ingot_tensor;
 
 /** An output of the last run, valid until the next one. NULL if the last run did not succeed or

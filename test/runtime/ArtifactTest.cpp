@@ -45,6 +45,7 @@ std::string fileOutcome(const std::string &path) {
 TEST(Artifact, ReadsBackWhatWasWritten) {
   Artifact artifact = lookupArtifact();
   artifact.manifest.devices.push_back({artifact::DeviceKind::Cuda, "sm_90", "H100", {"tma"}, 0.25});
+  artifact.payloads.emplace_back();
   std::vector<std::byte> bytes = pack(artifact);
   runtime::Contents contents = readArtifact(bytes, Verify::Everything);
   EXPECT_EQ(contents.manifest, artifact.manifest);
@@ -193,6 +194,7 @@ TEST(Artifact, ModuleForAnotherMachineIsRefused) {
   auto outcomeAfter = [](auto change) {
     Artifact artifact = lookupArtifact();
     change(artifact.manifest.devices);
+    artifact.payloads.resize(artifact.manifest.devices.size() - 1);
     return loadOutcome(pack(artifact));
   };
   EXPECT_THAT(outcomeAfter([](auto &devices) { devices[0].architecture = "riscv64"; }),
@@ -200,8 +202,8 @@ TEST(Artifact, ModuleForAnotherMachineIsRefused) {
   EXPECT_THAT(outcomeAfter([](auto &devices) { devices[0].features = {"avx9000"}; }),
               HasSubstr("cannot test the CPU for avx9000"));
   EXPECT_THAT(
-      outcomeAfter([](auto &devices) { devices.push_back({artifact::DeviceKind::Cuda, "sm_90"}); }),
-      HasSubstr("needs a cuda device (sm_90)"));
+      outcomeAfter([](auto &devices) { devices.push_back({artifact::DeviceKind::Npu, "u65"}); }),
+      HasSubstr("needs a device of kind npu (u65)"));
 }
 
 TEST(CpuFeatures, RefusalNamesEveryMissingFeature) {

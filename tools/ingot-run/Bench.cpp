@@ -4,6 +4,7 @@
 #include "absl/strings/str_format.h"
 #include "lib/support/Printable.h"
 #include "lib/support/Progress.h"
+#include "tools/ingot-run/DeviceArrays.h"
 #include "tools/ingot-run/Inputs.h"
 #include "tools/ingot-run/Json.h"
 #include "tools/ingot-run/ModuleCommand.h"
@@ -29,41 +30,74 @@ struct BenchOptions {
   RunOptions run;
   Dims dims;
   int64_t runs = 0;
+  bool onDevice = false;
   bool json = false;
 };
 
 /// A model with the arrays of one call.
 class Call {
 public:
-  Call(Model &model, const Arrays &arrays) : model(model) {
+  Call(Model &model, const Arrays &arrays, const BenchOptions &options)
+      : model(model), onDevice(options.onDevice), deviceArrays(model, options.run.machine) {
     for (const artifact::Tensor &input : model.signature().inputs)
       inputs.push_back(arrays.at(input.name).view());
   }
 
-  /// Makes the first call, which tells how large the outputs are.
+  /// Makes the first call, which tells how large the outputs are, and puts the arrays in place.
   absl::Status prepare() {
+    const artifact::Signature &signature = model.signature();
+    for (size_t index = 0; index < inputs.size(); ++index)
+      if (const artifact::Tensor &input = signature.inputs[index]; isOnDevice(input)) {
+        auto copy = deviceArrays.copyTo(input.device, inputs[index].bytes);
+        INGOT_RETURN_IF_ERROR(copy.status());
+        inputs[index].bytes = *copy;
+      }
     INGOT_RETURN_IF_ERROR((*this)());
     for (const auto &[name, array] : model.results()) {
-      absl::StatusOr<Array> output =
-          Array::allocate(array.type, {array.shape.begin(), array.shape.end()});
-      INGOT_RETURN_IF_ERROR(output.status());
-      outputs.push_back(*std::move(output));
+      absl::StatusOr<std::span<std::byte>> memory =
+          allocate(signature.outputs[outputs.size()], array);
+      INGOT_RETURN_IF_ERROR(memory.status());
+      outputs.push_back(*memory);
     }
     return absl::OkStatus();
   }
 
   absl::Status operator()() {
+    const artifact::Signature &signature = model.signature();
     for (size_t index = 0; index < inputs.size(); ++index)
-      INGOT_RETURN_IF_ERROR(model.bindInput(index, inputs[index]));
+      INGOT_RETURN_IF_ERROR(
+          model.bindInput(index, inputs[index], memoryOf(signature.inputs[index])));
     for (size_t index = 0; index < outputs.size(); ++index)
-      INGOT_RETURN_IF_ERROR(model.bindOutput(index, outputs[index].bytes()));
+      INGOT_RETURN_IF_ERROR(
+          model.bindOutput(index, outputs[index], memoryOf(signature.outputs[index])));
     return model.run();
   }
 
 private:
+  bool isOnDevice(const artifact::Tensor &tensor) const {
+    return onDevice && tensor.device != abi::kHostDevice;
+  }
+
+  Model::Memory memoryOf(const artifact::Tensor &tensor) const {
+    return isOnDevice(tensor) ? Model::Memory::Device : Model::Memory::Host;
+  }
+
+  absl::StatusOr<std::span<std::byte>> allocate(const artifact::Tensor &output,
+                                                const ArrayView &result) {
+    if (isOnDevice(output))
+      return deviceArrays.copyTo(output.device, result.bytes);
+    absl::StatusOr<Array> array =
+        Array::allocate(result.type, {result.shape.begin(), result.shape.end()});
+    INGOT_RETURN_IF_ERROR(array.status());
+    return hostArrays.emplace_back(*std::move(array)).bytes();
+  }
+
   Model &model;
+  bool onDevice;
   std::vector<ArrayView> inputs;
-  std::vector<Array> outputs;
+  std::vector<std::span<std::byte>> outputs;
+  std::vector<Array> hostArrays;
+  DeviceArrays deviceArrays;
 };
 
 /// The milliseconds that each call took, sorted.
@@ -97,7 +131,8 @@ struct Input {
 struct Report {
   std::vector<Input> inputs;
   Dims dims;
-  size_t threads;
+  const Model &model;
+  bool onDevice;
   std::vector<double> times; ///< Sorted.
 
   double median() const { return (times[(times.size() - 1) / 2] + times[times.size() / 2]) / 2; }
@@ -113,13 +148,19 @@ std::string toJson(const Report &report) {
                       {"dtype", toString(value.array.type)},
                       {"shape", std::vector(value.array.shape.begin(), value.array.shape.end())},
                       {"random", isRandom}});
+  Json devices = Json::array();
+  for (const Model::Device &device : report.model.devices())
+    devices.push_back({{"name", device.name}, {"model", device.model}});
   return toText({{"min_ms", report.times.front()},
                  {"median_ms", report.median()},
                  {"p99_ms", report.p99()},
                  {"mean_ms", report.mean()},
                  {"max_ms", report.times.back()},
                  {"runs", report.times.size()},
-                 {"threads", report.threads},
+                 {"threads", report.model.threads()},
+                 {"devices", devices},
+                 {"simulated", report.model.isSimulated()},
+                 {"on_device", report.onDevice},
                  {"dims", report.dims},
                  {"inputs", inputs}});
 }
@@ -132,17 +173,25 @@ std::string toTable(const Report &report) {
                     isRandom ? ", random\n" : "\n");
   for (const auto &[name, size] : report.dims)
     absl::StrAppend(&text, "dim      ", support::printable(name), "=", size, "\n");
+  for (const Model::Device &device : std::span(report.model.devices()).subspan(1))
+    absl::StrAppend(&text, "device   ", device.name, ": ", support::printable(device.model),
+                    device.isSimulated ? ", simulated: these times say nothing of a GPU's\n"
+                                       : "\n");
+  if (report.onDevice)
+    text += "arrays   on the device\n";
   return text + absl::StrFormat("threads  %d\nruns     %d\nmin      %.3f ms\nmedian   %.3f ms\n"
                                 "p99      %.3f ms\n",
-                                report.threads, report.times.size(), report.times.front(),
+                                report.model.threads(), report.times.size(), report.times.front(),
                                 report.median(), report.p99());
 }
 
 absl::Status bench(const std::string &path, const BenchOptions &options) {
   support::Progress progress;
   progress.stage("loading");
-  absl::StatusOr<Model> model = Model::load(path, options.run.threads);
+  absl::StatusOr<Model> model = Model::load(path, options.run.machine);
   INGOT_RETURN_IF_ERROR(model.status());
+  if (options.onDevice && model->devices().size() == 1)
+    return failure("--on-device needs a GPU, but the module runs only on the CPU");
   absl::StatusOr<Arrays> arrays = readInputs(options.run);
   INGOT_RETURN_IF_ERROR(arrays.status());
   INGOT_RETURN_IF_ERROR(bindInputs(*model, *arrays, Absent::Allow));
@@ -155,12 +204,12 @@ absl::Status bench(const std::string &path, const BenchOptions &options) {
   for (Input &input : inputs)
     input.value.array = arrays->at(input.value.name).view();
 
-  Call call(*model, *arrays);
+  Call call(*model, *arrays, options);
   absl::StatusOr<std::vector<double>> times = measure(call, options.runs, progress);
   INGOT_RETURN_IF_ERROR(times.status());
   progress.finish();
 
-  Report report{std::move(inputs), *std::move(dims), model->threads(), *std::move(times)};
+  Report report{std::move(inputs), *std::move(dims), *model, options.onDevice, *std::move(times)};
   absl::PrintF("%s", options.json ? toJson(report) : toTable(report));
   return absl::OkStatus();
 }
@@ -189,6 +238,10 @@ int benchCommand(const Invocation &invocation) {
       .repeated();
   line.integer("--runs", "Calls to time; by default, as many as fill two seconds", 1, kMostRuns,
                options.runs);
+  line.flag("--on-device", "Keep the inputs and outputs on the GPU, and time no copies",
+            options.onDevice);
+  line.flag("--no-graphs", "Launch each kernel by itself, and replay no CUDA graph",
+            options.run.machine.noGraphs);
   line.flag("--json", "Print JSON", options.json);
   return command.execute([&] { return bench(command.path, options); });
 }

@@ -15,6 +15,7 @@ add_library(IngotCommands STATIC
   Array.cpp
   Bench.cpp
   CommandLine.cpp
+  DeviceArrays.cpp
   Inputs.cpp
   Inspect.cpp
   Model.cpp

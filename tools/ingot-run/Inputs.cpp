@@ -3,6 +3,7 @@
 #include "tools/ingot-run/Inputs.h"
 
 #include "absl/strings/str_join.h"
+#include "runtime/Module.h"
 #include "tools/ingot-run/Npy.h"
 
 #include <algorithm>
@@ -117,7 +118,21 @@ void RunOptions::addTo(CommandLine &line) {
   line.option("--input", "NAME=FILE.npy", "Take one input from a file; may be repeated", addFile)
       .repeated();
   line.integer("--threads", "Threads to use; by default, one for each usable core", 1,
-               INGOT_MAX_THREADS, threads);
+               INGOT_MAX_THREADS, machine.threads);
+  auto setDevices = [this](const std::string &list) {
+    try {
+      runtime::parseGpuList(list);
+    } catch (const runtime::Error &error) {
+      return failure(error.what());
+    }
+    machine.devices = list;
+    return absl::OkStatus();
+  };
+  line.option("--devices", "LIST", "The GPUs to use, such as cuda:1; by default, the first",
+              setDevices);
+  line.flag("--simulate", "Run the code for a GPU in the simulator", machine.simulate);
+  line.option("--cuda-library", "FILE", "Load this in place of libcuda.so.1, or of the simulator",
+              machine.cudaLibrary);
 }
 
 absl::StatusOr<Arrays> readInputs(const RunOptions &options) {

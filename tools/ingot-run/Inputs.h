@@ -9,13 +9,13 @@
 
 namespace ingot::cli {
 
-/// --inputs, --input and --threads.
+/// The options that `run` and `bench` share.
 struct RunOptions {
   void addTo(CommandLine &line);
 
   std::string archive;
   std::map<std::string, std::string> files; ///< By the input's name. They override the archive.
-  int64_t threads = 0;
+  Machine machine;
 };
 
 /// Reads every file, and reports all that fail.

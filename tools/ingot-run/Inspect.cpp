@@ -4,8 +4,11 @@
 #include "absl/strings/str_join.h"
 #include "lib/support/Printable.h"
 #include "lib/support/Progress.h"
+#include "runtime/Abi.h"
 #include "runtime/Error.h"
 #include "runtime/Reader.h"
+#include "runtime/cuda/Api.h"
+#include "runtime/cuda/Versions.h"
 #include "tools/ingot-run/Json.h"
 #include "tools/ingot-run/ModuleCommand.h"
 
@@ -15,7 +18,11 @@ namespace ingot::cli {
 namespace {
 
 using namespace artifact;
+using runtime::Payload;
 using support::printable;
+
+/// The key of the properties that each tell of an op that was left on the CPU.
+constexpr std::string_view kFallback = "fallback";
 
 bool hasMax(const Symbol &symbol) { return symbol.max != Symbol().max; }
 
@@ -29,21 +36,50 @@ std::string deviceName(const std::vector<Device> &devices, size_t index) {
                       std::count_if(devices.begin(), devices.begin() + index, isAlike));
 }
 
-Json toJson(const std::vector<Tensor> &tensors, const Signature &signature) {
+/// A device's code, over all of its units.
+struct Code {
+  explicit Code(const Payload &payload) : hasCubin(!payload.units.empty()) {
+    for (const CodeUnit &unit : payload.units) {
+      ptx = std::max(ptx, runtime::cuda::ptxVersion(unit.ptx));
+      hasCubin &= !unit.cubin.empty();
+      bytes += unit.ptx.size() + unit.cubin.size();
+    }
+  }
+
+  std::optional<runtime::cuda::Version> ptx;
+  bool hasCubin;
+  size_t bytes = 0;
+};
+
+std::string describeCode(const Device &device, const Code &code) {
+  using namespace runtime::cuda;
+  size_t kernels = device.kernels.size();
+  std::string text = absl::StrCat(kernels, kernels == 1 ? " kernel" : " kernels");
+  if (code.ptx)
+    absl::StrAppend(&text, " as PTX ", toString(*code.ptx), " (CUDA ",
+                    cudaVersionText(std::max(driverFor(*code.ptx), kOldestDriver)), " or later), ",
+                    code.hasCubin ? "and as a cubin" : "with no cubin");
+  return text;
+}
+
+Json toJson(const std::vector<Tensor> &tensors, const Manifest &manifest) {
+  const Signature &signature = manifest.signature;
   Json list = Json::array();
   for (const Tensor &tensor : tensors) {
     Json shape = Json::array();
     for (const Extent &extent : tensor.shape)
       shape.push_back(extent.size >= 0 ? Json(extent.size) : Json(toString(extent, signature)));
     list.push_back({{"name", tensor.name}, {"dtype", toString(tensor.type)}, {"shape", shape}});
+    if (manifest.devices.size() > 1)
+      list.back()["device"] = deviceName(manifest.devices, tensor.device);
   }
   return list;
 }
 
-Json toJson(const Manifest &manifest) {
+Json toJson(const Manifest &manifest, std::span<const Payload> payloads = {}) {
   const Signature &signature = manifest.signature;
-  Json json = {{"inputs", toJson(signature.inputs, signature)},
-               {"outputs", toJson(signature.outputs, signature)},
+  Json json = {{"inputs", toJson(signature.inputs, manifest)},
+               {"outputs", toJson(signature.outputs, manifest)},
                {"symbols", Json::array()},
                {"fingerprint", manifest.fingerprint},
                {"metadata", Json::object()}};
@@ -51,8 +87,13 @@ Json toJson(const Manifest &manifest) {
     json["symbols"].push_back({{"name", symbol.name},
                                {"min", symbol.min},
                                {"max", hasMax(symbol) ? Json(symbol.max) : Json()}});
+  if (!manifest.devices.empty())
+    json["fallbacks"] = Json::array();
   for (const Property &property : manifest.metadata)
-    json["metadata"][property.key] = property.value;
+    if (property.key == kFallback)
+      json["fallbacks"].push_back(property.value);
+    else
+      json["metadata"][property.key] = property.value;
   for (size_t index = 0; index < manifest.devices.size(); ++index) {
     const Device &device = manifest.devices[index];
     std::string name = deviceName(manifest.devices, index);
@@ -61,6 +102,12 @@ Json toJson(const Manifest &manifest) {
                                {"architecture", device.architecture},
                                {"model", device.model},
                                {"features", device.features}});
+    if (index == abi::kHostDevice || payloads.empty())
+      continue;
+    Code code(payloads[index - 1]);
+    json["devices"].back().update({{"kernels", device.kernels.size()},
+                                   {"ptx_version", code.ptx ? Json(toString(*code.ptx)) : Json()},
+                                   {"cubin", code.hasCubin}});
   }
   return json;
 }
@@ -86,31 +133,45 @@ Rows toRows(const std::vector<Tensor> &tensors, const Signature &signature) {
   return rows;
 }
 
-std::string toTable(const Manifest &manifest) {
+std::string toTable(const Manifest &manifest, std::span<const Payload> payloads = {}) {
   Rows devices, metadata;
+  std::string fallbacks;
   for (size_t index = 0; index < manifest.devices.size(); ++index) {
     const Device &device = manifest.devices[index];
-    devices.emplace_back(deviceName(manifest.devices, index),
-                         absl::StrFormat("%s (%s), %.0f%% of the multiply-adds", device.model,
-                                         device.architecture, 100 * device.share));
+    std::string model = device.model.empty() || device.model == device.architecture
+                            ? device.architecture
+                            : absl::StrCat(device.model, " (", device.architecture, ")");
+    devices.emplace_back(
+        deviceName(manifest.devices, index),
+        absl::StrFormat("%s, %.0f%% of the multiply-adds", model, 100 * device.share));
+    if (index != abi::kHostDevice && !payloads.empty())
+      devices.emplace_back("", describeCode(device, Code(payloads[index - 1])));
     if (!device.features.empty())
       devices.emplace_back("", "needs " + absl::StrJoin(device.features, " "));
   }
   for (const Property &property : manifest.metadata)
-    metadata.emplace_back(property.key, property.value);
+    if (property.key == kFallback)
+      absl::StrAppend(&fallbacks, fallbacks.empty() ? "fallbacks:\n  " : "  ",
+                      printable(property.value), "\n");
+    else
+      metadata.emplace_back(property.key, property.value);
   return absl::StrCat(describe(manifest.signature),
                       "fingerprint: ", printable(manifest.fingerprint), "\n",
-                      section("devices", devices), section("metadata", metadata));
+                      section("devices", devices), fallbacks, section("metadata", metadata));
 }
 
 std::string describeModule(const runtime::Contents &contents, Format format) {
   size_t code = contents.hostCode.size(), weights = contents.weights.size();
+  for (const Payload &payload : contents.payloads) {
+    code += Code(payload).bytes;
+    weights += payload.weights.size();
+  }
   if (format == Format::Text)
-    return toTable(contents.manifest) +
+    return toTable(contents.manifest, contents.payloads) +
            section("bytes", {{"code", absl::StrCat(code)},
                              {"weights", absl::StrCat(weights)},
                              {"module", absl::StrCat(contents.module.size())}});
-  Json json = toJson(contents.manifest);
+  Json json = toJson(contents.manifest, contents.payloads);
   json["bytes"] = {{"code", code}, {"weights", weights}, {"module", contents.module.size()}};
   return toText(json);
 }

@@ -2,6 +2,8 @@
 
 #include "tools/ingot-run/Model.h"
 
+#include <algorithm>
+
 namespace ingot::cli {
 
 static absl::Status toStatus(ingot_error *error) {
@@ -14,6 +16,7 @@ static absl::Status toStatus(ingot_error *error) {
 
 static artifact::Tensor toTensor(const ingot_tensor_info &info) {
   artifact::Tensor tensor{info.name, static_cast<ElementType>(info.type)};
+  tensor.device = info.device;
   for (size_t axis = 0; axis < info.rank; ++axis)
     tensor.shape.push_back(
         {info.shape[axis], static_cast<int32_t>(info.symbols[axis]), info.extents[axis]});
@@ -31,28 +34,37 @@ static artifact::Signature signatureOf(const ingot_module *module) {
   return signature;
 }
 
-absl::StatusOr<Model> Model::load(const std::string &path, size_t threads) {
+absl::StatusOr<Model> Model::load(const std::string &path, const Machine &machine) {
+  ingot_load_options loadOptions{sizeof loadOptions, machine.simulate ? INGOT_LOAD_SIMULATE : 0U,
+                                 machine.devices.c_str(), machine.cudaLibrary.c_str()};
   ingot_module *loaded = nullptr;
-  INGOT_RETURN_IF_ERROR(toStatus(ingot_module_load_file(path.c_str(), nullptr, &loaded)));
+  INGOT_RETURN_IF_ERROR(toStatus(ingot_module_load_file(path.c_str(), &loadOptions, &loaded)));
   std::unique_ptr<ingot_module, void (*)(ingot_module *)> module(loaded, ingot_module_free);
 
   ingot_context *context = nullptr;
-  ingot_context_options options{sizeof options, threads};
+  ingot_context_options options{sizeof options, static_cast<size_t>(machine.threads),
+                                machine.noGraphs ? INGOT_CONTEXT_NO_GRAPHS : 0U};
   INGOT_RETURN_IF_ERROR(toStatus(ingot_context_create(module.get(), &options, &context)));
   Model model;
   model.context.reset(context);
   model.declared = signatureOf(module.get());
+  while (const ingot_device_info *device = ingot_module_device(loaded, model.loadedOn.size()))
+    model.loadedOn.push_back({device->name, device->model, device->simulated != 0});
   return model;
 }
 
-absl::Status Model::bindInput(size_t index, const ArrayView &array) {
-  return toStatus(ingot_bind_input_at(context.get(), index, static_cast<ingot_type>(array.type),
-                                      array.shape.data(), array.shape.size(), array.bytes.data(),
-                                      array.bytes.size()));
+bool Model::isSimulated() const { return std::ranges::any_of(loadedOn, &Device::isSimulated); }
+
+absl::Status Model::bindInput(size_t index, const ArrayView &array, Memory where) {
+  auto *bind = where == Memory::Host ? ingot_bind_input_at : ingot_bind_device_input_at;
+  return toStatus(bind(context.get(), index, static_cast<ingot_type>(array.type),
+                       array.shape.data(), array.shape.size(), array.bytes.data(),
+                       array.bytes.size()));
 }
 
-absl::Status Model::bindOutput(size_t index, std::span<std::byte> memory) {
-  return toStatus(ingot_bind_output_at(context.get(), index, memory.data(), memory.size()));
+absl::Status Model::bindOutput(size_t index, std::span<std::byte> memory, Memory where) {
+  auto *bind = where == Memory::Host ? ingot_bind_output_at : ingot_bind_device_output_at;
+  return toStatus(bind(context.get(), index, memory.data(), memory.size()));
 }
 
 absl::Status Model::run() {

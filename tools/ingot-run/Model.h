@@ -9,16 +9,35 @@
 
 namespace ingot::cli {
 
+/// Where a model runs. The fields are those of the C API's options.
+struct Machine {
+  int64_t threads = 0;
+  bool simulate = false;
+  std::string devices;
+  std::string cudaLibrary;
+  bool noGraphs = false;
+};
+
 class Model {
 public:
-  /// Zero threads means one for each usable core.
-  static absl::StatusOr<Model> load(const std::string &path, size_t threads);
+  struct Device {
+    std::string name;
+    std::string model;
+    bool isSimulated;
+  };
+
+  enum class Memory : uint8_t { Host, Device };
+
+  static absl::StatusOr<Model> load(const std::string &path, const Machine &machine);
 
   const artifact::Signature &signature() const { return declared; }
   size_t threads() const { return ingot_context_threads(context.get()); }
+  /// The first is the CPU.
+  const std::vector<Device> &devices() const { return loadedOn; }
+  bool isSimulated() const;
 
-  absl::Status bindInput(size_t index, const ArrayView &array);
-  absl::Status bindOutput(size_t index, std::span<std::byte> memory);
+  absl::Status bindInput(size_t index, const ArrayView &array, Memory where = Memory::Host);
+  absl::Status bindOutput(size_t index, std::span<std::byte> memory, Memory where = Memory::Host);
   /// Each run starts from empty state, so that the same inputs mean the same work.
   absl::Status run();
   /// The outputs of a run that succeeded, valid until the next one.
@@ -26,6 +45,7 @@ public:
 
 private:
   artifact::Signature declared;
+  std::vector<Device> loadedOn;
   std::unique_ptr<ingot_context, void (*)(ingot_context *)> context{nullptr, ingot_context_free};
 };
 

@@ -12,7 +12,7 @@ static absl::Status run(const std::string &path, const RunOptions &options,
                         const std::string &outputPath) {
   support::Progress progress;
   progress.stage("loading");
-  absl::StatusOr<Model> model = Model::load(path, options.threads);
+  absl::StatusOr<Model> model = Model::load(path, options.machine);
   INGOT_RETURN_IF_ERROR(model.status());
   absl::StatusOr<Arrays> inputs = readInputs(options);
   INGOT_RETURN_IF_ERROR(inputs.status());
@@ -23,11 +23,15 @@ static absl::Status run(const std::string &path, const RunOptions &options,
 
   if (!outputPath.empty()) {
     progress.stage("writing");
-    return writeNpz(outputPath, model->results());
+    INGOT_RETURN_IF_ERROR(writeNpz(outputPath, model->results()));
   }
   progress.finish();
-  for (const NamedView &output : model->results())
-    absl::PrintF("%s", summarize(output));
+  for (const Model::Device &device : model->devices())
+    if (device.isSimulated)
+      absl::FPrintF(stderr, "note: %s was simulated\n", device.name);
+  if (outputPath.empty())
+    for (const NamedView &output : model->results())
+      absl::PrintF("%s", summarize(output));
   return absl::OkStatus();
 }
 

@@ -51,9 +51,12 @@ void stream(const std::vector<Piece> &pieces, uint64_t size, Consume consume) {
 
 struct Segment {
   format::SegmentKind kind;
-  uint64_t offset;
-  uint64_t size;
-  uint64_t checksum;
+  uint32_t device;
+  uint32_t unit;
+  std::vector<Piece> pieces;
+  uint64_t size = 0;
+  uint64_t offset = 0;
+  uint64_t checksum = 0;
 };
 
 /// Builds the header. Named values fix the order in which its parts are built, which a
@@ -85,7 +88,7 @@ class HeaderEncoder {
   Offset<format::Tensor> encode(const Tensor &tensor) {
     auto name = encode(tensor.name);
     return format::CreateTensor(builder, name, static_cast<format::ElementType>(tensor.type),
-                                encodeAll(tensor.shape));
+                                encodeAll(tensor.shape), tensor.device);
   }
 
   Offset<format::Signature> encode(const Signature &signature) {
@@ -98,16 +101,22 @@ class HeaderEncoder {
     return format::CreateMessage(builder, encodeAll(message.pieces));
   }
 
+  Offset<format::DeviceKernel> encode(const DeviceKernel &kernel) {
+    return format::CreateDeviceKernel(builder, encode(kernel.name), kernel.unit, kernel.threads,
+                                      kernel.sharedBytes);
+  }
+
   Offset<format::Device> encode(const Device &device) {
     auto architecture = encode(device.architecture);
     auto model = encode(device.model);
+    auto features = encodeAll(device.features);
     return format::CreateDevice(builder, static_cast<format::DeviceKind>(device.kind), architecture,
-                                model, encodeAll(device.features), device.share);
+                                model, features, device.share, encodeAll(device.kernels));
   }
 
   Offset<format::Segment> encode(const Segment &segment) {
-    return format::CreateSegment(builder, segment.kind, abi::kHostDevice, segment.offset,
-                                 segment.size, segment.checksum);
+    return format::CreateSegment(builder, segment.kind, segment.device, segment.offset,
+                                 segment.size, segment.checksum, segment.unit);
   }
 
   Offset<format::Property> encode(const Property &property) {
@@ -143,10 +152,11 @@ public:
   void writeTo(std::vector<std::byte> &buffer) const;
 
 private:
-  Failure sortWeights(const Artifact &artifact);
+  void addCode(format::SegmentKind kind, uint32_t device, uint32_t unit, Bytes code);
+  Failure addWeights(uint32_t device, const std::vector<Piece> &weights, uint64_t paddedSize);
+  Failure addSegments(const Artifact &artifact);
 
-  std::vector<Piece> weights;
-  uint64_t weightsSize = 0;
+  std::vector<Segment> segments;
   format::Preamble preamble{};
   std::vector<std::byte> header;
   format::Trailer trailer{};
@@ -154,55 +164,87 @@ private:
   uint64_t fileSize = 0;
 };
 
-Failure Layout::sortWeights(const Artifact &artifact) {
+void Layout::addCode(format::SegmentKind kind, uint32_t device, uint32_t unit, Bytes code) {
+  if (!code.empty())
+    segments.push_back({kind, device, unit, {{0, code}}, code.size()});
+}
+
+Failure Layout::addWeights(uint32_t device, const std::vector<Piece> &weights,
+                           uint64_t paddedSize) {
   // No file is this large, and sums of such sizes cannot overflow.
   constexpr uint64_t kLargestSize = uint64_t{1} << 56;
-  std::copy_if(artifact.weights.begin(), artifact.weights.end(), std::back_inserter(weights),
+  Segment &segment = segments.emplace_back(Segment{format::SegmentKind::Weights, device, 0});
+  std::copy_if(weights.begin(), weights.end(), std::back_inserter(segment.pieces),
                [](const Piece &piece) { return !piece.bytes.empty(); });
-  std::sort(weights.begin(), weights.end(),
+  std::sort(segment.pieces.begin(), segment.pieces.end(),
             [](const Piece &a, const Piece &b) { return a.offset < b.offset; });
-  for (const Piece &piece : weights) {
-    if (piece.offset < weightsSize || piece.offset > kLargestSize)
+  for (const Piece &piece : segment.pieces) {
+    if (piece.offset < segment.size || piece.offset > kLargestSize)
       return concat("the weight at offset ", piece.offset, " overlaps another or is out of range");
-    weightsSize = piece.offset + piece.bytes.size();
+    segment.size = piece.offset + piece.bytes.size();
   }
-  if (artifact.weightsSize > kLargestSize)
-    return concat("the weights take ", artifact.weightsSize, " bytes");
-  weightsSize = std::max(weightsSize, artifact.weightsSize);
+  if (paddedSize > kLargestSize)
+    return concat("the weights take ", paddedSize, " bytes");
+  segment.size = std::max(segment.size, paddedSize);
+  return std::nullopt;
+}
+
+Failure Layout::addSegments(const Artifact &artifact) {
+  using format::SegmentKind;
+  const std::vector<Device> &devices = artifact.manifest.devices;
+  if (artifact.hostCode.empty())
+    return "it has no host code";
+  if (artifact.payloads.size() != devices.size() - 1)
+    return concat("it has ", artifact.payloads.size(), " payloads for ", devices.size() - 1,
+                  " devices beside the host");
+
+  addCode(SegmentKind::HostCode, abi::kHostDevice, 0, artifact.hostCode);
+  if (Failure defect = addWeights(abi::kHostDevice, artifact.weights, artifact.weightsSize))
+    return defect;
+  for (uint32_t device = 1; device < devices.size(); ++device) {
+    const DevicePayload &payload = artifact.payloads[device - 1];
+    if (Failure defect = findDefect(devices[device], payload.units))
+      return defect;
+    for (uint32_t unit = 0; unit < payload.units.size(); ++unit) {
+      addCode(SegmentKind::Ptx, device, unit, payload.units[unit].ptx);
+      addCode(SegmentKind::Cubin, device, unit, payload.units[unit].cubin);
+    }
+    if (Failure defect = addWeights(device, payload.weights, payload.weightsSize))
+      return defect;
+  }
   return std::nullopt;
 }
 
 Failure Layout::plan(const Artifact &artifact, Bytes runner) {
   Failure defect = findDefect(artifact.manifest);
   if (!defect)
-    defect = artifact.hostCode.empty() ? "it has no host code" : sortWeights(artifact);
+    defect = addSegments(artifact);
   if (defect)
     return "cannot make a module of this model: " + *defect;
 
-  format::Checksum weightsSum;
-  stream(weights, weightsSize, [&](Bytes bytes) { weightsSum.add(bytes); });
-  Segment code{format::SegmentKind::HostCode, 0, artifact.hostCode.size(),
-               format::checksum(artifact.hostCode)};
-  Segment data{format::SegmentKind::Weights, 0, weightsSize, weightsSum.value()};
-  size_t headerSize = HeaderEncoder().run(artifact.manifest, {code, data}).size();
-
   // Offsets count from the module's start, but huge pages need alignment within the file.
   uint64_t start = alignUp(runner.size(), abi::kAlignment);
-  uint64_t alignment = data.size >= format::kHugePageSize ? format::kHugePageSize : abi::kAlignment;
-  code.offset = alignUp(sizeof preamble + headerSize, abi::kAlignment);
-  data.offset = alignUp(start + code.offset + code.size, alignment) - start;
+  uint64_t end = sizeof preamble + HeaderEncoder().run(artifact.manifest, segments).size();
+  for (Segment &segment : segments) {
+    bool isUsedInPlace =
+        segment.kind == format::SegmentKind::Weights && segment.device == abi::kHostDevice;
+    bool isHuge = isUsedInPlace && segment.size >= format::kHugePageSize;
+    segment.offset = alignUp(start + end, isHuge ? format::kHugePageSize : abi::kAlignment) - start;
+    end = segment.offset + segment.size;
 
-  header = HeaderEncoder().run(artifact.manifest, {code, data});
-  preamble = {format::kMagic, format::kVersion, static_cast<uint32_t>(header.size()),
-              data.offset + data.size, 0};
+    format::Checksum sum;
+    stream(segment.pieces, segment.size, [&](Bytes bytes) { sum.add(bytes); });
+    segment.checksum = sum.value();
+  }
+
+  header = HeaderEncoder().run(artifact.manifest, segments);
+  preamble = {format::kMagic, format::kVersion, static_cast<uint32_t>(header.size()), end, 0};
   preamble.headerChecksum = format::headerChecksum(preamble, header);
 
-  pieces = {{0, runner},
-            {start, bytesOf(preamble)},
-            {start + sizeof preamble, header},
-            {start + code.offset, artifact.hostCode}};
-  for (const Piece &piece : weights)
-    pieces.push_back({start + data.offset + piece.offset, piece.bytes});
+  pieces = {{0, runner}, {start, bytesOf(preamble)}, {start + sizeof preamble, header}};
+  for (const Segment &segment : segments)
+    for (const Piece &piece : segment.pieces)
+      pieces.push_back({start + segment.offset + piece.offset, piece.bytes});
   fileSize = start + preamble.moduleSize;
   if (!runner.empty()) {
     trailer = {start, preamble.moduleSize, format::kTrailerMagic};

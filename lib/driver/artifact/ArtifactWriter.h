@@ -21,13 +21,6 @@ struct WeightPiece {
   std::span<const std::byte> bytes;
 };
 
-/// Kernels that are loaded together.
-struct CodeUnit {
-  std::span<const std::byte> ptx;
-  /// The same kernels as machine code. May be empty.
-  std::span<const std::byte> cubin;
-};
-
 /// What a device other than the host is given. Weights are laid out as the host's are.
 struct DevicePayload {
   std::vector<CodeUnit> units;

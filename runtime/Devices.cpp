@@ -1,0 +1,110 @@
+// Opens a context's devices, finds the one that holds a caller's memory, and copies between them.
+
+#include "runtime/Devices.h"
+
+namespace ingot::runtime {
+
+using abi::kHostDevice;
+
+Devices::Devices(const Module &module, int threads, int cores)
+    : host(module.manifest(), module.program(), module.weights(), threads, cores), module(module) {
+  for (const auto &program : module.devicePrograms())
+    accelerators.push_back(program->open(module.manifest()));
+}
+
+Device &Devices::operator[](int64_t device) {
+  checkIndex("device", device, size());
+  return device == kHostDevice ? static_cast<Device &>(host) : accelerator(device);
+}
+
+static std::string namesOf(const Module &module) {
+  std::string names;
+  for (const auto &program : module.devicePrograms())
+    names += concat(names.empty() ? "" : ", ", program->identity().name);
+  return names.empty() ? "only the CPU" : names;
+}
+
+int64_t Devices::locate(Bytes memory, Space space) const {
+  auto invalid = [](const auto &...parts) { return Error(INGOT_INVALID_ARGUMENT, parts...); };
+  const auto &programs = module.devicePrograms();
+  Whereabouts found = programs.empty() ? Whereabouts() : programs.front()->locate(memory.data());
+  if (space == Space::Host) {
+    if (!found.isHostAccessible)
+      throw invalid("its memory lies on cuda:", found.ordinal,
+                    "; use one of the ingot_bind_device functions");
+    return kHostDevice;
+  }
+
+  if (programs.empty())
+    throw invalid("the module runs only on the CPU; bind host memory, or compile it for a GPU");
+  if (found.ordinal < 0)
+    throw invalid("its memory is not on a GPU, or has been freed; bind host memory with "
+                  "ingot_bind_input or ingot_bind_output");
+  if (found.room < memory.size())
+    throw invalid("it takes ", memory.size(), " bytes, but its allocation on cuda:", found.ordinal,
+                  " ends after ", found.room);
+  for (size_t index = 0; index < programs.size(); ++index)
+    if (programs[index]->identity().ordinal == found.ordinal)
+      return 1 + index;
+  throw invalid("its memory lies on cuda:", found.ordinal, ", but the module is loaded on ",
+                namesOf(module), "; copy it there, or load the module on cuda:", found.ordinal);
+}
+
+void Devices::setStream(void *stream) {
+  bool isAdopted = !stream;
+  for (const auto &accelerator : accelerators)
+    isAdopted |= accelerator->adoptQueue(stream);
+  if (!isAdopted)
+    throw Error(INGOT_INVALID_ARGUMENT, "the stream is not of the primary context of a GPU that ",
+                "the module is loaded on; it uses ", namesOf(module));
+}
+
+Devices::Run::Run(Devices &devices, bool followsCaller) : devices(devices) {
+  try {
+    for (; entered < devices.accelerators.size(); ++entered)
+      devices.accelerators[entered]->enter(followsCaller);
+  } catch (...) {
+    leave();
+    throw;
+  }
+}
+
+void Devices::Run::finish() {
+  devices.wait();
+  isFinished = true;
+}
+
+void Devices::Run::leave() {
+  while (entered > 0)
+    devices.accelerators[--entered]->leave(!isFinished);
+}
+
+void Devices::startTransfer(const Region &to, const Region &from) {
+  if (from.size == 0)
+    return;
+  if (to.device == from.device)
+    (*this)[to.device].copy(to.data, from.data, from.size);
+  else if (from.device == kHostDevice)
+    accelerator(to.device).startUpload(to.data, from.data, from.size);
+  else if (to.device == kHostDevice)
+    accelerator(from.device).startDownload(to.data, from.data, from.size);
+  else
+    accelerator(to.device).copyFromPeer(to.data, accelerator(from.device), from.data, from.size);
+}
+
+void Devices::transfer(const Region &to, const Region &from) {
+  if (from.size == 0)
+    return;
+  if (from.device == kHostDevice && to.device != kHostDevice)
+    return accelerator(to.device).upload(to.data, from.data, from.size);
+  startTransfer(to, from);
+  if (to.device == kHostDevice)
+    (*this)[from.device].wait();
+}
+
+void Devices::wait() {
+  for (const auto &accelerator : accelerators)
+    accelerator->wait();
+}
+
+} // namespace ingot::runtime
