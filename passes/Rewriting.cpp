@@ -45,6 +45,13 @@ SmallVector<int64_t> moveAxis(int64_t rank, int64_t from, int64_t to) {
   return order;
 }
 
+Value reshapeAxes(Builder &b, Value value, int64_t first, int64_t count, ArrayRef<Dim> extents) {
+  Shape shape(shapeOf(value).take_front(first));
+  llvm::append_range(shape, extents);
+  llvm::append_range(shape, shapeOf(value).drop_front(first + count));
+  return b.reshape(value, shape);
+}
+
 Value storePadding(Builder &b, ConvOp conv, Value input, Value fill) {
   Window window(conv);
   if (!window.isPadded())

@@ -17,6 +17,10 @@ void rewriteInOrder(Operation *root, Rewrite rewrite);
 /// The order of a transpose that moves axis `from` to position `to`.
 SmallVector<int64_t> moveAxis(int64_t rank, int64_t from, int64_t to);
 
+/// Reshapes `count` axes from `first` on to `extents`.
+Value reshapeAxes(graph::Builder &b, Value value, int64_t first, int64_t count,
+                  ArrayRef<Dim> extents);
+
 /// The input of `conv`, or a value of its shape, with the convolution's padding stored as `fill`.
 Value storePadding(graph::Builder &b, graph::ConvOp conv, Value input, Value fill);
 /// The change to `conv` that goes with that.

@@ -36,15 +36,6 @@ static Value resize(Builder &b, Value value, int64_t first, ArrayRef<Dim> extent
   return b.pad(value, b.constant(0, elementOf(value)), before, after);
 }
 
-/// Reshapes `count` axes from `first` on to `extents`.
-static Value reshapeAxes(Builder &b, Value value, int64_t first, int64_t count,
-                         ArrayRef<Dim> extents) {
-  Shape shape(shapeOf(value).take_front(first));
-  llvm::append_range(shape, extents);
-  llvm::append_range(shape, shapeOf(value).drop_front(first + count));
-  return b.reshape(value, shape);
-}
-
 //===----------------------------------------------------------------------===//
 // Strides
 //===----------------------------------------------------------------------===//

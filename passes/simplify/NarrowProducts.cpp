@@ -68,20 +68,28 @@ static Value alongChannels(Builder &b, ConvOp conv, Value values) {
   return b.reshape(values, shape);
 }
 
-/// For each element of `conv`'s result, the sum of the inputs that it reads. `convolve` applies a
-/// filter to them.
-static Value sumWindows(Builder &b, ConvOp conv, int64_t filterAxis,
-                        function_ref<Value(Value filter)> convolve) {
-  int64_t groups = conv.getGroups(), axis = Window(conv).channelAxis();
-  Shape shape(shapeOf(conv.getFilter()));
-  shape[filterAxis] = groups;
-  Type byte = IntegerType::get(b.getContext(), 8, IntegerType::Signed);
-  Value sums = convolve(b.broadcast(b.constant(1, byte), shape));
+/// For each element of `conv`'s result, the sum of the elements of `input` that it reads. The
+/// channels are summed first, so that the windows, which overlap, hold one number for each place.
+static Value sumWindows(Builder &b, ConvOp conv, Value input, ArrayRef<NamedAttribute> changes) {
+  Window window(conv);
+  int64_t groups = conv.getGroups(), axis = window.channelAxis();
+  Value sums = b.cast(input, elementOf(conv));
+  if (groups == 1) {
+    sums = b.create<ReduceSumOp>(sums, ArrayRef(axis));
+  } else {
+    sums = reshapeAxes(b, sums, axis, 1, {groups, floorDiv(shapeOf(input)[axis], groups)});
+    sums = reshapeAxes(b, b.create<ReduceSumOp>(sums, ArrayRef(axis + 1)), axis, 2, Dim(groups));
+  }
+  Shape filter = window.extents;
+  if (window.channelsLast)
+    filter.append({1, groups});
+  else
+    filter.insert(filter.begin(), {groups, 1});
+  sums = b.recreate(conv, {sums, b.broadcast(b.constant(1, elementOf(conv)), filter)}, changes);
   if (groups == 1)
     return sums;
+  sums = reshapeAxes(b, sums, axis, 1, {groups, 1});
   Shape byGroup(shapeOf(sums));
-  byGroup.insert(byGroup.begin() + axis + 1, 1);
-  sums = b.reshape(sums, byGroup);
   byGroup[axis + 1] = floorDiv(shapeOf(conv)[axis], groups);
   return b.reshape(b.broadcast(sums, byGroup), shapeOf(conv));
 }
@@ -111,14 +119,13 @@ static Value narrowConv(Builder &b, ConvOp op) {
     if (storesPadding)
       input = storePadding(b, op, input, fill);
   }
-  auto convolve = [&](Value filter) {
-    return storesPadding ? b.recreate(op, {input, filter}, withoutPadding(op))
-                         : b.recreate(op, {input, filter});
-  };
+  SmallVector<NamedAttribute> changes;
+  if (storesPadding)
+    changes.push_back(withoutPadding(op));
 
-  Value sums = convolve(w->bytes);
+  Value sums = b.recreate(op, {input, w->bytes}, changes);
   if (w->zero) {
-    Value windows = sumWindows(b, op, filterAxis, convolve);
+    Value windows = sumWindows(b, op, input, changes);
     sums = b.sub(sums, b.mul(alongChannels(b, op, w->zero), windows));
   }
   if (x->zero) {

@@ -70,9 +70,13 @@ def products_in(model):
 @pytest.mark.parametrize("suite", [matrix_products, convolutions])
 def test_byte_products_are_exact(suite, tmp_path):
     check(list(suite()), 20, tmp_path, constant_data=False, options=[])
+    form = re.compile(r": \([su]i8\[.*\], [su]i8\[.*\]\) -> si32")
     products = products_in(tmp_path / "model.onnx")
-    assert products
-    assert all(re.search(r": \([su]i8\[.*\], [su]i8\[.*\]\) -> si32", line) for line in products)
+    narrow = [line for line in products if form.search(line)]
+    assert narrow
+    # All that may stay wide is the sum of a window, over one channel for each group.
+    wide = set(products) - set(narrow)
+    assert all(re.search(r"conv .* si32\[[124], 1, 3, 2\]\)", line) for line in wide)
 
 
 def test_merged_products_change_nothing(tmp_path):
