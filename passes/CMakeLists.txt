@@ -16,6 +16,7 @@ ingot_library(IngotPasses
   simplify/RecognizeAttention.cpp
   simplify/RecognizeGelu.cpp
   simplify/RecognizeLayerNorm.cpp
+  place/Place.cpp
   fuse/AppendInPlace.cpp
   fuse/ChannelsLast.cpp
   fuse/Fuse.cpp

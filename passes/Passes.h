@@ -19,10 +19,11 @@ std::unique_ptr<Pass> createFoldConstants(const Evaluator &evaluator);
 std::unique_ptr<Pass> createExpandAttention(const Target &target);
 std::unique_ptr<Pass> createChannelsLast(const Target &target);
 std::unique_ptr<Pass> createPackOperands(const Target &target);
-std::unique_ptr<Pass> createSchedule(const Target &target);
+std::unique_ptr<Pass> createPlace(Targets targets, bool strict);
+std::unique_ptr<Pass> createSchedule(Targets targets);
 
 struct PassEnvironment {
-  const Target &target;
+  Targets targets;
   const Evaluator &evaluator;
 };
 

@@ -74,7 +74,7 @@ def RecognizeAttention : FunctionPass<"recognize-attention", "Finds a softmax be
 
 def ExpandAttention : FunctionPass<"expand-attention", "Spells out attention that has no kernel"> {
   let description = "This expansion is attention's definition, and what the reference path runs.";
-  let constructor = "createExpandAttention(environment().target)";
+  let constructor = "createExpandAttention(*environment().targets.back())";
 }
 
 def AppendInPlace : FunctionPass<"append-in-place", "Lets state and carried values grow where they lie"> {
@@ -86,7 +86,7 @@ def ChannelsLast : FunctionPass<"channels-last", "Moves the channels of images t
     Converts the convolutions and pools for which the target asks, and carries the layout through
     the ops between them, so that transposes remain only where an image enters or leaves.
   }];
-  let constructor = "createChannelsLast(environment().target)";
+  let constructor = "createChannelsLast(*environment().targets.back())";
 }
 
 def PackOperands : FunctionPass<"pack-operands", "Lays operands out as the target's kernels read"> {
@@ -95,7 +95,16 @@ def PackOperands : FunctionPass<"pack-operands", "Lays operands out as the targe
     it is constant, and become a kernel where it is not. Where asked, it first folds a convolution's
     strides into its channels, stores its padding, and pads the depth with zeros.
   }];
-  let constructor = "createPackOperands(environment().target)";
+  let constructor = "createPackOperands(*environment().targets.back())";
+}
+
+def Place : FunctionPass<"place", "Gives each op a device"> {
+  let description = [{
+    An op goes to the preferred device. If that has no kernel for it, it stays on the host, with a
+    warning. So do, silently, the few numbers that only decide sizes and control flow.
+  }];
+  let options = [Option<"strict", "strict", "bool", "false", "Make a fallback an error">];
+  let constructor = "createPlace(environment().targets, false)";
 }
 
 def Fuse : FunctionPass<"fuse", "Groups ops into kernels"> {
@@ -107,11 +116,14 @@ def Fuse : FunctionPass<"fuse", "Groups ops into kernels"> {
 }
 
 def Schedule : FunctionPass<"schedule", "Attaches the target's schedule to each fusion"> {
-  let constructor = "createSchedule(environment().target)";
+  let constructor = "createSchedule(environment().targets)";
 }
 
 def BuildPlan : ModulePass<"build-plan", "Turns a fused graph into kernels and a host program"> {
-  let description = "Fusions that compute alike share one kernel.";
+  let description = [{
+    Fusions that compute alike share one kernel. A value is transferred once to each other device
+    that reads it, and a constant is stored for each.
+  }];
   let dependentDialects = ["::ingot::plan::PlanDialect"];
 }
 

@@ -6,10 +6,12 @@ ingot_library(IngotLinker Linker.cpp LINK IngotSupport ${INGOT_LLD_ELF} ${INGOT_
 target_link_options(IngotLinker PRIVATE LINKER:--exclude-libs,ALL)
 
 ingot_library(IngotDriver
+  Backends.cpp
   Code.cpp
   Compiler.cpp
   Diagnostics.cpp
   NativeEvaluator.cpp
   Package.cpp
   Pipeline.cpp
-  LINK IngotGraph IngotPlan IngotPasses IngotFrontends IngotCpu IngotLinker IngotArtifactWriter)
+  LINK IngotGraph IngotPlan IngotPasses IngotFrontends IngotTargets IngotCpu IngotCuda
+       IngotLinker IngotArtifactWriter)

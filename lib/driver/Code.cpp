@@ -1,79 +1,164 @@
-// Splits a plan's kernels into units, compiles those side by side, and links them with the program.
+// Splits a plan's kernels into units, compiles those side by side, and links the host's with the
+// program.
 
 #include "lib/driver/Code.h"
 #include "lib/driver/Linker.h"
 #include "lib/targets/cpu/NativeCode.h"
+#include "lib/targets/cuda/Ptx.h"
 
 #include "mlir/IR/Threading.h"
 
 namespace ingot::driver {
+using codegen::CodeForm;
+using cpu::GeneratedKernel;
 using llvm::CodeGenOptLevel;
 
-/// The split depends on the model alone, so the result does not depend on the number of cores.
-constexpr size_t kMaxUnits = 32;
+/// The split depends on the model alone, so the result does not depend on the number of cores. Each
+/// of a GPU's units costs a run of the assembler, and a call of the driver at every load.
+constexpr size_t kMaxHostUnits = 32, kMaxGpuUnits = 8;
 
-/// Compiles what `emit` puts in a module of its own.
-static FailureOr<std::string> compileUnit(Location location, const cpu::Machine &machine,
-                                          CodeStage stage, CodeGenOptLevel level,
-                                          function_ref<LogicalResult(OpBuilder &)> emit) {
-  OwningOpRef<ModuleOp> unit = ModuleOp::create(location);
-  auto builder = OpBuilder::atBlockEnd(unit->getBody());
-  if (failed(emit(builder)))
-    return failure();
-  if (stage == CodeStage::Loops) {
-    std::string text;
-    llvm::raw_string_ostream(text) << *unit << '\n';
-    return text;
-  }
-  auto form = stage == CodeStage::LlvmIr ? cpu::CodeForm::LlvmIr : cpu::CodeForm::Assembly;
-  return cpu::emitNativeCode(*unit, machine, level,
-                             stage == CodeStage::SharedObject ? cpu::CodeForm::Object : form);
+static SmallVector<GeneratedKernel> kernelsOn(int64_t device, ModuleOp module) {
+  llvm::StringSet<> launched;
+  module.walk([&](plan::LaunchOp launch) {
+    if (plan::deviceOf(launch.getOutput()) == device)
+      launched.insert(launch.getKernel());
+  });
+  SmallVector<GeneratedKernel> kernels;
+  for (plan::KernelOp op : module.getOps<plan::KernelOp>())
+    if (launched.contains(op.getSymName()))
+      kernels.push_back({op, device});
+  return kernels;
 }
 
-FailureOr<Code> generateCode(ModuleOp module, const cpu::CpuTarget &target, CodeStage stage,
-                             support::Progress *progress) {
-  auto kernels = llvm::map_to_vector(module.getOps<plan::KernelOp>(),
-                                     [](plan::KernelOp op) { return cpu::GeneratedKernel{op}; });
-  if (progress)
-    progress->stage("generating kernels", kernels.size());
-  auto level =
-      target.mode == cpu::CpuTarget::Mode::Tuned ? CodeGenOptLevel::Default : CodeGenOptLevel::Less;
-  std::vector<std::string> units(std::min(kernels.size(), kMaxUnits));
-  auto compileKernels = [&](size_t unit) {
-    FailureOr<std::string> bytes =
-        compileUnit(module.getLoc(), target.machine, stage, level, [&](OpBuilder &builder) {
-          for (size_t i = unit; i < kernels.size(); i += units.size()) {
-            FailureOr<LaunchShape> shape = target.generate(kernels[i].op, builder);
-            if (failed(shape))
-              return failure();
-            kernels[i].shape = *shape;
-            if (progress)
-              progress->advance();
-          }
-          return success();
-        });
-    units[unit] = bytes.value_or("");
-    return LogicalResult(bytes);
-  };
-  if (failed(failableParallelForEachN(module.getContext(), 0, units.size(), compileKernels)))
-    return failure();
+namespace {
+class CodeGenerator {
+public:
+  CodeGenerator(ModuleOp module, const Backends &backends, CodeStage stage,
+                support::Progress *progress)
+      : module(module), backends(backends), stage(stage), progress(progress) {}
 
-  cpu::HostData data;
-  FailureOr<std::string> host = compileUnit(
-      module.getLoc(), target.machine, stage, CodeGenOptLevel::None, [&](OpBuilder &builder) {
-        data = cpu::emitHostProgram(*module.getOps<plan::ProgramOp>().begin(), kernels, builder);
+  FailureOr<Code> run() {
+    SmallVector<GeneratedKernel> kernels = kernelsOn(0, module);
+    Code code{.gpuKernels = kernelsOn(Backends::kGpuDevice, module)};
+    if (progress)
+      progress->stage("generating kernels", kernels.size() + code.gpuKernels.size());
+    if (failed(compileGpuKernels(code)))
+      return failure();
+    if (stage == CodeStage::Ptx) {
+      code.bytes = code.gpuUnits[0].text;
+      return code;
+    }
+    FailureOr<std::vector<std::string>> units = compileHostKernels(kernels);
+    if (failed(units))
+      return failure();
+
+    llvm::append_range(kernels, code.gpuKernels);
+    OwningOpRef<ModuleOp> unit = ModuleOp::create(module.getLoc());
+    auto builder = OpBuilder::atBlockEnd(unit->getBody());
+    code.data = cpu::emitHostProgram(*module.getOps<plan::ProgramOp>().begin(), kernels, builder);
+    FailureOr<std::string> program = lowerForHost(*unit, CodeGenOptLevel::None);
+    if (failed(program))
+      return failure();
+    units->push_back(std::move(*program));
+
+    if (stage != CodeStage::Binary) {
+      llvm::append_range(*units, llvm::map_range(code.gpuUnits, std::mem_fn(&GpuUnit::text)));
+      code.bytes = llvm::join(*units, "\n");
+      return code;
+    }
+    llvm::Expected<std::string> library = linkSharedObject(*units);
+    if (!library)
+      return emitError(module.getLoc(), "cannot link: ") << llvm::toString(library.takeError());
+    code.bytes = std::move(*library);
+    return code;
+  }
+
+private:
+  /// Emits every `count`th of `kernels` into each of `count` modules, and hands those to `finish`.
+  LogicalResult forEachUnit(MutableArrayRef<GeneratedKernel> kernels, size_t count,
+                            function_ref<LogicalResult(size_t, ModuleOp)> finish) {
+    return failableParallelForEachN(module.getContext(), 0, count, [&](size_t number) {
+      OwningOpRef<ModuleOp> unit = ModuleOp::create(module.getLoc());
+      auto builder = OpBuilder::atBlockEnd(unit->getBody());
+      for (size_t i = number; i < kernels.size(); i += count) {
+        FailureOr<LaunchShape> shape =
+            backends.all()[kernels[i].device]->generate(kernels[i].op, builder);
+        if (failed(shape))
+          return failure();
+        kernels[i].shape = *shape;
+        if (progress)
+          progress->advance();
+      }
+      return finish(number, *unit);
+    });
+  }
+
+  static std::string print(ModuleOp unit) {
+    std::string text;
+    llvm::raw_string_ostream(text) << unit << '\n';
+    return text;
+  }
+
+  CodeForm textForm() const {
+    return stage == CodeStage::LlvmIr ? CodeForm::LlvmIr : CodeForm::Assembly;
+  }
+
+  FailureOr<std::string> lowerForHost(ModuleOp unit, CodeGenOptLevel level) const {
+    if (stage == CodeStage::Loops)
+      return print(unit);
+    return cpu::emitNativeCode(unit, backends.host().machine, level,
+                               stage == CodeStage::Binary ? CodeForm::Object : textForm());
+  }
+
+  FailureOr<std::vector<std::string>> compileHostKernels(MutableArrayRef<GeneratedKernel> kernels) {
+    bool isTuned = backends.host().mode == cpu::CpuTarget::Mode::Tuned;
+    std::vector<std::string> units(std::min(kernels.size(), kMaxHostUnits));
+    auto finish = [&](size_t number, ModuleOp unit) {
+      FailureOr<std::string> bytes =
+          lowerForHost(unit, isTuned ? CodeGenOptLevel::Default : CodeGenOptLevel::Less);
+      units[number] = bytes.value_or("");
+      return LogicalResult(bytes);
+    };
+    if (failed(forEachUnit(kernels, units.size(), finish)))
+      return failure();
+    return units;
+  }
+
+  LogicalResult compileGpuKernels(Code &code) {
+    const cuda::CudaTarget *target = backends.gpu();
+    // PTX that is asked for by name is one module, so that other tools can read it.
+    code.gpuUnits.resize(stage == CodeStage::Ptx ? 1
+                                                 : std::min(code.gpuKernels.size(), kMaxGpuUnits));
+    auto finish = [&](size_t number, ModuleOp unit) -> LogicalResult {
+      FailureOr<std::string> text = stage == CodeStage::Loops
+                                        ? print(unit)
+                                        : emitPtx(unit, target->gpu, target->toolkit, textForm());
+      if (failed(text))
+        return failure();
+      code.gpuUnits[number].text = *text;
+      if (stage != CodeStage::Binary || target->toolkit.ptxas.empty())
         return success();
-      });
-  if (failed(host))
-    return failure();
-  units.push_back(std::move(*host));
-  if (stage != CodeStage::SharedObject)
-    return Code{llvm::join(units, "\n"), std::move(data)};
+      llvm::Expected<std::string> cubin = target->toolkit.assemble(*text, target->gpu);
+      if (!cubin)
+        return emitError(UnknownLoc::get(module.getContext()))
+               << llvm::toString(cubin.takeError())
+               << "; name another toolkit with --cuda-toolkit, or 'none' to store only PTX";
+      code.gpuUnits[number].cubin = std::move(*cubin);
+      return success();
+    };
+    return forEachUnit(code.gpuKernels, code.gpuUnits.size(), finish);
+  }
 
-  llvm::Expected<std::string> library = linkSharedObject(units);
-  if (!library)
-    return emitError(module.getLoc(), "cannot link: ") << llvm::toString(library.takeError());
-  return Code{std::move(*library), std::move(data)};
+  ModuleOp module;
+  const Backends &backends;
+  CodeStage stage;
+  support::Progress *progress;
+};
+} // namespace
+
+FailureOr<Code> generateCode(ModuleOp module, const Backends &backends, CodeStage stage,
+                             support::Progress *progress) {
+  return CodeGenerator(module, backends, stage, progress).run();
 }
 
 } // namespace ingot::driver

@@ -3,22 +3,33 @@
 #ifndef INGOT_LIB_DRIVER_CODE_H
 #define INGOT_LIB_DRIVER_CODE_H
 
+#include "lib/driver/Backends.h"
 #include "lib/support/Progress.h"
-#include "lib/targets/cpu/CpuTarget.h"
 #include "lib/targets/cpu/HostProgram.h"
 
 namespace ingot::driver {
 
-enum class CodeStage : uint8_t { Loops, LlvmIr, Assembly, SharedObject };
+enum class CodeStage : uint8_t { Loops, LlvmIr, Assembly, Ptx, Binary };
+
+/// GPU kernels that are compiled and loaded together.
+struct GpuUnit {
+  /// PTX, from the stage of assembly on.
+  std::string text;
+  /// Empty without `ptxas`.
+  std::string cubin;
+};
 
 struct Code {
-  /// Text, or an ELF file.
+  /// The text of a stage, or the host's ELF file.
   std::string bytes;
   cpu::HostData data;
+  /// The GPU's kernel `i` is in unit `i` modulo the number of units.
+  SmallVector<cpu::GeneratedKernel> gpuKernels;
+  std::vector<GpuUnit> gpuUnits;
 };
 
 /// `module` holds kernels and a program. `progress` may be null.
-FailureOr<Code> generateCode(ModuleOp module, const cpu::CpuTarget &target, CodeStage stage,
+FailureOr<Code> generateCode(ModuleOp module, const Backends &backends, CodeStage stage,
                              support::Progress *progress);
 
 } // namespace ingot::driver

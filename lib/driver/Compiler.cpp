@@ -38,30 +38,24 @@ public:
   LogicalResult compile() {
     if (llvm::sys::fs::equivalent(options.model, options.output))
       return report("the output would replace the model");
-    llvm::Expected<cpu::Machine> machine = cpu::Machine::named(options.cpu);
-    if (!machine)
-      return report(llvm::toString(machine.takeError()));
-    cpu::CpuTarget target(*machine, options.pipeline.optimize ? cpu::CpuTarget::Mode::Tuned
-                                                              : cpu::CpuTarget::Mode::Reference);
-    if (failed(import()) || failed(transform(target)))
+    llvm::Expected<Backends> backends =
+        Backends::choose(options.targets, options.pipeline.optimize);
+    if (!backends)
+      return report(llvm::toString(backends.takeError()));
+    if (failed(import()) || failed(transform(backends->all())))
       return failure();
     if (options.emit <= Emit::Plan)
       return writeText(print());
 
-    FailureOr<Code> code = generateCode(*module, target, codeStage(), &progress);
+    FailureOr<Code> code = generateCode(*module, *backends, codeStage(), &progress);
     if (failed(code))
       return failure();
     if (options.emit < Emit::Module)
       return writeText(code->bytes);
 
     progress.stage("writing");
-    model.metadata = {{"compiler", options.compilerVersion},
-                      {"kernels", options.pipeline.optimize ? "tuned" : "reference"}};
-    if (options.pipeline.precision != "f32")
-      model.metadata.push_back({"precision", options.pipeline.precision});
-    if (!options.pipeline.state.empty())
-      model.metadata.push_back({"state", llvm::join(options.pipeline.state, " ")});
-    Package package(std::move(model), *code, *machine);
+    recordOptions();
+    Package package(std::move(model), *module, *code, *backends);
     return report(options.emit == Emit::Module
                       ? artifact::writeModule(package.artifact, outputPath())
                       : artifact::writeExecutable(package.artifact, options.runner, outputPath()));
@@ -70,7 +64,18 @@ public:
   artifact::Manifest model;
 
 private:
-  LogicalResult transform(const Target &target) {
+  void recordOptions() {
+    std::vector<artifact::Property> chosen{
+        {"compiler", options.compilerVersion},
+        {"kernels", options.pipeline.optimize ? "tuned" : "reference"}};
+    if (options.pipeline.precision != "f32" || options.targets.tf32)
+      chosen.push_back({"precision", options.targets.tf32 ? "tf32" : options.pipeline.precision});
+    if (!options.pipeline.state.empty())
+      chosen.push_back({"state", llvm::join(options.pipeline.state, " ")});
+    model.metadata.insert(model.metadata.begin(), chosen.begin(), chosen.end());
+  }
+
+  LogicalResult transform(Targets targets) {
     NativeEvaluator evaluator;
     auto runStage = [&](Emit result, StringRef name, function_ref<void(PassManager &)> add) {
       if (options.emit < result)
@@ -80,18 +85,19 @@ private:
       add(passes);
       return succeeded(passes.run(*module));
     };
-    if (!runStage(Emit::Graph, "simplifying", [&](PassManager &passes) {
-          addGraphPasses(passes, evaluator, options.pipeline);
-        }))
+    auto simplify = [&](PassManager &passes) {
+      addGraphPasses(passes, evaluator, options.pipeline);
+    };
+    auto fuse = [&](PassManager &passes) {
+      addFusionPasses(passes, targets, evaluator, options.pipeline);
+    };
+    if (!runStage(Emit::Graph, "simplifying", simplify) ||
+        !runStage(Emit::Fused, "packing weights", fuse))
       return failure();
-    // State has left the signature.
+    // State has left the signature, and the fallbacks are known.
     model = describeModel(*module);
-    return success(runStage(Emit::Fused, "packing weights",
-                            [&](PassManager &passes) {
-                              addFusionPasses(passes, target, evaluator, options.pipeline);
-                            }) &&
-                   runStage(Emit::Plan, "planning",
-                            [&](PassManager &passes) { addPlanPasses(passes, target); }));
+    return success(runStage(Emit::Plan, "planning",
+                            [&](PassManager &passes) { addPlanPasses(passes, targets); }));
   }
 
   CodeStage codeStage() const {
@@ -102,8 +108,10 @@ private:
       return CodeStage::LlvmIr;
     case Emit::Asm:
       return CodeStage::Assembly;
+    case Emit::Ptx:
+      return CodeStage::Ptx;
     default:
-      return CodeStage::SharedObject;
+      return CodeStage::Binary;
     }
   }
 

@@ -3,6 +3,7 @@
 #ifndef INGOT_LIB_DRIVER_COMPILER_H
 #define INGOT_LIB_DRIVER_COMPILER_H
 
+#include "lib/driver/Backends.h"
 #include "lib/driver/Pipeline.h"
 #include "lib/frontends/Frontend.h"
 #include "runtime/Manifest.h"
@@ -13,14 +14,25 @@
 namespace ingot::driver {
 
 /// In the order in which the compiler reaches them.
-enum class Emit : uint8_t { Imported, Graph, Fused, Plan, Loops, Llvm, Asm, Module, Executable };
+enum class Emit : uint8_t {
+  Imported,
+  Graph,
+  Fused,
+  Plan,
+  Loops,
+  Llvm,
+  Asm,
+  Ptx,
+  Module,
+  Executable
+};
 
 struct CompileOptions {
   std::string model;
   std::string output;
   Emit emit = Emit::Module;
   frontends::InputOptions inputs;
-  std::string cpu = "native";
+  TargetOptions targets;
   PipelineOptions pipeline;
   bool printLocations = false;
   /// The program that an executable is a copy of.

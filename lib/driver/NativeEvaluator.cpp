@@ -46,21 +46,21 @@ static FailureOr<std::vector<std::byte>> compile(ModuleOp module) {
   llvm::Expected<cpu::Machine> machine = cpu::Machine::baseline();
   if (!machine)
     return emitError(module.getLoc(), llvm::toString(machine.takeError()));
-  cpu::CpuTarget target(*machine, cpu::CpuTarget::Mode::Reference);
+  Backends backends({*machine, cpu::CpuTarget::Mode::Reference});
   artifact::Manifest model = describeModel(module);
 
   PassManager passes(module.getContext());
-  passes.addNestedPass<func::FuncOp>(createExpandAttention(target));
+  passes.addNestedPass<func::FuncOp>(createExpandAttention(backends.host()));
   passes.addNestedPass<func::FuncOp>(createFuse());
-  addPlanPasses(passes, target);
+  addPlanPasses(passes, backends.all());
   if (failed(passes.run(module)))
     return failure();
-  FailureOr<Code> code = generateCode(module, target, CodeStage::SharedObject, nullptr);
+  FailureOr<Code> code = generateCode(module, backends, CodeStage::Binary, nullptr);
   if (failed(code))
     return failure();
   std::vector<std::byte> bytes;
   if (support::Failure error =
-          artifact::writeModuleToMemory(Package(model, *code, *machine).artifact, bytes))
+          artifact::writeModuleToMemory(Package(model, module, *code, backends).artifact, bytes))
     return emitError(module.getLoc(), *error);
   return bytes;
 }

@@ -3,6 +3,8 @@
 #include "lib/driver/Package.h"
 #include "dialects/graph/Constants.h"
 #include "dialects/graph/Signature.h"
+#include "lib/targets/common/Geometry.h"
+#include "passes/place/Devices.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 
@@ -22,7 +24,8 @@ ElementType toArtifactType(Type element) {
 }
 
 artifact::Manifest describeModel(ModuleOp module) {
-  graph::Signature signature(*module.getOps<func::FuncOp>().begin());
+  func::FuncOp function = *module.getOps<func::FuncOp>().begin();
+  graph::Signature signature(function);
   artifact::Manifest manifest;
   llvm::StringMap<int32_t> symbolNumbers;
   for (const graph::Signature::Symbol &symbol : signature.symbols) {
@@ -50,10 +53,83 @@ artifact::Manifest describeModel(ModuleOp module) {
   manifest.signature.outputs = describePorts(signature.outputs);
   if (auto fingerprint = module->getAttrOfType<StringAttr>(graph::kFingerprintAttr))
     manifest.fingerprint = fingerprint.str();
+  if (auto fallbacks = function->getAttrOfType<ArrayAttr>(kFallbacksAttr))
+    for (StringRef line : fallbacks.getAsValueRange<StringAttr>())
+      manifest.metadata.push_back({"fallback", line.str()});
   return manifest;
 }
 
-Package::Package(artifact::Manifest model, const Code &code, const cpu::Machine &machine) {
+/// With dynamic extents at a typical size.
+static double countMultiplyAdds(plan::KernelOp kernel) {
+  Operation *op = graph::findAnchor(*kernel.getBody());
+  if (!isa_and_nonnull<graph::MatMulOp, graph::ConvOp, graph::AttentionOp>(op))
+    return 0;
+  ArrayRef<Dim> result = graph::shapeOf(op->getResult(0));
+  if (auto attention = dyn_cast<graph::AttentionOp>(op)) {
+    ArrayRef<Dim> keys = graph::shapeOf(attention.getKey());
+    return double(product(result.drop_back()).estimate()) *
+           double((keys.end()[-2] * (keys.back() + result.back())).estimate());
+  }
+  return double(product(result).estimate()) *
+         double(codegen::ContractionSizes(op).depth.estimate());
+}
+
+/// A model with no products at all is divided by its launches.
+static void divideWork(ModuleOp module, std::vector<artifact::Device> &devices) {
+  SymbolTable kernels(module);
+  SmallVector<double> products(devices.size()), launches(devices.size());
+  module.walk([&](plan::LaunchOp launch) {
+    int64_t device = plan::deviceOf(launch.getOutput());
+    products[device] += countMultiplyAdds(kernels.lookup<plan::KernelOp>(launch.getKernel()));
+    ++launches[device];
+  });
+  ArrayRef<double> work = llvm::sum_of(products) > 0 ? products : launches;
+  double total = llvm::sum_of(work);
+  for (auto [number, device] : llvm::enumerate(devices))
+    device.share = total > 0 ? work[number] / total : number == 0;
+}
+
+static void placePorts(ModuleOp module, artifact::Signature &signature) {
+  plan::ProgramOp program = *module.getOps<plan::ProgramOp>().begin();
+  for (auto [input, op] : llvm::zip_equal(signature.inputs, program.getOps<plan::InputOp>()))
+    input.device = plan::deviceOf(op);
+  for (plan::OutputOp op : program.getOps<plan::OutputOp>())
+    signature.outputs[op.getIndex()].device = plan::deviceOf(op);
+}
+
+static std::span<const std::byte> bytesOf(ArrayRef<char> bytes) {
+  return std::as_bytes(std::span(bytes.data(), bytes.size()));
+}
+
+uint64_t Package::addWeights(const Code &code, int64_t device,
+                             std::vector<artifact::WeightPiece> &pieces) {
+  auto weights = code.data.weights.find(device);
+  if (weights == code.data.weights.end())
+    return 0;
+  for (const cpu::HostData::Weight &weight : weights->second.pieces)
+    pieces.push_back(
+        {uint64_t(weight.offset), bytesOf(graph::getBytes(weight.value, storage.emplace_back()))});
+  return weights->second.bytes;
+}
+
+void Package::addGpu(const Code &code, const cuda::Gpu &gpu) {
+  artifact::Device device{
+      .kind = artifact::DeviceKind::Cuda, .architecture = gpu.name.str(), .model = gpu.name.str()};
+  for (auto [number, kernel] : llvm::enumerate(code.gpuKernels))
+    device.kernels.push_back({plan::KernelOp(kernel.op).getSymName().str(),
+                              uint32_t(number % code.gpuUnits.size()),
+                              uint32_t(kernel.shape.threads), uint32_t(kernel.shape.sharedBytes)});
+  artifact.manifest.devices.push_back(std::move(device));
+  artifact::DevicePayload &payload = artifact.payloads.emplace_back();
+  for (const GpuUnit &unit : code.gpuUnits)
+    payload.units.push_back(
+        {std::as_bytes(std::span(unit.text)), std::as_bytes(std::span(unit.cubin))});
+  payload.weightsSize = addWeights(code, Backends::kGpuDevice, payload.weights);
+}
+
+Package::Package(artifact::Manifest model, ModuleOp module, const Code &code,
+                 const Backends &backends) {
+  const cpu::Machine &machine = backends.host().machine;
   artifact.manifest = std::move(model);
   artifact.manifest.devices.push_back(
       {.architecture = llvm::Triple::getArchTypeName(machine.triple.getArch()).str(),
@@ -62,12 +138,11 @@ Package::Package(artifact::Manifest model, const Code &code, const cpu::Machine 
   for (const std::vector<std::string> &pieces : code.data.messages)
     artifact.manifest.messages.push_back({pieces});
   artifact.hostCode = std::as_bytes(std::span(code.bytes));
-  artifact.weightsSize = code.data.weightBytes;
-  for (const cpu::HostData::Weight &weight : code.data.weights) {
-    ArrayRef<char> bytes = graph::getBytes(weight.value, storage.emplace_back());
-    artifact.weights.push_back(
-        {uint64_t(weight.offset), std::as_bytes(std::span(bytes.data(), bytes.size()))});
-  }
+  artifact.weightsSize = addWeights(code, 0, artifact.weights);
+  if (backends.gpu())
+    addGpu(code, backends.gpu()->gpu);
+  placePorts(module, artifact.manifest.signature);
+  divideWork(module, artifact.manifest.devices);
 }
 
 } // namespace ingot::driver

@@ -10,15 +10,21 @@
 
 namespace ingot::driver {
 
-/// The signature and the fingerprint of a module that still has its function.
+/// The signature, the fingerprint and the fallbacks of a module that still has its function.
 artifact::Manifest describeModel(ModuleOp module);
 
 /// An artifact, and the bytes that it borrows from nowhere else.
 struct Package {
-  /// `code` must outlive the package.
-  Package(artifact::Manifest model, const Code &code, const cpu::Machine &machine);
+  /// `module` holds the plan. It and `code` must outlive the package.
+  Package(artifact::Manifest model, ModuleOp module, const Code &code, const Backends &backends);
 
   artifact::Artifact artifact;
+
+private:
+  /// Gives the size of them all.
+  uint64_t addWeights(const Code &code, int64_t device, std::vector<artifact::WeightPiece> &pieces);
+  void addGpu(const Code &code, const cuda::Gpu &gpu);
+
   std::deque<SmallVector<char, 0>> storage;
 };
 

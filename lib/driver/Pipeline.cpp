@@ -1,7 +1,7 @@
 // The order of the passes, and the reason for it. The verifier runs after each one.
 
 #include "lib/driver/Pipeline.h"
-#include "lib/targets/cpu/NativeCode.h"
+#include "lib/targets/cuda/Ptx.h"
 
 #include "mlir/Transforms/Passes.h"
 
@@ -11,7 +11,8 @@ using func::FuncOp;
 void registerDialects(DialectRegistry &registry) {
   registry.insert<func::FuncDialect, graph::GraphDialect, plan::PlanDialect>();
   // Folding generates code in the middle of a pass, where it is too late to load dialects.
-  cpu::registerCodeGeneration(registry);
+  codegen::registerCodeGeneration(registry);
+  cuda::registerCodeGeneration(registry);
 }
 
 static void addCleanup(OpPassManager &passes) {
@@ -59,8 +60,10 @@ void addGraphPasses(OpPassManager &passes, const Evaluator &evaluator,
     passes.addNestedPass<FuncOp>(createCSEPass());
 }
 
-void addFusionPasses(OpPassManager &passes, const Target &target, const Evaluator &evaluator,
+void addFusionPasses(OpPassManager &passes, Targets targets, const Evaluator &evaluator,
                      const PipelineOptions &options) {
+  // No op that has a layout ever falls back, so layouts are those of the preferred device.
+  const Target &target = *targets.back();
   passes.addNestedPass<FuncOp>(createExpandAttention(target));
   if (options.optimize) {
     // Packing reads a filter in its channels-last form.
@@ -71,11 +74,13 @@ void addFusionPasses(OpPassManager &passes, const Target &target, const Evaluato
     // Scaling, transposing and packing a weight are one kernel here, so it is copied once.
     passes.addPass(createFoldConstants(evaluator));
   }
+  // After folding, so that what is computed at compile time cannot count as a fallback.
+  passes.addNestedPass<FuncOp>(createPlace(targets, options.strict));
   passes.addNestedPass<FuncOp>(createFuse({.separate = !options.optimize}));
 }
 
-void addPlanPasses(OpPassManager &passes, const Target &target) {
-  passes.addNestedPass<FuncOp>(createSchedule(target));
+void addPlanPasses(OpPassManager &passes, Targets targets) {
+  passes.addNestedPass<FuncOp>(createSchedule(targets));
   passes.addPass(createBuildPlan());
   passes.addPass(createPlanMemory());
 }

@@ -19,16 +19,18 @@ struct PipelineOptions {
   std::vector<std::string> state;
   /// "f32" leaves the model as it is.
   std::string precision = "f32";
+  /// Whether it is an error for an op to fall back to the host.
+  bool strict = false;
 };
 
 /// From an imported model to a graph with explicit types, the same for every target.
 void addGraphPasses(OpPassManager &passes, const Evaluator &evaluator,
                     const PipelineOptions &options);
-/// From that graph to one with the layouts and the kernels that `target` wants.
-void addFusionPasses(OpPassManager &passes, const Target &target, const Evaluator &evaluator,
+/// From that graph to one with the devices, the layouts and the kernels that `targets` want.
+void addFusionPasses(OpPassManager &passes, Targets targets, const Evaluator &evaluator,
                      const PipelineOptions &options);
 /// From fusions to a plan with its memory.
-void addPlanPasses(OpPassManager &passes, const Target &target);
+void addPlanPasses(OpPassManager &passes, Targets targets);
 
 } // namespace ingot::driver
 

@@ -2,6 +2,9 @@ ingot_library(IngotTargets
   common/Elements.cpp
   common/Elementwise.cpp
   common/Emitter.cpp
+  common/Geometry.cpp
+  common/KernelWords.cpp
+  common/Llvm.cpp
   common/Numbers.cpp
   common/Reductions.cpp
   LINK IngotGraph IngotPlan)
@@ -20,4 +23,22 @@ ingot_library(IngotCpu
   cpu/Schedule.cpp
   cpu/Sequential.cpp
   cpu/Tile.cpp
+  LINK IngotGraph IngotPlan IngotTargets)
+
+ingot_library(IngotCuda
+  cuda/Attention.cpp
+  cuda/CudaTarget.cpp
+  cuda/Depthwise.cpp
+  cuda/Elements.cpp
+  cuda/Fragments.cpp
+  cuda/Gemm.cpp
+  cuda/Gpu.cpp
+  cuda/Kernel.cpp
+  cuda/Ptx.cpp
+  cuda/Rows.cpp
+  cuda/Schedule.cpp
+  cuda/Sequential.cpp
+  cuda/Tiles.cpp
+  cuda/Toolkit.cpp
+  cuda/Warp.cpp
   LINK IngotGraph IngotPlan IngotTargets)

@@ -24,16 +24,21 @@ struct Layout {
 };
 
 /// How much work one launch of a kernel is: `tasks` are chunks of a loop on a CPU, and blocks of a
-/// grid on a GPU. The fields are those of `abi::Launch`.
+/// grid on a GPU. The first fields are those of `abi::Launch`.
 struct LaunchShape {
   Dim tasks = 1;
   int64_t grain = 1;
   Dim scratchBytes = 0;
+  /// Of each block on a GPU.
+  int64_t threads = 0, sharedBytes = 0;
 };
 
 class Target {
 public:
   virtual ~Target() = default;
+
+  /// As the command line spells it.
+  virtual StringRef name() const = 0;
 
   /// Why the target has no kernel for `op`, or nothing if it has one.
   virtual std::optional<std::string> whyUnsupported(Operation *op) const = 0;
@@ -47,6 +52,9 @@ public:
   /// word each: the first of its fault messages, its inputs, its output, and its symbols.
   virtual FailureOr<LaunchShape> generate(plan::KernelOp kernel, OpBuilder &builder) const = 0;
 };
+
+/// The target of each logical device. The first is the host, and the last is preferred.
+using Targets = ArrayRef<const Target *>;
 
 } // namespace ingot
 

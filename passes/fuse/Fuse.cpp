@@ -12,6 +12,7 @@
 
 #include "dialects/graph/Constants.h"
 #include "passes/Passes.h"
+#include "passes/place/Devices.h"
 
 #include "mlir/IR/IRMapping.h"
 #include "llvm/ADT/MapVector.h"
@@ -111,7 +112,8 @@ bool Grouping::canJoin(Operation *op, const Readers &readers) const {
   bool isAnchor = op->hasTrait<Anchor>();
   // A scatter's elements are final only at its end. What moved into a loop would be repeated.
   if (!limit && (readers.size() != 1 || isa<ConstantOp, ScatterOp>(op) ||
-                 readers.front().first->ops.front()->getBlock() != op->getBlock()))
+                 readers.front().first->ops.front()->getBlock() != op->getBlock() ||
+                 placeOf(readers.front().first->ops.front()) != placeOf(op)))
     return false;
 
   return llvm::all_of(readers, [&](const auto &reader) {
@@ -154,6 +156,7 @@ static void buildFusion(const Kernel &kernel) {
   OpBuilder builder(root);
   auto fusion = FusionOp::create(builder, (anchor == kernel.ops.end() ? root : *anchor)->getLoc(),
                                  root->getResult(0).getType(), ValueRange(), DictionaryAttr());
+  placeOn(fusion, placeOf(root));
   Block *body = builder.createBlock(&fusion.getBodyRegion());
   IRMapping inside;
   for (Operation *op : llvm::reverse(kernel.ops)) {
@@ -162,7 +165,7 @@ static void buildFusion(const Kernel &kernel) {
         fusion.getInputsMutable().append(operand);
         inside.map(operand, body->addArgument(operand.getType(), operand.getLoc()));
       }
-    builder.clone(*op, inside);
+    builder.clone(*op, inside)->removeAttr(kDeviceAttr);
   }
   YieldOp::create(builder, root->getLoc(), inside.lookup(root->getResult(0)));
   root->replaceAllUsesWith(fusion);

@@ -2,6 +2,7 @@
 
 #include "dialects/graph/ShapeRules.h"
 #include "passes/Passes.h"
+#include "passes/place/Devices.h"
 
 namespace ingot {
 #define GEN_PASS_DEF_SCHEDULE
@@ -9,28 +10,36 @@ namespace ingot {
 
 namespace {
 struct Schedule : impl::ScheduleBase<Schedule> {
-  explicit Schedule(const Target &target) : target(target) {}
+  explicit Schedule(Targets targets) : targets(targets) {}
 
-  void runOnOperation() override {
+  LogicalResult schedule(graph::FusionOp fusion) const {
+    auto device = size_t(placeOf(fusion));
+    if (device >= targets.size())
+      return fusion.emitOpError("is placed on a device that has no target");
     bool supported = true;
-    getOperation().walk([&](graph::TensorOp op) {
-      if (std::optional<std::string> reason = target.whyUnsupported(op)) {
-        graph::emitModelError(op) << "the target has no kernel: " << *reason;
+    for (Operation &op : fusion.getBody()->without_terminator())
+      if (std::optional<std::string> reason = targets[device]->whyUnsupported(&op)) {
+        graph::emitModelError(&op) << "the target has no kernel: " << *reason;
         supported = false;
       }
-    });
-    if (!supported)
-      return signalPassFailure();
-    getOperation().walk(
-        [&](graph::FusionOp fusion) { fusion.setScheduleAttr(target.schedule(fusion)); });
+    if (supported)
+      fusion.setScheduleAttr(targets[device]->schedule(fusion));
+    return success(supported);
   }
 
-  const Target &target;
+  void runOnOperation() override {
+    getOperation().walk([&](graph::FusionOp fusion) {
+      if (failed(schedule(fusion)))
+        signalPassFailure();
+    });
+  }
+
+  Targets targets;
 };
 } // namespace
 
-std::unique_ptr<Pass> createSchedule(const Target &target) {
-  return std::make_unique<Schedule>(target);
+std::unique_ptr<Pass> createSchedule(Targets targets) {
+  return std::make_unique<Schedule>(targets);
 }
 
 } // namespace ingot

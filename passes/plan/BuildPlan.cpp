@@ -3,6 +3,7 @@
 #include "dialects/graph/Locations.h"
 #include "dialects/graph/Signature.h"
 #include "passes/Passes.h"
+#include "passes/place/Devices.h"
 #include "passes/plan/Binders.h"
 
 #include "mlir/IR/IRMapping.h"
@@ -15,6 +16,8 @@ namespace ingot {
 using namespace plan;
 using graph::FusionOp;
 
+constexpr int64_t kHost = 0;
+
 static llvm::hash_code hashBody(FusionOp fusion) {
   llvm::hash_code hash = llvm::hash_value(fusion.getInputs().size());
   for (Operation &op : *fusion.getBody())
@@ -24,6 +27,17 @@ static llvm::hash_code hashBody(FusionOp fusion) {
                                           OperationEquivalence::ignoreHashValue,
                                           OperationEquivalence::IgnoreLocations));
   return hash;
+}
+
+/// The host, if anything there reads the input. The runtime then has no copy to make for it.
+static int64_t placeOfInput(Value input) {
+  auto placeOfUse = [](OpOperand &use) -> int64_t {
+    auto loop = dyn_cast<graph::WhileOp>(use.getOwner());
+    if (loop && use.getOperandNumber() > 0)
+      return placeOfResult(loop, use.getOperandNumber() - 1);
+    return placeOf(use.getOwner());
+  };
+  return input.use_empty() ? 0 : std::ranges::min(llvm::map_to_vector(input.getUses(), placeOfUse));
 }
 
 namespace {
@@ -39,8 +53,9 @@ public:
     for (const graph::Signature::Symbol &symbol : signature.symbols)
       SymbolOp::create(builder, function.getLoc(), symbol.name, symbol.min, symbol.max);
     for (auto [input, argument] : llvm::zip(signature.inputs, function.getArguments()))
-      buffers.map(argument, InputOp::create(builder, argument.getLoc(), BufferType::get(input.type),
-                                            input.name));
+      buffers.map(argument,
+                  InputOp::create(builder, argument.getLoc(),
+                                  BufferType::get(input.type, placeOfInput(argument)), input.name));
     // A fusion writes straight into the first output that returns its value.
     OperandRange returned = function.front().getTerminator()->getOperands();
     for (auto [index, value] : llvm::enumerate(returned))
@@ -50,17 +65,26 @@ public:
     if (hasFailed)
       return failure();
     for (auto [index, value] : llvm::enumerate(returned))
-      if (directOutputs.lookup_or(value, -1) != int64_t(index))
-        TransferOp::create(builder, value.getLoc(), buffers.lookup(value), output(index));
+      if (directOutputs.lookup_or(value, -1) != int64_t(index)) {
+        Value source = buffers.lookup(value);
+        TransferOp::create(builder, value.getLoc(), source, output(index, deviceOf(source)));
+      }
 
     // State changes last, so that a call that fails leaves it as it was.
     SmallVector<int64_t> variables;
     SmallVector<Value> values;
     for (graph::WriteStateOp write : function.getOps<graph::WriteStateOp>()) {
-      variables.push_back(stateVariable(write.getName()));
+      variables.push_back(
+          stateVariable(write.getName(), deviceOf(buffers.lookup(write.getValue()))));
       values.push_back(write.getValue());
     }
     assign(variables, values);
+
+    // A constant starts on the host, where nothing may read it.
+    program.walk([](WeightOp weight) {
+      if (weight.use_empty())
+        weight.erase();
+    });
     return success();
   }
 
@@ -92,9 +116,30 @@ private:
     }
   }
 
-  Value output(int64_t index) {
+  /// The buffer of `value` on `device`. A transfer stands in the value's own block, so that it
+  /// serves all later readers and is not repeated in a loop.
+  Value bufferOn(Value value, int64_t device) {
+    Value home = buffers.lookup(value);
+    if (deviceOf(home) == device)
+      return home;
+    Value &copy = copies[{home, device}];
+    if (copy)
+      return copy;
+    OpBuilder::InsertionGuard guard(builder);
+    if (builder.getBlock() != home.getParentBlock())
+      builder.setInsertionPoint(
+          home.getParentBlock()->findAncestorOpInBlock(*builder.getBlock()->getParentOp()));
+    auto type = BufferType::get(tensorOf(home), device);
+    if (auto weight = home.getDefiningOp<WeightOp>())
+      return copy = WeightOp::create(builder, value.getLoc(), type, weight.getValue());
+    copy = BufferOp::create(builder, value.getLoc(), type);
+    TransferOp::create(builder, value.getLoc(), home, copy);
+    return copy;
+  }
+
+  Value output(int64_t index, int64_t device) {
     const graph::Signature::Port &port = signature.outputs[index];
-    return OutputOp::create(builder, function.getLoc(), BufferType::get(port.type), index,
+    return OutputOp::create(builder, function.getLoc(), BufferType::get(port.type, device), index,
                             port.name);
   }
 
@@ -104,7 +149,7 @@ private:
   }
 
   void convert(graph::BindOp op) {
-    BindOp::create(builder, op.getLoc(), buffers.lookup(op.getValues()), op.getSymbols(),
+    BindOp::create(builder, op.getLoc(), bufferOn(op.getValues(), kHost), op.getSymbols(),
                    op.getWhat());
   }
 
@@ -112,20 +157,27 @@ private:
   // Control flow and state, whose values pass through variables
   //===--------------------------------------------------------------------===//
 
-  SmallVector<int64_t> newVariables(int64_t count) {
-    variableCount += count;
-    return llvm::to_vector(llvm::seq(variableCount - count, variableCount));
+  int64_t newVariable(int64_t device) {
+    variableDevices.push_back(device);
+    return variableDevices.size() - 1;
   }
 
-  int64_t stateVariable(StringRef name) {
-    auto [entry, isNew] = states.try_emplace(name, variableCount);
-    variableCount += isNew;
+  SmallVector<int64_t> variablesFor(Operation *op) {
+    return llvm::map_to_vector(llvm::seq(op->getNumResults()),
+                               [&](unsigned i) { return newVariable(placeOfResult(op, i)); });
+  }
+
+  int64_t stateVariable(StringRef name, int64_t device) {
+    auto [entry, isNew] = states.try_emplace(name);
+    if (isNew)
+      entry->second = newVariable(device);
     return entry->second;
   }
 
   /// The buffer of `value`, or a copy if writing one of `variables` but `except` would destroy it.
-  Value outOfReach(Value value, ArrayRef<int64_t> variables, std::optional<int64_t> except) {
-    Value buffer = buffers.lookup(value);
+  Value outOfReach(Value value, int64_t device, ArrayRef<int64_t> variables,
+                   std::optional<int64_t> except) {
+    Value buffer = bufferOn(value, device);
     std::optional<int64_t> home = variableOf(buffer);
     if (!home || home == except || !llvm::is_contained(variables, *home))
       return buffer;
@@ -138,7 +190,7 @@ private:
   void assign(ArrayRef<int64_t> variables, ValueRange values) {
     SmallVector<Value> sources;
     for (auto [variable, value] : llvm::zip_equal(variables, values))
-      sources.push_back(outOfReach(value, variables, variable));
+      sources.push_back(outOfReach(value, variableDevices[variable], variables, variable));
     for (auto [variable, source] : llvm::zip_equal(variables, sources))
       WriteOp::create(builder, source.getLoc(), variable, source);
   }
@@ -150,15 +202,14 @@ private:
       auto symbols = llvm::filter_to_vector(graph::shapeOf(value), [&](const Dim &extent) {
         return llvm::is_contained(graph::getBoundSymbols(owner), extent);
       });
-      buffers.map(value,
-                  ReadOp::create(builder, owner->getLoc(), BufferType::get(graph::typeOf(value)),
-                                 variable, symbols, state));
+      auto type = BufferType::get(graph::typeOf(value), variableDevices[variable]);
+      buffers.map(value, ReadOp::create(builder, owner->getLoc(), type, variable, symbols, state));
     }
   }
 
   void convert(graph::IfOp op) {
-    SmallVector<int64_t> variables = newVariables(op.getNumResults());
-    auto branch = IfOp::create(builder, op.getLoc(), buffers.lookup(op.getCondition()));
+    SmallVector<int64_t> variables = variablesFor(op);
+    auto branch = IfOp::create(builder, op.getLoc(), bufferOn(op.getCondition(), kHost));
     for (auto [from, to] : llvm::zip(op->getRegions(), branch->getRegions())) {
       builder.createBlock(&to);
       convertBlock(from.front());
@@ -171,9 +222,9 @@ private:
   }
 
   void convert(graph::WhileOp op) {
-    SmallVector<int64_t> variables = newVariables(op.getNumResults());
+    SmallVector<int64_t> variables = variablesFor(op);
     assign(variables, op.getInitial());
-    auto loop = WhileOp::create(builder, op.getLoc(), buffers.lookup(op.getCondition()));
+    auto loop = WhileOp::create(builder, op.getLoc(), bufferOn(op.getCondition(), kHost));
     builder.createBlock(&loop.getBodyRegion());
     Block &body = op.getBodyRegion().front();
     read(op, variables, body.getArguments());
@@ -181,7 +232,7 @@ private:
     if (hasFailed)
       return;
     OperandRange yielded = body.getTerminator()->getOperands();
-    Value condition = outOfReach(yielded.front(), variables, std::nullopt);
+    Value condition = outOfReach(yielded.front(), kHost, variables, std::nullopt);
     assign(variables, yielded.drop_front());
     ContinueOp::create(builder, op.getLoc(), condition);
     builder.setInsertionPointAfter(loop);
@@ -189,13 +240,15 @@ private:
   }
 
   void convert(graph::ReadStateOp op) {
-    read(op, stateVariable(op.getName()), op.getResult(), op.getNameAttr());
+    read(op, stateVariable(op.getName(), placeOf(op)), op.getResult(), op.getNameAttr());
   }
 
   void convert(graph::AppendOp op) {
-    buffers.map(Value(op), ExtendOp::create(builder, op.getLoc(), BufferType::get(op.getType()),
-                                            *variableOf(buffers.lookup(op.getBase())),
-                                            buffers.lookup(op.getMore())));
+    int64_t variable = *variableOf(buffers.lookup(op.getBase())),
+            device = variableDevices[variable];
+    buffers.map(Value(op),
+                ExtendOp::create(builder, op.getLoc(), BufferType::get(op.getType(), device),
+                                 variable, bufferOn(op.getMore(), device)));
   }
 
   //===--------------------------------------------------------------------===//
@@ -204,10 +257,11 @@ private:
 
   void convert(FusionOp fusion) {
     Value result = fusion;
+    int64_t device = placeOf(fusion);
     buffers.map(result, directOutputs.contains(result)
-                            ? output(directOutputs.at(result))
+                            ? output(directOutputs.at(result), device)
                             : BufferOp::create(builder, fusion.getLoc(),
-                                               BufferType::get(fusion.getType())));
+                                               BufferType::get(fusion.getType(), device)));
     if (fusion.getType().getNumElements() == 0)
       return;
     SmallVector<Attribute> origins;
@@ -215,13 +269,13 @@ private:
       if (graph::mayFault(&op))
         origins.push_back(builder.getStringAttr(graph::Origin::of(op.getLoc()).str()));
     auto inputs =
-        llvm::map_to_vector(fusion.getInputs(), [&](Value v) { return buffers.lookup(v); });
+        llvm::map_to_vector(fusion.getInputs(), [&](Value v) { return bufferOn(v, device); });
     LaunchOp::create(builder, fusion.getLoc(), kernelFor(fusion).getSymName(), inputs,
                      buffers.lookup(result), builder.getArrayAttr(origins));
   }
 
   KernelOp kernelFor(FusionOp fusion) {
-    SmallVector<KernelOp, 1> &candidates = kernels[hashBody(fusion)];
+    SmallVector<KernelOp, 1> &candidates = kernels[{placeOf(fusion), hashBody(fusion)}];
     for (KernelOp kernel : candidates)
       if (kernel.getScheduleAttr() == fusion.getScheduleAttr() &&
           OperationEquivalence::isRegionEquivalentTo(&kernel.getBodyRegion(),
@@ -246,10 +300,12 @@ private:
   OpBuilder builder;
   ProgramOp program;
   IRMapping buffers;
+  DenseMap<std::pair<Value, int64_t>, Value> copies;
   DenseMap<Value, int64_t> directOutputs;
   llvm::StringMap<int64_t> states;
-  DenseMap<llvm::hash_code, SmallVector<KernelOp, 1>> kernels;
-  int64_t kernelCount = 0, variableCount = 0;
+  DenseMap<std::pair<int64_t, llvm::hash_code>, SmallVector<KernelOp, 1>> kernels;
+  SmallVector<int64_t> variableDevices;
+  int64_t kernelCount = 0;
   bool hasFailed = false;
 };
 

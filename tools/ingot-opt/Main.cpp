@@ -1,8 +1,8 @@
 // The `ingot-opt` program: runs any of Ingot's passes on text.
 
+#include "lib/driver/Backends.h"
 #include "lib/driver/NativeEvaluator.h"
 #include "lib/driver/Pipeline.h"
-#include "lib/targets/cpu/CpuTarget.h"
 
 #include "mlir/Tools/mlir-opt/MlirOptMain.h"
 #include "mlir/Transforms/Passes.h"
@@ -11,8 +11,8 @@
 
 using namespace ingot;
 
-/// Registering a pass creates one, so there is a target before the options have chosen it.
-static std::optional<cpu::CpuTarget> target;
+/// Registering a pass creates one, so there are targets before the options have chosen them.
+static std::optional<driver::Backends> backends;
 namespace {
 /// LLD resets every option of the process when it links, the list of passes included.
 struct OptionKeepingEvaluator : driver::NativeEvaluator {
@@ -33,17 +33,21 @@ int main(int argc, char **argv) {
   llvm::ExitOnError orExit("ingot-opt: error: ");
   llvm::cl::opt<std::string> cpuName("cpu", llvm::cl::desc("The CPU that passes ask about"),
                                      llvm::cl::init("native"));
+  llvm::cl::opt<std::string> targetName("target", llvm::cl::desc("The preferred device"),
+                                        llvm::cl::init("cpu"));
+  llvm::cl::opt<std::string> gpuName("cuda-arch", llvm::cl::desc("The GPU that passes ask about"),
+                                     llvm::cl::init("sm_80"));
+  llvm::cl::opt<std::string> toolkit("cuda-toolkit", llvm::cl::desc("A folder, or none"));
   llvm::cl::opt<bool> reference("O0", llvm::cl::desc("Ask the reference path instead"));
 
   evaluator.words = ArrayRef(argv, argc);
-  target.emplace(orExit(cpu::Machine::baseline()), cpu::CpuTarget::Mode::Tuned);
-  registerPasses([] { return PassEnvironment{*target, evaluator}; });
+  backends = orExit(driver::Backends::choose({}, /*optimize=*/true));
+  registerPasses([] { return PassEnvironment{backends->all(), evaluator}; });
   registerCanonicalizerPass();
   registerCSEPass();
   DialectRegistry registry;
   driver::registerDialects(registry);
   auto [input, output] = registerAndParseCLIOptions(argc, argv, "Ingot's pass driver\n", registry);
-  target.emplace(orExit(cpu::Machine::named(cpuName)),
-                 reference ? cpu::CpuTarget::Mode::Reference : cpu::CpuTarget::Mode::Tuned);
+  backends = orExit(driver::Backends::choose({targetName, cpuName, gpuName, toolkit}, !reference));
   return asMainReturnCode(MlirOptMain(argc, argv, input, output, registry));
 }

@@ -15,7 +15,8 @@ using frontends::InputOptions;
 static constexpr std::pair<StringLiteral, Emit> kEmitNames[] = {
     {"module", Emit::Module}, {"exe", Emit::Executable}, {"imported", Emit::Imported},
     {"graph", Emit::Graph},   {"fused", Emit::Fused},    {"plan", Emit::Plan},
-    {"loops", Emit::Loops},   {"llvm", Emit::Llvm},      {"asm", Emit::Asm}};
+    {"loops", Emit::Loops},   {"llvm", Emit::Llvm},      {"asm", Emit::Asm},
+    {"ptx", Emit::Ptx}};
 
 static bool parseSize(StringRef text, int64_t &size) {
   return !text.getAsInteger(10, size) && size >= 0;
@@ -89,11 +90,20 @@ static std::string findRunner() {
 
 int compileCommand(Arguments arguments) {
   driver::CompileOptions options{.runner = findRunner(), .compilerVersion = ingot_version()};
-  std::string emit = "module", target = "cpu";
+  std::string emit = "module";
+  driver::TargetOptions &targets = options.targets;
   std::vector<std::string> forms;
   for (auto [name, form] : kEmitNames)
     forms.push_back(name.str());
   bool reference = false;
+  std::string needsCuda;
+  auto forCuda = [&](const char *name, std::string &value) {
+    return [&needsCuda, name, &value](const std::string &text) {
+      needsCuda = name;
+      value = text;
+      return absl::OkStatus();
+    };
+  };
 
   CommandLine line("ingot compile", "Compiles a model to native code.");
   line.positional("MODEL", "An ONNX file, or text in the graph dialect", options.model);
@@ -101,8 +111,17 @@ int compileCommand(Arguments arguments) {
       .required();
   line.choice("--emit", forms,
               "A module (default), a standalone executable, or the text of one stage", emit);
-  line.choice("--target", {"cpu"}, "The device to run on", target);
-  line.option("--cpu", "NAME", "The CPU to run on, such as x86-64-v3; default native", options.cpu);
+  line.choice("--target", {"cpu", "cuda"},
+              "The device to run on; what it cannot run stays on the CPU", targets.target);
+  line.flag("--strict", "Refuse a model of which anything would stay on the CPU",
+            options.pipeline.strict);
+  line.option("--cpu", "NAME", "The CPU to run on, such as x86-64-v3; default native", targets.cpu);
+  line.option("--cuda-arch", "sm_90",
+              "The oldest GPU to run on, and the one to tune for; default sm_80",
+              forCuda("--cuda-arch", targets.cudaArch));
+  line.option("--cuda-toolkit", "DIR|none",
+              "Where ptxas and libdevice are; default CUDA_HOME or the PATH",
+              forCuda("--cuda-toolkit", targets.cudaToolkit));
   line.option("--shape", "NAME=1x3x224x224", "Fix the shape of an input",
               [&](const std::string &text) { return parseShape(text, options.inputs); })
       .repeated();
@@ -116,7 +135,7 @@ int compileCommand(Arguments arguments) {
               "Feed outputs back as inputs, inside the context; * matches any text",
               [&](const std::string &text) { return parseState(text, options.pipeline); })
       .repeated();
-  line.choice("--precision", {"f32", "f16", "bf16"},
+  line.choice("--precision", {"f32", "tf32", "f16", "bf16"},
               "The type of weights and of the operands of products", options.pipeline.precision);
   line.flag("-O0", "Use the reference path: each op alone, in plain loops", reference);
   line.flag("--print-locations", "Show where each op came from, in the stages up to plan",
@@ -124,6 +143,15 @@ int compileCommand(Arguments arguments) {
   if (std::optional<int> status = line.parse(arguments))
     return *status;
 
+  targets.tf32 = options.pipeline.precision == "tf32";
+  if (targets.tf32) {
+    options.pipeline.precision = "f32";
+    needsCuda = "--precision tf32";
+  }
+  if (emit == "ptx")
+    needsCuda = "--emit ptx";
+  if (!needsCuda.empty() && targets.target != "cuda")
+    return line.usageError(needsCuda + " needs --target cuda");
   options.pipeline.optimize = !reference;
   options.emit = llvm::find_if(kEmitNames, [&](auto entry) { return entry.first == emit; })->second;
   return driver::compile(options) ? kExitSuccess : kExitFailure;

@@ -2,6 +2,7 @@
 
 #include "lib/targets/common/Elements.h"
 #include "lib/targets/common/Elementwise.h"
+#include "lib/targets/common/Geometry.h"
 #include "lib/targets/common/Numbers.h"
 #include "lib/targets/common/Reductions.h"
 
@@ -90,19 +91,28 @@ static Shape forwardIndex(Value operand, Operation *user, ArrayRef<Dim> index) {
 
 Elements::Elements(Emitter &e, Block &body, ArrayRef<Value> inputs, Value output,
                    FaultHandler onFault)
-    : e(e), body(body), inputs(inputs), output(output), onFault(std::move(onFault)) {
-  Operation *anchor = findAnchor(body);
-  leading = anchor ? anchor->getResult(0) : body.getTerminator()->getOperand(0);
-}
+    : e(e), body(body), inputs(inputs), output(output), onFault(std::move(onFault)),
+      leading(leaderOf(body)) {}
 
 Buffer Elements::memoryBehind(Value tensor) const {
   while (Operation *view = tensor.getDefiningOp())
     tensor = view->getOperand(0);
-  return {inputs[cast<BlockArgument>(tensor).getArgNumber()], elementOf(tensor)};
+  return {inputs[cast<BlockArgument>(tensor).getArgNumber()], elementOf(tensor),
+          e.traits.alignment};
+}
+
+std::optional<Buffer> Elements::locate(Value tensor, ArrayRef<Dim> index) {
+  if (Operation *op = tensor.getDefiningOp())
+    return op->hasTrait<View>() ? locate(op->getOperand(0), viewedIndex(op, index)) : std::nullopt;
+  Dim position = linearize(index, shapeOf(tensor));
+  int64_t width = e.widthOf(position);
+  if (width == 1 || position.strideOf(e.lane(width)) != Dim(1))
+    return std::nullopt;
+  return e.advance(memoryBehind(tensor), e.atLane(position, 0)[0]);
 }
 
 Buffer Elements::outputMemory() const {
-  return {output, elementOf(body.getTerminator()->getOperand(0))};
+  return {output, elementOf(body.getTerminator()->getOperand(0)), e.traits.alignment};
 }
 
 void Elements::finish(ArrayRef<Dim> index, Value element) {

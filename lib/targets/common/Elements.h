@@ -32,12 +32,14 @@ public:
   Value at(Value tensor, ArrayRef<Dim> index);
   /// The memory of the input that `tensor` is a view of.
   Buffer memoryBehind(Value tensor) const;
+  /// Where the vector at `index` starts, if its lanes are neighbours in the memory of an input.
+  std::optional<Buffer> locate(Value tensor, ArrayRef<Dim> index);
 
   Buffer outputMemory() const;
   /// Element `index` of `indices` as an i64 in [0, extent). One out of range is a fault of `op`.
   Value checkedIndex(Operation *op, Value indices, ArrayRef<Dim> index, const Dim &extent);
 
-  /// The value whose index space a generator covers: the anchor's result, or else the kernel's.
+  /// As `leaderOf` finds it.
   Value leader() const { return leading; }
   /// Stores what becomes of the leader's element at `index`.
   void finish(ArrayRef<Dim> index, Value element);

@@ -29,8 +29,47 @@ Dim Emitter::variable(Value value, std::optional<Dim> extent) {
   return dim;
 }
 
+/// No step in computing `dim` has a larger magnitude. Infinite where a symbol has a say.
+static double magnitude(const Dim &dim) {
+  double sum = std::abs(double(dim.constant()));
+  for (const Dim::Term &term : dim.terms()) {
+    double factor = std::abs(double(term.coefficient));
+    for (const Dim::AtomRef &atom : term.atoms) {
+      double bound = atom->extent ? magnitude(*atom->extent) : HUGE_VAL;
+      if (!atom->isLeaf())
+        bound = std::max(magnitude(atom->lhs), magnitude(atom->rhs));
+      if (atom->kind == Kind::FloorDiv && atom->rhs.isConstant() && bound < INT32_MAX)
+        bound = std::ceil(bound / double(atom->rhs.constant()));
+      factor *= std::max(bound, 1.0);
+    }
+    sum += factor;
+  }
+  return sum;
+}
+
+Type Emitter::indexType(ArrayRef<Dim> dims) const {
+  auto fits = [](const Dim &dim) { return magnitude(dim) < INT32_MAX; };
+  return traits.narrowsIndices && llvm::all_of(dims, fits) ? builder.getI32Type() : i64();
+}
+
+Value Emitter::resize(Value index, Type type) {
+  if (index.getType() == type)
+    return index;
+  return type == i64() ? Value(create<arith::ExtSIOp>(type, index))
+                       : create<arith::TruncIOp>(type, index);
+}
+
 Dim Emitter::pin(const Dim &dim, std::optional<Dim> extent) {
+  if (!extent && indexType(dim) != i64())
+    extent = int64_t(magnitude(dim)) + 1;
   return dim.isConstant() ? dim : variable(value(dim), std::move(extent));
+}
+
+Shape Emitter::pinAxes(const Dim &position, ArrayRef<Dim> shape) {
+  Shape index = delinearize(position, shape);
+  for (auto [i, extent] : llvm::zip_equal(index, shape))
+    i = pin(i, extent);
+  return index;
 }
 
 Dim Emitter::lane(int64_t width) {
@@ -51,23 +90,40 @@ Shape Emitter::atLane(ArrayRef<Dim> index, const Dim &which) {
   return llvm::map_to_vector<4>(index, [&](const Dim &d) { return d.substitute(variable, which); });
 }
 
-Value Emitter::atomValue(const Dim::AtomRef &atom) {
+Value Emitter::atomValue(const Dim::AtomRef &atom, Type type) {
   Value &known = computed[Dim::of(atom)];
   if (atom->isLeaf() || (known && isVisible(known)))
-    return known;
-  Value lhs = value(atom->lhs);
+    return resize(known, type);
+  Value lhs = compute(atom->lhs, type);
   if (atom->kind != Kind::FloorDiv)
-    return known = atom->kind == Kind::Min ? binary<arith::MinSIOp>(lhs, value(atom->rhs))
-                                           : binary<arith::MaxSIOp>(lhs, value(atom->rhs));
+    return known = atom->kind == Kind::Min ? binary<arith::MinSIOp>(lhs, compute(atom->rhs, type))
+                                           : binary<arith::MaxSIOp>(lhs, compute(atom->rhs, type));
   // The extent of an empty tensor must not trap as a divisor.
-  Value rhs = value(maxOf(atom->rhs, 1));
+  Value rhs = compute(maxOf(atom->rhs, 1), type);
   return known = atom->lhs.isProvablyNonNegative() ? binary<arith::DivUIOp>(lhs, rhs)
                                                    : binary<arith::FloorDivSIOp>(lhs, rhs);
 }
 
-Value Emitter::value(const Dim &dim) {
+Value Emitter::compute(const Dim &dim, Type type) {
   if (dim.isConstant())
-    return integer(dim.constant(), i64());
+    return integer(dim.constant(), type);
+  // The constant comes last, where it folds into an addressing mode.
+  if (dim.constant() != 0)
+    return add(compute(dim - dim.constant(), type), integer(dim.constant(), type));
+  if (auto known = computed.find(dim); known != computed.end() && isVisible(known->second))
+    return resize(known->second, type);
+  Type own = type == i64() ? indexType(dim) : type;
+  Value sum;
+  for (const Dim::Term &term : dim.terms()) {
+    Value factor = term.coefficient == 1 ? Value() : integer(term.coefficient, own);
+    for (const Dim::AtomRef &atom : term.atoms)
+      factor = factor ? mul(factor, atomValue(atom, own)) : atomValue(atom, own);
+    sum = sum ? add(sum, factor) : factor;
+  }
+  return resize(computed[dim] = sum, type);
+}
+
+Value Emitter::value(const Dim &dim) {
   if (int64_t width = widthOf(dim); width > 1) {
     auto type = VectorType::get({width}, i64());
     auto steps = DenseIntElementsAttr::get(type, llvm::to_vector(llvm::seq<int64_t>(width)));
@@ -75,26 +131,17 @@ Value Emitter::value(const Dim &dim) {
       return add(mul(constant(steps), value(*stride)), value(atLane(dim, 0)[0]));
     return perLane(dim, i64(), [&](Shape scalar) { return value(scalar[0]); });
   }
-  // The constant comes last, where it folds into an addressing mode.
-  if (dim.constant() != 0)
-    return add(value(dim - dim.constant()), value(dim.constant()));
-  if (auto known = computed.find(dim); known != computed.end() && isVisible(known->second))
-    return known->second;
-  Value sum;
-  for (const Dim::Term &term : dim.terms()) {
-    Value factor = term.coefficient == 1 ? Value() : value(term.coefficient);
-    for (const Dim::AtomRef &atom : term.atoms)
-      factor = factor ? mul(factor, atomValue(atom)) : atomValue(atom);
-    sum = sum ? add(sum, factor) : factor;
-  }
-  return computed[dim] = sum;
+  return compute(dim, i64());
 }
 
 Value Emitter::isInside(ArrayRef<Dim> index, ArrayRef<Dim> extents) {
   Value inside;
   for (auto [i, extent] : llvm::zip_equal(index, extents))
-    if (!i.isProvablyNonNegative() || !provablyLess(i, extent))
-      inside = both(inside, compare(arith::CmpIPredicate::ult, value(i), value(extent)));
+    if (!i.isProvablyNonNegative() || !provablyLess(i, extent)) {
+      Type type = indexType({i, extent});
+      Value place = compute(i, type);
+      inside = both(inside, compare(arith::CmpIPredicate::ult, place, compute(extent, type)));
+    }
   return inside;
 }
 
@@ -108,7 +155,7 @@ bool Emitter::isVisible(Value value) const {
 
 Values Emitter::emitFor(Value begin, Value end, const Dim &total, const Values &carried,
                         function_ref<Values(Dim, Values)> body) {
-  auto op = create<scf::ForOp>(begin, end, value(1), carried,
+  auto op = create<scf::ForOp>(begin, end, integer(1, end.getType()), carried,
                                [](OpBuilder &, Location, Value, ValueRange) {});
   OpBuilder::InsertionGuard guard(builder);
   builder.setInsertionPointToEnd(op.getBody());
@@ -121,7 +168,9 @@ Values Emitter::loop(const Dim &count, Values carried, function_ref<Values(Dim, 
     return carried;
   if (count == 1)
     return body(0, carried);
-  return emitFor(value(0), value(count), count, carried, body);
+  Type type = indexType(count);
+  Value begin = integer(0, type);
+  return emitFor(begin, compute(count, type), count, carried, body);
 }
 
 void Emitter::loop(const Dim &count, function_ref<void(Dim)> body) {
@@ -215,9 +264,15 @@ Value Emitter::perLane(ArrayRef<Dim> index, Type type, function_ref<Value(Shape)
 Type Emitter::pointerType() const { return LLVM::LLVMPointerType::get(builder.getContext()); }
 
 Buffer Emitter::advance(Buffer buffer, const Dim &position) {
-  if (position != 0)
-    buffer.address = create<LLVM::GEPOp>(pointerType(), storageType(buffer.element), buffer.address,
-                                         ValueRange(value(position)));
+  if (position == 0)
+    return buffer;
+  buffer.address = create<LLVM::GEPOp>(buffer.address.getType(), storageType(buffer.element),
+                                       buffer.address, ValueRange(value(position)));
+  uint64_t multiples = position.constant();
+  for (const Dim::Term &term : position.terms())
+    multiples |= uint64_t(term.coefficient);
+  buffer.alignment = llvm::MinAlign(
+      buffer.alignment, multiples * (storageType(buffer.element).getIntOrFloatBitWidth() / 8));
   return buffer;
 }
 
@@ -226,13 +281,14 @@ Value Emitter::load(Buffer buffer, const Dim &position) {
   Type scalar = storageType(buffer.element);
   Type type = width == 1 ? scalar : VectorType::get({width}, scalar);
   auto loadLane = [&](Type what, int64_t which) -> Value {
-    return create<LLVM::LoadOp>(what, advance(buffer, atLane(position, which)[0]).address, 1);
+    Buffer place = advance(buffer, atLane(position, which)[0]);
+    return create<LLVM::LoadOp>(what, place.address, place.alignment);
   };
   if (width == 1 || position.strideOf(lane(width)) == Dim(1))
     return fromStorage(*this, loadLane(type, 0), buffer.element);
   auto parts =
       llvm::map_to_vector(llvm::seq(width), [&](int64_t i) { return loadLane(scalar, i); });
-  return fromStorage(*this, create<vector::FromElementsOp>(type, parts), buffer.element);
+  return fromStorage(*this, vectorOf(parts), buffer.element);
 }
 
 Value Emitter::loadRepeated(Buffer buffer, const Dim &position, int64_t width) {
@@ -246,7 +302,8 @@ void Emitter::store(Buffer buffer, const Dim &position, Value value) {
   int64_t width = widthOf(position);
   Value stored = splat(toStorage(*this, value, buffer.element), width);
   auto storeLane = [&](Value what, int64_t which) {
-    create<LLVM::StoreOp>(what, advance(buffer, atLane(position, which)[0]).address, 1);
+    Buffer place = advance(buffer, atLane(position, which)[0]);
+    create<LLVM::StoreOp>(what, place.address, place.alignment);
   };
   if (width == 1 || position.strideOf(lane(width)) == Dim(1))
     return storeLane(stored, 0);
@@ -290,6 +347,21 @@ Value Emitter::splat(Value value, int64_t width) {
   if (width == 1 || widthOf(value) > 1)
     return value;
   return create<vector::BroadcastOp>(VectorType::get({width}, value.getType()), value);
+}
+
+Value Emitter::vectorOf(ArrayRef<Value> scalars) {
+  if (scalars.size() == 1)
+    return scalars[0];
+  auto type = VectorType::get({int64_t(scalars.size())}, scalars[0].getType());
+  return create<vector::FromElementsOp>(type, scalars);
+}
+
+Values Emitter::lanesOf(Value value) {
+  if (widthOf(value) == 1)
+    return {value};
+  return llvm::map_to_vector(llvm::seq(widthOf(value)), [&](int64_t i) -> Value {
+    return create<vector::ExtractOp>(value, i);
+  });
 }
 
 Values Emitter::toOneWidth(Values operands) {

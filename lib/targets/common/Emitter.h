@@ -29,6 +29,18 @@ using Values = SmallVector<Value>;
 struct Buffer {
   Value address;
   Type element;
+  /// A power of two that divides the address.
+  int64_t alignment = 1;
+};
+
+/// What emitted code may take for granted about the machine.
+struct Traits {
+  /// Whether it has instructions that convert between f32 and f16, and between f32 and bf16.
+  bool convertsHalves = false, convertsBfloats = false;
+  /// Whether 64-bit arithmetic is slow, so that an index is computed in 32 bits where it must fit.
+  bool narrowsIndices = false;
+  /// Of a kernel's inputs and output.
+  int64_t alignment = 1;
 };
 
 /// The dialects that emitted code is made of.
@@ -36,7 +48,8 @@ void loadEmitterDialects(MLIRContext &context);
 
 class Emitter {
 public:
-  Emitter(OpBuilder &builder, Location location) : builder(builder), location(location) {}
+  Emitter(OpBuilder &builder, Location location, Traits traits = {})
+      : builder(builder), traits(traits), location(location) {}
 
   template <typename Op, typename... Arguments>
   Op create(Arguments &&...arguments) {
@@ -74,6 +87,8 @@ public:
   Value value(const Dim &dim);
   /// Whether each of `index`, which has no lanes, lies in [0, extent). Null if provably so.
   Value isInside(ArrayRef<Dim> index, ArrayRef<Dim> extents);
+  /// The index of `position` in `shape`, with each axis pinned.
+  Shape pinAxes(const Dim &position, ArrayRef<Dim> shape);
 
   //===--------------------------------------------------------------------===//
   // Control flow
@@ -107,7 +122,7 @@ public:
   bool isVisible(Value value) const;
 
   //===--------------------------------------------------------------------===//
-  // Memory. Nothing needs to be aligned.
+  // Memory. An access is as aligned as its buffer and its position prove it to be.
   //===--------------------------------------------------------------------===//
 
   Buffer advance(Buffer buffer, const Dim &position);
@@ -129,6 +144,9 @@ public:
   Value number(double value, Value like);
   Value integer(int64_t value, Type type) { return constant(builder.getIntegerAttr(type, value)); }
   Value splat(Value value, int64_t width);
+  /// The vector of some scalars, and the reverse. A single scalar stays one.
+  Value vectorOf(ArrayRef<Value> scalars);
+  Values lanesOf(Value value);
   static int64_t widthOf(Value value);
   /// `element`, or a vector of it as wide as `like`.
   static Type shapedLike(Type element, Value like);
@@ -154,8 +172,7 @@ public:
   Type pointerType() const;
 
   OpBuilder &builder;
-  /// Whether the machine has instructions that convert between f16 and f32.
-  bool convertsHalves = false;
+  const Traits traits;
 
 private:
   template <typename FloatOp, typename IntegerOp>
@@ -164,7 +181,11 @@ private:
                                                    : binary<IntegerOp>(a, b);
   }
   Values toOneWidth(Values operands);
-  Value atomValue(const Dim::AtomRef &atom);
+  /// i32 if the machine prefers it and no step towards any of `dims` can overflow it, else i64.
+  Type indexType(ArrayRef<Dim> dims) const;
+  Value resize(Value index, Type type);
+  Value compute(const Dim &dim, Type type);
+  Value atomValue(const Dim::AtomRef &atom, Type type);
   Values emitFor(Value begin, Value end, const Dim &total, const Values &carried,
                  function_ref<Values(Dim, Values)> body);
 

@@ -86,12 +86,16 @@ static Value narrowToBfloat(Emitter &e, Value value) {
                   bits.roundOff(bits.of(value), 16));
 }
 
+static bool machineConverts(const Emitter &e, Type narrow) {
+  return narrow.isF16() ? e.traits.convertsHalves : e.traits.convertsBfloats;
+}
+
 Value fromStorage(Emitter &e, Value stored, Type element) {
   if (isBool(element))
     return e.compare(CmpIPredicate::ne, stored, e.number(0, stored));
   if (!isNarrowFloat(element))
     return stored;
-  if (element.isF16() && e.convertsHalves) {
+  if (machineConverts(e, element)) {
     Value half = e.create<arith::BitcastOp>(Emitter::shapedLike(element, stored), stored);
     return e.create<arith::ExtFOp>(Emitter::shapedLike(registerType(element), stored), half);
   }
@@ -107,7 +111,7 @@ Value toStorage(Emitter &e, Value value, Type element) {
     return e.create<arith::ExtUIOp>(type, value);
   if (!isNarrowFloat(element))
     return value;
-  if (element.isF16() && e.convertsHalves)
+  if (machineConverts(e, element))
     return e.create<arith::BitcastOp>(
         type, e.create<arith::TruncFOp>(Emitter::shapedLike(element, value), value));
   return e.create<arith::TruncIOp>(type, element.isF16() ? narrowToHalf(e, value)

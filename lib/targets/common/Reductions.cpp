@@ -73,7 +73,7 @@ Value finishReduction(Emitter &e, Operation *op, Value total, Value count) {
 
 static ElementMap defineSoftmax(Emitter &e, Type element, Row &row) {
   Value largest = row.reduce({Combiner::Max, element}, [](Value x) { return x; }, /*keep=*/false);
-  auto exponential = [&](Value x) { return e.create<math::ExpOp>(e.sub(x, largest)); };
+  auto exponential = [&e, largest](Value x) { return e.create<math::ExpOp>(e.sub(x, largest)); };
   Value sum = row.reduce({Combiner::Sum, element}, exponential, /*keep=*/true);
   Value scale = e.div(e.number(1, sum), sum);
   return [&e, scale](Value x) { return e.mul(x, scale); };

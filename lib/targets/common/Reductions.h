@@ -30,12 +30,13 @@ Value finishReduction(Emitter &e, Operation *op, Value total, Value count);
 
 using ElementMap = std::function<Value(Value)>;
 
-/// One row of a softmax's or a norm's input, which its generator keeps in memory of its own.
+/// One row of a softmax's or a norm's input, which its generator stores or reads again.
 class Row {
 public:
   virtual ~Row() = default;
   virtual Dim length() const = 0;
   /// Combines what `map` makes of each element, which replaces that element if `keep` is set.
+  /// Such a map stays valid for as long as the row.
   virtual Value reduce(Combiner combiner, const ElementMap &map, bool keep) = 0;
 };
 

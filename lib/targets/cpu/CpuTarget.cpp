@@ -37,9 +37,8 @@ FailureOr<LaunchShape> CpuTarget::generate(plan::KernelOp op, OpBuilder &builder
   if (!chosen)
     return op.emitOpError("has no schedule for the CPU");
   OpBuilder::InsertionGuard guard(builder);
-  Kernel kernel(op, *chosen, builder);
-  kernel.e.convertsHalves =
-      llvm::is_contained(machine.features, "f16c") || machine.triple.isAArch64();
+  bool convertsHalves = llvm::is_contained(machine.features, "f16c") || machine.triple.isAArch64();
+  Kernel kernel(op, *chosen, builder, {.convertsHalves = convertsHalves});
   switch (chosen->generator) {
   case Generator::Loops:
     return generateLoops(kernel);

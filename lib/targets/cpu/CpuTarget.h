@@ -18,6 +18,7 @@ public:
 
   CpuTarget(Machine machine, Mode mode) : machine(std::move(machine)), mode(mode) {}
 
+  StringRef name() const override { return "cpu"; }
   std::optional<std::string> whyUnsupported(Operation *op) const override;
   Layout chooseLayout(Operation *anchor) const override;
   DictionaryAttr schedule(graph::FusionOp fusion) const override;

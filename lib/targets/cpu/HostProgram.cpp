@@ -24,15 +24,27 @@ static std::string located(Operation *op, const Twine &text) {
   return prefixed(graph::Origin::of(op->getLoc()).str(), text.str());
 }
 
+static SmallVector<StringRef> hostKernelNames(ArrayRef<GeneratedKernel> kernels) {
+  SmallVector<StringRef> names;
+  for (const GeneratedKernel &kernel : kernels)
+    if (kernel.device == abi::kHostDevice)
+      names.push_back(KernelOp(kernel.op).getSymName());
+  return names;
+}
+
 namespace {
 class ProgramEmitter {
 public:
   ProgramEmitter(ProgramOp program, ArrayRef<GeneratedKernel> kernels, OpBuilder &builder)
-      : kernels(kernels), e(builder, program.getLoc()),
-        host(e, llvm::map_to_vector(kernels, [](GeneratedKernel k) { return k.op.getSymName(); })) {
-    for (auto [number, kernel] : llvm::enumerate(kernels))
-      kernelNumbers[KernelOp(kernel.op).getSymName()] = number;
-    weights = host.callForAddress(INGOT_WORD(Services, weights), {e.value(abi::kHostDevice)});
+      : e(builder, program.getLoc()), host(e, hostKernelNames(kernels)) {
+    DenseMap<int64_t, int64_t> counts;
+    for (const GeneratedKernel &kernel : kernels)
+      numbered[KernelOp(kernel.op).getSymName()] = {&kernel, counts[kernel.device]++};
+    program.walk([&](WeightOp weight) {
+      Value &start = weights[deviceOf(weight)];
+      if (!start)
+        start = host.callForAddress(INGOT_WORD(Services, weights), {e.value(deviceOf(weight))});
+    });
     emitBlock(*program.getBody());
     host.finish();
   }
@@ -143,12 +155,13 @@ private:
   }
 
   void emit(WeightOp op) {
-    auto [known, isNew] = weightOffsets.try_emplace(op.getValue(), data.weightBytes);
+    HostData::Weights &stored = data.weights[deviceOf(op)];
+    auto [known, isNew] = weightOffsets.try_emplace({deviceOf(op), op.getValue()}, stored.bytes);
     if (isNew) {
-      data.weights.push_back({data.weightBytes, op.getValue()});
-      data.weightBytes += roundUp(tensorOf(op).getByteSize(), abi::kAlignment).constant();
+      stored.pieces.push_back({stored.bytes, op.getValue()});
+      stored.bytes += roundUp(tensorOf(op).getByteSize(), abi::kAlignment).constant();
     }
-    addresses[op] = offsetBy(weights, known->second);
+    addresses[op] = offsetBy(weights.at(deviceOf(op)), known->second);
   }
 
   void emit(ArenaOp op) {
@@ -172,9 +185,9 @@ private:
   }
 
   void emit(LaunchOp op) {
-    int64_t number = kernelNumbers.at(op.getKernel());
-    KernelOp kernel = kernels[number].op;
-    const LaunchShape &shape = kernels[number].shape;
+    auto [generated, number] = numbered.at(op.getKernel());
+    KernelOp kernel = generated->op;
+    const LaunchShape &shape = generated->shape;
     Value scratchBytes = checkedSize(op, shape.scratchBytes);
     Values words{e.value(data.messages.size())};
     for (Value buffer : op.getOperands())
@@ -187,6 +200,8 @@ private:
       if (graph::mayFault(&inner)) {
         auto [before, after] = codegen::describeFault(&inner);
         data.messages.push_back({prefixed((*origin++).str(), before), after});
+        if (generated->device != abi::kHostDevice)
+          mayHaveFaulted.insert(generated->device);
       }
 
     std::pair<int64_t, Value> fields[] = {
@@ -275,6 +290,7 @@ private:
   }
 
   void checkState(ReadOp op, Value words) {
+    stateVariables.insert(op.getVariable());
     std::string state = ("state '" + *op.getState() + "'").str();
     for (const Dim &symbol : op.getSymbols())
       sources.try_emplace(*symbol.asSymbol(), "the size of " + state);
@@ -295,6 +311,10 @@ private:
   }
 
   void emit(WriteOp op) {
+    // A call that fails must leave the state as it was, so any fault has to be known by now.
+    if (stateVariables.contains(op.getVariable()))
+      for (int64_t device : std::exchange(mayHaveFaulted, {}))
+        host.call(INGOT_WORD(Services, wait), e.value(device));
     Value value = op.getValue();
     if (variableOf(value) != int64_t(op.getVariable()))
       copy(value, deviceOf(value), elementsOf(op, op.getVariable(), value));
@@ -304,15 +324,17 @@ private:
       e.storeWord(words, 1 + axis, e.value(extent));
   }
 
-  ArrayRef<GeneratedKernel> kernels;
   Emitter e;
   HostFunction host;
-  llvm::StringMap<int64_t> kernelNumbers;
+  /// Each kernel, with its number among those of its device.
+  llvm::StringMap<std::pair<const GeneratedKernel *, int64_t>> numbered;
   /// For each symbol, what gives it its value.
   llvm::StringMap<std::string> sources;
   DenseMap<Value, Value> addresses;
-  DenseMap<Attribute, int64_t> weightOffsets;
-  Value weights;
+  DenseMap<std::pair<int64_t, Attribute>, int64_t> weightOffsets;
+  /// Where each device's weights start.
+  DenseMap<int64_t, Value> weights;
+  std::set<int64_t> stateVariables, mayHaveFaulted;
   int64_t symbols = 0, inputs = 0, arenas = 0;
 };
 } // namespace

@@ -5,10 +5,13 @@
 
 #include "lib/targets/Target.h"
 
+#include <map>
+
 namespace ingot::cpu {
 
 struct GeneratedKernel {
   plan::KernelOp op;
+  int64_t device = 0;
   LaunchShape shape;
 };
 
@@ -18,14 +21,18 @@ struct HostData {
     int64_t offset;
     ElementsAttr value;
   };
-  SmallVector<Weight> weights;
-  int64_t weightBytes = 0;
+  struct Weights {
+    SmallVector<Weight> pieces;
+    int64_t bytes = 0;
+  };
+  /// For each device that has any.
+  std::map<int64_t, Weights> weights;
   /// Pieces of text, with a run-time value between each two.
   std::vector<std::vector<std::string>> messages;
 };
 
 /// Emits `abi::Program` and its `run` function at `builder`, for a program whose memory is planned.
-/// The kernels are only declared.
+/// The host's kernels are only declared. Those of each device are numbered in their order here.
 HostData emitHostProgram(plan::ProgramOp program, ArrayRef<GeneratedKernel> kernels,
                          OpBuilder &builder);
 

@@ -1,6 +1,7 @@
 // A CPU kernel's side of the ABI: its arguments, its tasks, its scratch memory and its faults.
 
 #include "lib/targets/cpu/Kernel.h"
+#include "lib/targets/common/KernelWords.h"
 #include "runtime/Abi.h"
 
 namespace ingot::cpu {
@@ -29,30 +30,16 @@ static LLVM::LLVMFuncOp defineKernel(OpBuilder &builder, plan::KernelOp op) {
   return function;
 }
 
-Kernel::Kernel(plan::KernelOp op, const Schedule &schedule, OpBuilder &builder)
-    : schedule(schedule), anchor(graph::findAnchor(*op.getBody())), e(builder, op.getLoc()),
+Kernel::Kernel(plan::KernelOp op, const Schedule &schedule, OpBuilder &builder,
+               codegen::Traits traits)
+    : schedule(schedule), anchor(graph::findAnchor(*op.getBody())), e(builder, op.getLoc(), traits),
       function(defineKernel(builder, op)), elements(readArguments(op)) {}
 
 codegen::Elements Kernel::readArguments(plan::KernelOp op) {
-  int64_t next = 0;
-  auto read = [&](Type type) { return e.loadWord(function.getArgument(Words), next++, type); };
-  Value firstMessage = read(e.i64());
-  Values inputs(op.getBody()->getNumArguments());
-  for (Value &input : inputs)
-    input = read(e.pointerType());
-  Value output = read(e.pointerType());
-  for (const std::string &symbol : plan::getKernelSymbols(op))
-    e.bindSymbol(symbol, read(e.i64()));
-
-  auto onFault = [this, firstMessage](int64_t ordinal, Value value) {
-    static_assert(offsetof(abi::Fault, message) == 0 && offsetof(abi::Fault, value) == 8);
-    Value fault = function.getArgument(Fault);
-    Value swap = e.create<LLVM::AtomicCmpXchgOp>(
-        fault, e.value(0), e.add(firstMessage, e.value(ordinal + 1)),
-        LLVM::AtomicOrdering::monotonic, LLVM::AtomicOrdering::monotonic);
-    e.when(e.create<LLVM::ExtractValueOp>(swap, 1), [&] { e.storeWord(fault, 1, value); });
+  auto word = [&](int64_t i, bool isAddress) {
+    return e.loadWord(function.getArgument(Words), i, isAddress ? e.pointerType() : e.i64());
   };
-  return {e, *op.getBody(), inputs, output, onFault};
+  return codegen::readKernelWords(e, op, word, function.getArgument(Fault));
 }
 
 Buffer Kernel::scratch(Type element, const Dim &count) {
@@ -63,12 +50,8 @@ Buffer Kernel::scratch(Type element, const Dim &count) {
 
 LaunchShape Kernel::forEachTask(ArrayRef<Dim> grid, int64_t work, function_ref<void(Shape)> task) {
   Dim tasks = product(grid);
-  e.loop(function.getArgument(Begin), function.getArgument(End), tasks, [&](const Dim &number) {
-    Shape index = delinearize(number, grid);
-    for (auto [i, extent] : llvm::zip_equal(index, grid))
-      i = e.pin(i, extent);
-    task(index);
-  });
+  e.loop(function.getArgument(Begin), function.getArgument(End), tasks,
+         [&](const Dim &number) { task(e.pinAxes(number, grid)); });
   return {tasks, llvm::divideCeilSigned(kMinWorkPerChunk, std::max<int64_t>(work, 1)),
           scratchBytes};
 }

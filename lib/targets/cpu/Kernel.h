@@ -19,7 +19,7 @@ LLVM::LLVMFuncOp declareKernel(OpBuilder &builder, Location location, StringRef 
 class Kernel {
 public:
   /// Creates the function, and leaves `builder` inside it.
-  Kernel(plan::KernelOp op, const Schedule &schedule, OpBuilder &builder);
+  Kernel(plan::KernelOp op, const Schedule &schedule, OpBuilder &builder, codegen::Traits traits);
 
   /// Sets aside memory that is private to the running thread.
   Buffer scratch(Type element, const Dim &count);

@@ -2,11 +2,15 @@
 
 #include "lib/targets/cpu/Schedule.h"
 #include "lib/targets/common/Numbers.h"
+#include "lib/targets/common/ScheduleForm.h"
 
 #include "llvm/Support/MathExtras.h"
 
 namespace ingot::cpu {
 using namespace graph;
+using codegen::countInnerAxes;
+using codegen::leaderOf;
+using codegen::reducesInnermost;
 using llvm::divideCeilSigned;
 
 //===----------------------------------------------------------------------===//
@@ -27,25 +31,11 @@ SmallVector<int64_t, 3> Schedule::widths() const {
 }
 
 DictionaryAttr Schedule::toAttribute(MLIRContext *context) const {
-  mlir::Builder builder(context);
-  NamedAttrList fields;
-  fields.append("generator", builder.getStringAttr(kGeneratorNames[size_t(generator)]));
-  for (auto [name, field] : kFields)
-    if (this->*field)
-      fields.append(name, builder.getI64IntegerAttr(this->*field));
-  return fields.getDictionary(context);
+  return codegen::ScheduleForm<Schedule>{kGeneratorNames, kFields}.write(*this, context);
 }
 
 std::optional<Schedule> Schedule::fromAttribute(DictionaryAttr attribute) {
-  auto name = attribute ? attribute.getAs<StringAttr>("generator") : nullptr;
-  const auto *found = llvm::find(kGeneratorNames, name ? name.getValue() : "");
-  if (found == std::end(kGeneratorNames))
-    return std::nullopt;
-  Schedule schedule{Generator(found - std::begin(kGeneratorNames))};
-  for (auto [key, field] : kFields)
-    if (auto value = attribute.getAs<IntegerAttr>(key))
-      schedule.*field = value.getInt();
-  return schedule;
+  return codegen::ScheduleForm<Schedule>{kGeneratorNames, kFields}.read(attribute);
 }
 
 //===----------------------------------------------------------------------===//
@@ -57,32 +47,6 @@ constexpr int64_t kMaxTileRows = 8;
 constexpr int64_t kMaxTileVectors = 4;
 /// Below this many channels, testing a tap for padding costs about as much as computing it.
 constexpr int64_t kFewChannels = 16;
-
-ContractionSizes::ContractionSizes(Operation *op) {
-  ArrayRef<Dim> result = shapeOf(op->getResult(0)), rhs = shapeOf(op->getOperand(1));
-  if (auto conv = dyn_cast<ConvOp>(op)) {
-    Window window(conv);
-    batch = {int64_t(conv.getGroups())};
-    rowAxes = {result[0]};
-    llvm::append_range(rowAxes, window.space(result));
-    depth = product(window.channelsLast ? rhs.drop_back() : rhs.drop_front());
-    columns = floorDiv(result[window.channelAxis()], batch[0]);
-  } else {
-    // Where one matrix serves the whole batch, the batch is only more rows.
-    batch = Shape(rhs.size() == 2 ? ArrayRef<Dim>() : result.drop_back(2));
-    rowAxes = Shape(result.drop_back().drop_front(batch.size()));
-    depth = rhs.end()[-2];
-    columns = result.back();
-  }
-  rows = product(rowAxes);
-}
-
-UnpackOp findPanels(Value operand) {
-  Operation *op = operand.getDefiningOp();
-  while (isa_and_nonnull<ReshapeOp, TransposeOp>(op))
-    op = op->getOperand(0).getDefiningOp();
-  return dyn_cast_or_null<UnpackOp>(op);
-}
 
 static int64_t f32Lanes(const Machine &machine) { return machine.vectorBytes / 4; }
 
@@ -161,42 +125,6 @@ static Schedule scheduleAttention(const Machine &machine, AttentionOp op) {
 //===----------------------------------------------------------------------===//
 // Loops and rows
 //===----------------------------------------------------------------------===//
-
-static Value leaderOf(Block &body) {
-  Operation *anchor = findAnchor(body);
-  return anchor ? anchor->getResult(0) : body.getTerminator()->getOperand(0);
-}
-
-/// Whether every value is read in the order in which it lies, so that shapes do not matter.
-static bool isFlat(Block &body) {
-  Dim count = typeOf(leaderOf(body)).getNumElements();
-  auto fits = [&](Value v) {
-    return llvm::is_contained({Dim(1), count}, typeOf(v).getNumElements());
-  };
-  return llvm::all_of(body.without_terminator(), [&](Operation &op) {
-    return (op.hasTrait<Elementwise>() || isa<ReshapeOp, ConstantOp>(op)) &&
-           llvm::all_of(op.getOperands(), fits);
-  });
-}
-
-static int64_t countInnerAxes(Block &body) {
-  ArrayRef<Dim> shape = shapeOf(leaderOf(body));
-  if (isFlat(body))
-    return shape.size();
-  size_t axes = 1;
-  while (axes < shape.size() && shape[shape.size() - axes] == 1)
-    ++axes;
-  return std::min(axes, shape.size());
-}
-
-/// Whether the elements that a reduction combines are neighbours in its input.
-static bool reducesInnermost(Operation *op) {
-  ArrayRef<Dim> shape = shapeOf(op->getOperand(0));
-  for (int64_t axis = int64_t(shape.size()) - 1; axis >= 0; --axis)
-    if (shape[axis] != 1)
-      return llvm::is_contained(getRowAxes(op), axis);
-  return false;
-}
 
 Schedule chooseReferenceSchedule(Block &body) {
   if (isa_and_nonnull<SoftmaxOp, LayerNormOp>(findAnchor(body)))

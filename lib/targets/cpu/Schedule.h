@@ -4,9 +4,12 @@
 #define INGOT_LIB_TARGETS_CPU_SCHEDULE_H
 
 #include "lib/targets/Target.h"
+#include "lib/targets/common/Geometry.h"
 #include "lib/targets/cpu/Machine.h"
 
 namespace ingot::cpu {
+using codegen::ContractionSizes;
+using codegen::findPanels;
 
 enum class Generator : uint8_t { Loops, Rows, Contraction, Attention, Sequential };
 
@@ -33,20 +36,6 @@ struct Schedule {
   DictionaryAttr toAttribute(MLIRContext *context) const;
   static std::optional<Schedule> fromAttribute(DictionaryAttr attribute);
 };
-
-/// A matmul or a channels-last convolution as `batch` products of [rows, depth] and [depth,
-/// columns].
-struct ContractionSizes {
-  explicit ContractionSizes(Operation *op);
-
-  Shape batch;
-  /// The result's axes that make up the rows.
-  Shape rowAxes;
-  Dim rows, depth, columns;
-};
-
-/// The op that marks `operand` as packed in panels, or null.
-graph::UnpackOp findPanels(Value operand);
 
 Layout chooseTunedLayout(const Machine &machine, Operation *anchor);
 Schedule chooseTunedSchedule(const Machine &machine, Block &body);

@@ -1,0 +1,233 @@
+// Flash attention. A block takes 16 queries for each warp, and runs through the keys a tile at a
+// time with a running maximum, so the scores never leave their registers.
+//
+// The next tile of keys and values is copied while this one is in use. Operands are read through
+// their views, which is all there is to grouped heads. A warp skips a tile that its mask hides, as
+// a causal mask does with half of them.
+//
+// Limits: a NaN under a skipped tile does not reach the result. The keys of one query are never
+// split among blocks, so decoding with few heads leaves most of the chip idle.
+
+#include "lib/targets/common/Numbers.h"
+#include "lib/targets/cuda/Fragments.h"
+
+#include <numbers>
+
+namespace ingot::cuda {
+using namespace graph;
+using arith::CmpFPredicate;
+
+/// Tiles are a whole number of pieces wide and of steps deep. The rest is zeros.
+static int64_t paddedWidth(Value matrix) {
+  return roundUp(shapeOf(matrix).back(), kPieceRows).constant();
+}
+
+static SharedTile tileFor(Kernel &kernel, Value matrix, int64_t rows, int64_t stages) {
+  int64_t chunks = paddedWidth(matrix) * byteWidth(elementOf(matrix)) / kChunkBytes;
+  return {kernel, elementOf(matrix), rows, chunks, stages};
+}
+
+namespace {
+class Attention {
+public:
+  explicit Attention(Kernel &kernel)
+      : kernel(kernel), e(kernel.e), s(kernel.schedule), op(kernel.anchor), element(elementOf(op)),
+        queryCount(shapeOf(op).end()[-2]), keyCount(shapeOf(op.getKey()).end()[-2]),
+        queries(tileFor(kernel, op.getQuery(), s.rows, 1)),
+        keys(tileFor(kernel, op.getKey(), s.columns, 2)),
+        values(tileFor(kernel, op.getValue(), s.columns, 2)),
+        scores(kernel, element, element, kPieceRows, s.columns),
+        outputs(kernel, element, element, kPieceRows, paddedWidth(op)) {}
+
+  void generate() {
+    Shape grid(shapeOf(op).drop_back(2));
+    grid.push_back(ceilDiv(queryCount, s.rows));
+    batch = kernel.blockIn(grid);
+    Dim firstQuery = batch.pop_back_val() * s.rows;
+    warpQuery = firstQuery + kernel.warp * kPieceRows;
+    copyRows(queries, op.getQuery(), firstQuery);
+    startCopies(0);
+
+    Values state{number(-HUGE_VAL), number(-HUGE_VAL), number(0), number(0)};
+    llvm::append_range(state, outputs.zeros());
+    Dim tiles = ceilDiv(keyCount, s.columns);
+    state = e.loop(tiles, state, [&](const Dim &tile, Values running) {
+      waitForCopies(e, 0);
+      barrier(e);
+      e.when(e.isInside(tile + 1, tiles), [&] { startCopies(tile + 1); });
+      Values mask = readMask(tile * s.columns);
+      return e.choose(
+          e.both(e.isInside(warpQuery, queryCount), isAnyVisible(mask, running)),
+          [&] { return addTile(tile, mask, running); }, [&] { return running; });
+    });
+    waitForCopies(e, 0);
+    finish(state);
+  }
+
+private:
+  /// A lane's state: for each of its two queries the maximum, then its share of each one's sum of
+  /// weights, then the outputs.
+  enum State : uint8_t { Maxima = 0, Totals = 2, Outputs = 4 };
+  static size_t queryOf(size_t sum) { return sum / 2 % 2; }
+
+  Value number(double value) { return e.constant(FloatAttr::get(e.builder.getF32Type(), value)); }
+
+  Shape indexIn(Value matrix, const Dim &row, const Dim &column) const {
+    Shape index = batch;
+    index.append({row, column});
+    return codegen::broadcastIndex(index, shapeOf(matrix));
+  }
+
+  void copyChunk(Buffer to, Value matrix, const Dim &row, const Dim &first) {
+    int64_t count = queries.chunkElements();
+    ArrayRef<Dim> limits = shapeOf(matrix).take_back(2);
+    std::optional<Buffer> from =
+        kernel.elements.locate(matrix, indexIn(matrix, row, first + e.lane(count)));
+    if (from && from->alignment >= kChunkBytes && mod(limits[1], count) == 0)
+      return copyAsync(e, to, *from, e.isInside({row, first}, limits));
+    e.loop(count, [&](const Dim &i) {
+      auto read = [&] {
+        return Values{kernel.elements.at(matrix, indexIn(matrix, row, first + i))};
+      };
+      Value isInside = e.isInside({row, first + i}, limits);
+      e.store(to, i, e.choose(isInside, read, [&] { return Values{number(0)}; })[0]);
+    });
+  }
+
+  void copyRows(const SharedTile &tile, Value matrix, const Dim &first) {
+    for (const SharedTile::Share &share : tile.shares())
+      e.when(share.exists, [&] {
+        copyChunk(tile.chunk(share.row, share.chunk), matrix, first + share.row,
+                  share.chunk * tile.chunkElements());
+      });
+  }
+
+  void startCopies(const Dim &tile) {
+    copyRows(keys.stage(mod(tile, 2)), op.getKey(), tile * s.columns);
+    copyRows(values.stage(mod(tile, 2)), op.getValue(), tile * s.columns);
+    commitCopies(e);
+  }
+
+  /// The mask at each of this lane's scores. Past the last query or key, it repeats that one's.
+  Values readMask(const Dim &firstKey) {
+    Values mask;
+    int64_t lanes = lanesDividing(keyCount, 2);
+    for (int64_t i = 0; op.getMask() && i < s.columns / 2; i += lanes) {
+      Dim query = minOf(warpQuery + scores.rowOf(i), queryCount - 1);
+      Dim key =
+          minOf(floorDiv(firstKey + scores.columnOf(i), lanes), floorDiv(keyCount, lanes) - 1);
+      Shape index = indexIn(op.getMask(), query, key * lanes + e.lane(lanes));
+      llvm::append_range(mask, e.lanesOf(e.splat(kernel.elements.at(op.getMask(), index), lanes)));
+    }
+    return mask;
+  }
+
+  /// A key is hidden if its weight must be 0: its mask is as low as masks go, and its query has
+  /// seen a key that is not masked. Null without a mask.
+  Value isAnyVisible(const Values &mask, const Values &state) {
+    if (mask.empty())
+      return {};
+    double lowest = element.isF16() ? -65504 : -1e30;
+    Value isHidden;
+    for (Value x : mask)
+      isHidden = e.both(isHidden, e.compare(CmpFPredicate::OLE, x, number(lowest)));
+    for (Value maximum : {state[Maxima], state[Maxima + 1]})
+      isHidden = e.both(isHidden, e.compare(CmpFPredicate::OGT, maximum, number(lowest / 2)));
+    return e.compare(arith::CmpIPredicate::eq, allLanes(e, isHidden), e.number(0, isHidden));
+  }
+
+  Values computeScores(const Dim &tile, const Values &mask) {
+    Values sums = scores.zeros();
+    SharedTile stage = keys.stage(mod(tile, 2));
+    int64_t chunks = paddedWidth(op.getKey()) / keys.chunkElements();
+    for (int64_t step = 0; step < chunks / scores.stepChunks(); ++step)
+      scores.multiply(scores.load(queries, kernel.warp * kPieceRows, stage, 0, step), sums);
+    Value scale = number(op.getScale().convertToDouble());
+    for (auto [i, sum] : llvm::enumerate(sums)) {
+      sum = mask.empty() ? e.mul(sum, scale) : e.fma(sum, scale, mask[i]);
+      Value isKey = e.isInside(tile * s.columns + scores.columnOf(i), keyCount);
+      sum = e.select(isKey, sum, number(-HUGE_VAL));
+    }
+    return sums;
+  }
+
+  /// Combines the four lanes that share a query.
+  template <typename Op>
+  Value acrossQuery(Value value) {
+    for (int64_t bit : {1, 2})
+      value = e.binary<Op>(value, shuffle(e, Shuffle::Xor, value, bit));
+    return value;
+  }
+
+  /// The difference comes first, because a score with the lowest mask would overflow if scaled.
+  Value weigh(Value score, Value shift) {
+    Value difference = e.sub(score, shift);
+    return fastExp2(e, e.mul(difference, number(std::numbers::log2e)));
+  }
+
+  Values addTile(const Dim &tile, const Values &mask, const Values &state) {
+    Values weights = computeScores(tile, mask);
+    Values next(ArrayRef(state).take_front(Outputs)), shifts, factors;
+    // A NaN is passed over here, and reaches the result through its own weight.
+    for (auto [i, score] : llvm::enumerate(weights))
+      next[Maxima + queryOf(i)] = e.binary<arith::MaxNumFOp>(next[Maxima + queryOf(i)], score);
+    for (size_t query : {0, 1}) {
+      Value maximum = next[Maxima + query] = acrossQuery<arith::MaxNumFOp>(next[Maxima + query]);
+      // While every key so far is masked, the weights must be 0 and not exp(-inf + inf).
+      Value isEmpty = e.compare(CmpFPredicate::OEQ, maximum, number(-HUGE_VAL));
+      shifts.push_back(e.select(isEmpty, number(0), maximum));
+      factors.push_back(weigh(state[Maxima + query], shifts[query]));
+      next[Totals + query] = e.mul(next[Totals + query], factors[query]);
+    }
+    for (auto [i, weight] : llvm::enumerate(weights)) {
+      weight = weigh(weight, shifts[queryOf(i)]);
+      next[Totals + queryOf(i)] = e.add(next[Totals + queryOf(i)], weight);
+    }
+    Values sums(ArrayRef(state).drop_front(Outputs));
+    for (auto [i, sum] : llvm::enumerate(sums))
+      sum = e.mul(sum, factors[queryOf(i)]);
+    outputs.multiplySums(weights, values.stage(mod(tile, 2)), sums);
+    llvm::append_range(next, sums);
+    return next;
+  }
+
+  void finish(const Values &state) {
+    Values scales, counts;
+    for (size_t query : {0, 1}) {
+      Value total = acrossQuery<arith::AddFOp>(state[Totals + query]);
+      // With no keys at all, the result is an empty sum and not 0/0. Otherwise a query's weights
+      // are NaN exactly if their sum is 0 or NaN.
+      counts.push_back(op.getZeroNans() ? e.compare(CmpFPredicate::OGT, total, number(0))
+                                        : e.isInside(Dim(0), keyCount));
+      scales.push_back(e.div(number(1), total));
+    }
+    ArrayRef<Value> sums = ArrayRef(state).drop_front(Outputs);
+    Dim width = shapeOf(op).back();
+    int64_t lanes = lanesDividing(width, 2);
+    for (size_t i = 0; i < sums.size(); i += lanes) {
+      Shape place{warpQuery + outputs.rowOf(i), outputs.columnOf(i)};
+      e.when(e.isInside(place, {queryCount, width}), [&] {
+        Value mean = e.mul(e.vectorOf(sums.slice(i, lanes)), scales[queryOf(i)]);
+        Value result = codegen::roundTo(e, e.select(counts[queryOf(i)], mean, number(0)), element);
+        kernel.elements.finish(indexIn(op, place[0], place[1] + e.lane(lanes)), result);
+      });
+    }
+  }
+
+  Kernel &kernel;
+  Emitter &e;
+  const Schedule &s;
+  AttentionOp op;
+  Type element;
+  Dim queryCount, keyCount;
+  SharedTile queries, keys, values;
+  WarpTile scores, outputs;
+  /// This block's index in the batch, and this warp's first query.
+  Shape batch;
+  Dim warpQuery;
+};
+} // namespace
+
+void generateAttention(Kernel &kernel) { Attention(kernel).generate(); }
+
+} // namespace ingot::cuda

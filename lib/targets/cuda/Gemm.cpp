@@ -1,0 +1,276 @@
+// Matrix products and channels-last convolutions, as one implicit GEMM.
+//
+// A row of a convolution is an output pixel, and its depth runs over taps and channels. Each chunk
+// of a tile is copied straight from the image, or is filled with zeros where it lies in padding or
+// past an edge, so no im2col buffer exists and no size has to fit a tile.
+//
+//   start the copies of the first stages
+//   for each stage along this block's part of the depth:
+//     start the copies into the stage that was read last
+//     for each step in the stage:
+//       load the next step's fragments, past a wait and a barrier if they are the next stage's
+//       multiply this step's
+//   merge the parts of a split depth
+//   pass the sums through shared memory, so that the epilogue reads and writes whole rows
+
+#include "lib/targets/common/Numbers.h"
+#include "lib/targets/cuda/Fragments.h"
+
+namespace ingot::cuda {
+using namespace graph;
+
+/// Blocks that run together cover this many tiles of rows, and so share more of the cache.
+constexpr int64_t kGroupedTiles = 8;
+
+namespace {
+class Gemm {
+public:
+  explicit Gemm(Kernel &kernel)
+      : kernel(kernel), e(kernel.e), s(kernel.schedule), sizes(kernel.anchor),
+        lhs(kernel.anchor->getOperand(0)), rhs(kernel.anchor->getOperand(1)),
+        left(kernel, elementOf(lhs), s.rows, s.chunks, s.stages),
+        right(kernel, elementOf(rhs), s.columns, s.chunks, s.stages),
+        tile(kernel, elementOf(lhs), elementOf(rhs), s.warpRows, s.warpColumns()),
+        stageDepth(s.chunks * left.chunkElements()),
+        warpRow(floorDiv(kernel.warp, s.columns / s.warpColumns()) * s.warpRows),
+        warpColumn(mod(kernel.warp, s.columns / s.warpColumns()) * s.warpColumns()) {
+    if (isa<ConvOp>(kernel.anchor))
+      window.emplace(kernel.anchor);
+  }
+
+  void generate() {
+    findTile();
+    findRows();
+    findColumns();
+    Values sums = accumulate();
+    // The last copies only wrote zeros, but they must land before their memory is used again.
+    waitForCopies(e, 0);
+    barrier(e);
+    kernel.releaseShared();
+    codegen::Combiner adds{codegen::Combiner::Sum, elementOf(kernel.elements.leader())};
+    kernel.mergeParts(part, sums, adds, [&](const Values &totals) { finish(totals); });
+  }
+
+private:
+  /// A row of one of the tiles, of which this thread copies one chunk in each stage.
+  struct Source {
+    SharedTile::Share share;
+    /// Where its depth starts in the operand.
+    Dim start;
+    Value isValid;
+    /// The output pixel, for a convolution's input.
+    Shape pixel;
+  };
+
+  void findTile() {
+    Dim rowTiles = ceilDiv(sizes.rows, s.rows), columnTiles = ceilDiv(sizes.columns, s.columns);
+    int64_t grouped = columnTiles == 1 ? 1 : lanesDividing(rowTiles, kGroupedTiles);
+    Shape tiles = sizes.batch;
+    tiles.append({floorDiv(rowTiles, grouped), columnTiles, grouped});
+    part.sums = product(tiles);
+    part.splits = s.splitsFor(part.sums);
+    Shape block = kernel.blockIn({part.sums, part.splits});
+    part.sum = block[0];
+    part.split = block[1];
+    batch = e.pinAxes(part.sum, tiles);
+    Dim inGroup = batch.pop_back_val();
+    firstColumn = batch.pop_back_val() * s.columns;
+    firstRow = (batch.pop_back_val() * grouped + inGroup) * s.rows;
+
+    stagesToDo = ceilDiv(ceilDiv(sizes.depth, stageDepth), part.splits);
+    firstDepth = e.pin(part.split * stagesToDo) * stageDepth;
+    depthEnd = part.splits == 1 ? sizes.depth
+                                : e.pin(minOf(sizes.depth, firstDepth + stagesToDo * stageDepth));
+  }
+
+  /// Whether each row of a convolution is just the channels of the pixel with its number.
+  bool isPointwise() const {
+    return product(window->extents) == 1 && !window->isPadded() &&
+           window->space(shapeOf(lhs)) == ArrayRef(sizes.rowAxes).drop_front();
+  }
+
+  void findRows() {
+    ArrayRef<Dim> shape = shapeOf(lhs);
+    for (const SharedTile::Share &share : left.shares()) {
+      Dim row = firstRow + share.row;
+      Source &source = rows.emplace_back(Source{share, 0, e.isInside(row, sizes.rows)});
+      if (!window) {
+        Shape index = batch;
+        llvm::append_range(index, delinearize(row, sizes.rowAxes));
+        index = codegen::broadcastIndex(index, shape.drop_back());
+        source.start = linearize(index, shape.drop_back()) * shape.back();
+        continue;
+      }
+      Dim channel = batch[0] * shapeOf(rhs).end()[-2];
+      if (isPointwise()) {
+        source.start = row * shape.back() + channel;
+        continue;
+      }
+      Shape position = e.pinAxes(minOf(row, sizes.rows - 1), sizes.rowAxes);
+      source.pixel = Shape(ArrayRef(position).drop_front());
+      // The padding is taken off after pinning, because what is pinned cannot be negative.
+      Shape corner = window->source(source.pixel, Shape(source.pixel.size(), 0));
+      Shape origin = window->source(Shape(corner.size(), 0), Shape(corner.size(), 0));
+      Dim padding = linearize(window->assemble(0, 0, origin), shape);
+      source.start =
+          e.pin(linearize(window->assemble(position[0], channel, corner), shape) - padding) +
+          padding;
+    }
+  }
+
+  void findColumns() {
+    UnpackOp unpack = codegen::findPanels(rhs);
+    ArrayRef<Dim> outer = shapeOf(unpack.getInput()).take_front(unpack.getAxis());
+    Dim matrix = linearize(codegen::broadcastIndex(batch, outer), outer);
+    for (const SharedTile::Share &share : right.shares()) {
+      Dim column = firstColumn + share.row;
+      columns.push_back({share, (matrix * sizes.columns + column) * sizes.depth,
+                         e.isInside(column, sizes.columns)});
+    }
+  }
+
+  /// Starts to fill `stage` with the operands of this block's stage `number`.
+  void startCopies(const Dim &number, const Dim &stage) {
+    // The threads divide evenly among a row's chunks, so each copies the same one of every row.
+    Dim k = e.pin(firstDepth + number * stageDepth + rows[0].share.chunk * left.chunkElements());
+    Value isInDepth = e.isInside(k, depthEnd);
+    auto copy = [&](const SharedTile &to, Value from, const Source &source, const Dim &offset,
+                    Value isInImage) {
+      Buffer row = e.advance(kernel.elements.memoryBehind(from), source.start);
+      e.when(source.share.exists, [&] {
+        copyAsync(e, to.chunk(source.share.row, source.share.chunk), e.advance(row, offset),
+                  e.both(e.both(source.isValid, isInDepth), isInImage));
+      });
+    };
+
+    Shape tap;
+    Dim offset = k;
+    if (window && !isPointwise()) {
+      // Past the depth's end the taps go on, so they promise no extent.
+      for (const Dim &i : delinearize(k, shapeOf(rhs).drop_back()))
+        tap.push_back(e.pin(i));
+      Dim channel = tap.pop_back_val();
+      Shape distance = tap;
+      for (auto [i, dilation] : llvm::zip_equal(distance, window->dilations))
+        i = i * dilation;
+      offset = e.pin(linearize(window->assemble(0, channel, distance), shapeOf(lhs)));
+    }
+    SharedTile leftStage = left.stage(stage), rightStage = right.stage(stage);
+    for (const Source &source : rows) {
+      Value isInImage;
+      if (window && window->isPadded())
+        isInImage = e.isInside(window->source(source.pixel, tap), window->space(shapeOf(lhs)));
+      copy(leftStage, lhs, source, offset, isInImage);
+    }
+    for (const Source &source : columns)
+      copy(rightStage, rhs, source, k, Value());
+    commitCopies(e);
+  }
+
+  Values loadFragments(const Dim &stage, int64_t step) {
+    SharedTile leftStage = left.stage(stage);
+    return tile.load(leftStage, warpRow, right.stage(stage), warpColumn, step);
+  }
+
+  /// Waits for the oldest stage that is under way. Past the barrier, nobody reads the one before.
+  Values enterStage(const Dim &stage) {
+    waitForCopies(e, s.stages - 2);
+    barrier(e);
+    return loadFragments(stage, 0);
+  }
+
+  Values accumulate() {
+    for (int64_t stage = 0; stage < s.stages - 1; ++stage)
+      startCopies(stage, stage);
+    Values carried = tile.zeros();
+    size_t count = carried.size();
+    llvm::append_range(carried, enterStage(0));
+    carried = e.loop(stagesToDo, carried, [&](const Dim &number, Values sums) {
+      Values fragments(sums.begin() + count, sums.end());
+      sums.truncate(count);
+      auto stageOf = [&](int64_t ahead) { return e.pin(mod(number + ahead, s.stages), s.stages); };
+      startCopies(number + (s.stages - 1), stageOf(s.stages - 1));
+      Dim stage = stageOf(0);
+      int64_t steps = s.chunks / tile.stepChunks();
+      for (int64_t step = 1; step <= steps; ++step) {
+        Values next = step < steps ? loadFragments(stage, step) : enterStage(stageOf(1));
+        tile.multiply(std::exchange(fragments, next), sums);
+      }
+      llvm::append_range(sums, fragments);
+      return sums;
+    });
+    carried.truncate(count);
+    return carried;
+  }
+
+  void finish(const Values &sums) {
+    // The padding spreads the rows that a warp stores at once over all the banks.
+    int64_t pitch = s.columns + kPieceColumns, height = s.rows;
+    while (height * pitch * 4 > kMaxSharedBytes)
+      height /= 2;
+    Buffer staged = kernel.shared(tile.sumType(), height * pitch);
+    Dim validRows = e.pin(minOf(sizes.rows - firstRow, s.rows), s.rows + 1);
+    Dim passes = height == s.rows ? 1 : ceilDiv(validRows, height);
+    e.loop(passes, [&](const Dim &pass) {
+      Dim top = pass * height;
+      e.when(e.isInside(warpRow - top, Dim(height)), [&] {
+        for (size_t i = 0; i < sums.size(); i += 2) {
+          Dim row = warpRow - top + tile.rowOf(i), column = warpColumn + tile.columnOf(i);
+          e.store(staged, row * pitch + column + e.lane(2), e.vectorOf(ArrayRef(sums).slice(i, 2)));
+        }
+      });
+      barrier(e);
+      finishRows(staged, pitch, firstRow + top, minOf(validRows - top, height));
+      if (passes != 1)
+        barrier(e);
+    });
+  }
+
+  /// A thread past an edge repeats the last row or column, so that no load of the epilogue stands
+  /// behind a branch, and those of several rows are under way at once.
+  void finishRows(Buffer staged, int64_t pitch, const Dim &top, const Dim &count) {
+    int64_t vectors = s.columns / s.lanes, together = std::max<int64_t>(s.threads / vectors, 1);
+    int64_t unroll = std::clamp<int64_t>(s.rows / together, 1, 4);
+    Dim lastVector = floorDiv(sizes.columns - firstColumn, s.lanes) - 1;
+    Dim groupColumn = window ? batch[0] * sizes.columns : 0;
+    Type element = elementOf(kernel.elements.leader());
+    auto finishVector = [&](const Dim &wanted, const Dim &vector) {
+      Dim row = e.pin(minOf(wanted, count - 1)), column = vector * s.lanes + e.lane(s.lanes);
+      Shape index = window ? Shape() : batch;
+      llvm::append_range(index, delinearize(top + row, sizes.rowAxes));
+      index.push_back(groupColumn + firstColumn + column);
+      Value sum = e.load(staged, row * pitch + column);
+      kernel.elements.finish(index, codegen::roundTo(e, sum, element));
+    };
+    e.loop(ceilDiv(vectors, s.threads), [&](const Dim &turn) {
+      Dim vector = e.pin(minOf(turn * s.threads + mod(kernel.thread, vectors), lastVector));
+      e.loop(ceilDiv(count, together * unroll), [&](const Dim &number) {
+        for (int64_t i = 0; i < unroll; ++i)
+          finishVector((number * unroll + i) * together + floorDiv(kernel.thread, vectors), vector);
+      });
+    });
+  }
+
+  Kernel &kernel;
+  Emitter &e;
+  const Schedule &s;
+  codegen::ContractionSizes sizes;
+  std::optional<Window> window;
+  Value lhs, rhs;
+  SharedTile left, right;
+  WarpTile tile;
+  int64_t stageDepth;
+  /// Where this warp's part of the tile starts.
+  Dim warpRow, warpColumn;
+
+  /// This block's tile, and its part of the depth.
+  Kernel::Part part;
+  Shape batch;
+  Dim firstRow, firstColumn, firstDepth, depthEnd, stagesToDo;
+  SmallVector<Source> rows, columns;
+};
+} // namespace
+
+void generateGemm(Kernel &kernel) { Gemm(kernel).generate(); }
+
+} // namespace ingot::cuda
