@@ -17,6 +17,7 @@ add_subdirectory(runtime)
 add_subdirectory(lib/support)
 add_subdirectory(lib/driver/artifact)
 add_subdirectory(tools/ingot-run)
+add_subdirectory(tools/simulators/cuda)
 
 if(INGOT_BUILD_COMPILER)
   include(cmake/Mlir.cmake)
