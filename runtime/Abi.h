@@ -78,9 +78,12 @@ struct Services {
   /// It may be called late, so an output's size can depend on data.
   Status (*output)(Context *, int64_t index, const int64_t *shape, void **address);
   Status (*launch)(Context *, const Launch *);
+  /// The ranges may overlap. The host's side is free to use when this returns, and a copy to the
+  /// host reports the source's faults.
   Status (*transfer)(Context *, int64_t toDevice, void *to, int64_t fromDevice, const void *from,
                      int64_t bytes);
-  /// Finishes `device`'s work and reports its faults, so that the host may read results.
+  /// Finishes `device`'s work and reports its faults, so that the host may read results. Code must
+  /// wait for the host before it reads any data: a run that does not may be replayed without it.
   Status (*wait)(Context *, int64_t device);
   /// Records one of the artifact's messages as the reason for failing, and returns a failure.
   Status (*fail)(Context *, int64_t message, const int64_t *values, int64_t valueCount);

@@ -21,12 +21,6 @@ Error invalid(const Parts &...parts) {
   return Error(INGOT_INVALID_ARGUMENT, parts...);
 }
 
-bool overlap(Bytes a, Bytes b) {
-  auto start = [](Bytes bytes) { return reinterpret_cast<uintptr_t>(bytes.data()); };
-  return !a.empty() && !b.empty() &&
-         (start(a) - start(b) < b.size() || start(b) - start(a) < a.size());
-}
-
 void checkType(const Tensor &input, ingot_type type) {
   if (type < 0 || type >= artifact::kElementTypeCount)
     throw invalid("input '", input.name, "' has the unknown type ", type);

@@ -170,7 +170,9 @@ void Context::weights(int64_t device, const void **address) {
 
 void Context::output(int64_t index, const int64_t *shape, void **address) {
   checkIndex("output", index, std::ssize(signature().outputs));
-  *address = staging.placeOutput(index, bound.produce(index, shape), mode);
+  Region caller = bound.produce(index, shape);
+  isRecordable &= caller.size == 0 || signature().outputs[index].device != kHostDevice;
+  *address = staging.placeOutput(index, caller, mode);
 }
 
 void Context::launch(const abi::Launch *launch) {

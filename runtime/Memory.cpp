@@ -24,6 +24,12 @@ static Error outOfMemory(size_t size) {
   return Error(INGOT_OUT_OF_MEMORY, "out of memory: cannot allocate ", size, " bytes");
 }
 
+bool overlap(Bytes a, Bytes b) {
+  auto start = [](Bytes bytes) { return reinterpret_cast<uintptr_t>(bytes.data()); };
+  return !a.empty() && !b.empty() &&
+         (start(a) - start(b) < b.size() || start(b) - start(a) < a.size());
+}
+
 Descriptor::~Descriptor() {
   if (number >= 0)
     close(number);

@@ -13,6 +13,9 @@ namespace ingot::runtime {
 
 using Bytes = std::span<const std::byte>;
 
+/// Looks only at the addresses, so the memory may be a device's.
+bool overlap(Bytes a, Bytes b);
+
 class Descriptor {
 public:
   Descriptor() = default;

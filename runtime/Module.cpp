@@ -73,6 +73,8 @@ std::shared_ptr<const Module> Module::loadFile(const char *path, const LoadOptio
   if (!isAligned(contents.weights))
     throw Error(INGOT_INVALID_MODULE, "the module is damaged: it is misaligned in its executable");
   prefault(contents.weights);
+  for (const Payload &payload : contents.payloads)
+    prefault(payload.weights);
   return std::make_shared<Module>(std::move(contents), std::move(file), options);
 }
 

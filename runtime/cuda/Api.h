@@ -1,5 +1,5 @@
 // The part of CUDA's driver API that the runtime uses, so that building needs no toolkit.
-// test/runtime/CudaHeaderTest.cpp holds every line of it against cuda.h.
+// test/runtime/cuda-header.test holds every line of it against cuda.h.
 
 #ifndef INGOT_RUNTIME_CUDA_API_H
 #define INGOT_RUNTIME_CUDA_API_H
@@ -19,11 +19,11 @@ namespace ingot::runtime::cuda {
 
 using Result = int;
 using Address = unsigned long long;
-using ContextHandle = CUctx_st *;
+using CudaContext = CUctx_st *;
 using Function = CUfunc_st *;
 using Graph = CUgraph_st *;
 using GraphExec = CUgraphExec_st *;
-using ModuleHandle = CUmod_st *;
+using CudaModule = CUmod_st *;
 using Stream = CUstream_st *;
 
 // clang-format off
@@ -76,11 +76,11 @@ using Stream = CUstream_st *;
   X(deviceGet, cuDeviceGet, "", int *, int)                                                        \
   X(deviceGetName, cuDeviceGetName, "", char *, int, int)                                          \
   X(deviceGetAttribute, cuDeviceGetAttribute, "", int *, int, int)                                 \
-  X(primaryCtxRetain, cuDevicePrimaryCtxRetain, "", ContextHandle *, int)                          \
+  X(primaryCtxRetain, cuDevicePrimaryCtxRetain, "", CudaContext *, int)                          \
   X(primaryCtxRelease, cuDevicePrimaryCtxRelease, "_v2", int)                                      \
-  X(ctxPushCurrent, cuCtxPushCurrent, "_v2", ContextHandle)                                        \
-  X(ctxPopCurrent, cuCtxPopCurrent, "_v2", ContextHandle *)                                        \
-  X(ctxSetCurrent, cuCtxSetCurrent, "", ContextHandle)                                             \
+  X(ctxPushCurrent, cuCtxPushCurrent, "_v2", CudaContext)                                        \
+  X(ctxPopCurrent, cuCtxPopCurrent, "_v2", CudaContext *)                                        \
+  X(ctxSetCurrent, cuCtxSetCurrent, "", CudaContext)                                             \
   X(memGetInfo, cuMemGetInfo, "_v2", size_t *, size_t *)                                           \
   X(memAlloc, cuMemAlloc, "_v2", Address *, size_t)                                                \
   X(memFree, cuMemFree, "_v2", Address)                                                            \
@@ -89,15 +89,15 @@ using Stream = CUstream_st *;
   X(memcpyHtoDAsync, cuMemcpyHtoDAsync, "_v2", Address, const void *, size_t, Stream)              \
   X(memcpyDtoHAsync, cuMemcpyDtoHAsync, "_v2", void *, Address, size_t, Stream)                    \
   X(memcpyDtoDAsync, cuMemcpyDtoDAsync, "_v2", Address, Address, size_t, Stream)                   \
-  X(memcpyPeerAsync, cuMemcpyPeerAsync, "", Address, ContextHandle, Address, ContextHandle,        \
+  X(memcpyPeerAsync, cuMemcpyPeerAsync, "", Address, CudaContext, Address, CudaContext,        \
     size_t, Stream)                                                                                \
   X(memsetD8Async, cuMemsetD8Async, "", Address, unsigned char, size_t, Stream)                    \
   X(pointerGetAttributes, cuPointerGetAttributes, "", unsigned, int *, void **, Address)           \
-  X(moduleLoadData, cuModuleLoadData, "", ModuleHandle *, const void *)                            \
-  X(moduleLoadDataEx, cuModuleLoadDataEx, "", ModuleHandle *, const void *, unsigned, int *,       \
+  X(moduleLoadData, cuModuleLoadData, "", CudaModule *, const void *)                            \
+  X(moduleLoadDataEx, cuModuleLoadDataEx, "", CudaModule *, const void *, unsigned, int *,       \
     void **)                                                                                       \
-  X(moduleUnload, cuModuleUnload, "", ModuleHandle)                                                \
-  X(moduleGetFunction, cuModuleGetFunction, "", Function *, ModuleHandle, const char *)            \
+  X(moduleUnload, cuModuleUnload, "", CudaModule)                                                \
+  X(moduleGetFunction, cuModuleGetFunction, "", Function *, CudaModule, const char *)            \
   X(funcGetAttribute, cuFuncGetAttribute, "", int *, int, Function)                                \
   X(funcSetAttribute, cuFuncSetAttribute, "", Function, int, int)                                  \
   X(launchKernel, cuLaunchKernel, "", Function, unsigned, unsigned, unsigned, unsigned, unsigned,  \
@@ -105,7 +105,7 @@ using Stream = CUstream_st *;
   X(streamCreate, cuStreamCreate, "", Stream *, unsigned)                                          \
   X(streamDestroy, cuStreamDestroy, "_v2", Stream)                                                 \
   X(streamSynchronize, cuStreamSynchronize, "", Stream)                                            \
-  X(streamGetCtx, cuStreamGetCtx, "", Stream, ContextHandle *)                                     \
+  X(streamGetCtx, cuStreamGetCtx, "", Stream, CudaContext *)                                     \
   X(streamIsCapturing, cuStreamIsCapturing, "", Stream, int *)                                     \
   X(streamBeginCapture, cuStreamBeginCapture, "_v2", Stream, int)                                  \
   X(streamEndCapture, cuStreamEndCapture, "", Stream, Graph *)                                     \

@@ -29,7 +29,7 @@ bool CudaDevice::adoptQueue(void *queue) {
   if (candidate && candidate != callerStream) {
     // The handles of the default streams stand for those of the current context.
     Gpu::Current current(gpu);
-    ContextHandle owner = nullptr;
+    CudaContext owner = nullptr;
     gpu.check(driver.streamGetCtx(candidate, &owner), "use the stream");
     if (owner != gpu.context())
       return false;
@@ -213,9 +213,16 @@ void CudaDevice::zero(std::byte *memory, size_t bytes) {
 }
 
 void CudaDevice::copy(std::byte *to, const std::byte *from, size_t bytes) {
-  if (to != from)
-    gpu.check(driver.memcpyDtoDAsync(addressOf(to), addressOf(from), bytes, queue()), "copy ",
-              bytes, " bytes");
+  if (to == from)
+    return;
+  // The host's copies may overlap, but the driver's may not.
+  if (overlap({to, bytes}, {from, bytes})) {
+    std::byte *between = reserve(scratch, bytes, "working memory");
+    copy(between, from, bytes);
+    from = between;
+  }
+  gpu.check(driver.memcpyDtoDAsync(addressOf(to), addressOf(from), bytes, queue()), "copy ", bytes,
+            " bytes");
 }
 
 void CudaDevice::startUpload(std::byte *to, const std::byte *from, size_t bytes) {

@@ -15,7 +15,7 @@ CudaProgram::CudaProgram(const Driver &driver, int ordinal, const artifact::Devi
   checkArchitecture(device.architecture);
   Gpu::Current current(gpu);
   for (const artifact::CodeUnit &unit : payload.units) {
-    Owned<ModuleHandle> loaded = loadCubin(unit.cubin);
+    Owned<CudaModule> loaded = loadCubin(unit.cubin);
     units.push_back(loaded ? std::move(loaded) : loadPtx(unit.ptx));
   }
   for (const artifact::DeviceKernel &kernel : device.kernels)
@@ -38,25 +38,25 @@ void CudaProgram::checkArchitecture(const std::string &architecture) const {
 
 /// Gives null if the driver will not have it: a cubin suits only one generation of GPUs, and only
 /// drivers about as new as the assembler that made it.
-Owned<ModuleHandle> CudaProgram::loadCubin(Bytes cubin) const {
+Owned<CudaModule> CudaProgram::loadCubin(Bytes cubin) const {
   if (cubin.empty())
     return nullptr;
   // The driver reads ELF structures in place, and a module in memory need not be aligned.
   std::vector<std::byte> image(cubin.begin(), cubin.end());
-  ModuleHandle module = nullptr;
+  CudaModule module = nullptr;
   Result result = gpu.driver.moduleLoadData(&module, image.data());
   if (result == kOutOfMemory)
     gpu.check(result, "load the module's code");
   return {result == kSuccess ? module : nullptr, {&gpu}};
 }
 
-Owned<ModuleHandle> CudaProgram::loadPtx(Bytes ptx) const {
+Owned<CudaModule> CudaProgram::loadPtx(Bytes ptx) const {
   const Driver &driver = gpu.driver;
   std::string text(reinterpret_cast<const char *>(ptx.data()), ptx.size());
   std::array<char, 8192> log{};
   std::array options = {kJitErrorLog, kJitErrorLogSize};
   std::array<void *, 2> values = {log.data(), std::bit_cast<void *>(log.size() - 1)};
-  ModuleHandle module = nullptr;
+  CudaModule module = nullptr;
   Result result =
       driver.moduleLoadDataEx(&module, text.c_str(), options.size(), options.data(), values.data());
   if (result == kSuccess)

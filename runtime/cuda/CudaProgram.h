@@ -33,11 +33,11 @@ public:
 
 private:
   void checkArchitecture(const std::string &architecture) const;
-  Owned<ModuleHandle> loadCubin(Bytes cubin) const;
-  Owned<ModuleHandle> loadPtx(Bytes ptx) const;
+  Owned<CudaModule> loadCubin(Bytes cubin) const;
+  Owned<CudaModule> loadPtx(Bytes ptx) const;
   Function prepare(const artifact::DeviceKernel &kernel) const;
 
-  std::vector<Owned<ModuleHandle>> units;
+  std::vector<Owned<CudaModule>> units;
   std::vector<Kernel> kernels;
   DeviceMemory weightMemory;
 };

@@ -31,7 +31,7 @@ std::string findSimulator() {
   std::error_code ignored;
   fs::path program = fs::read_symlink("/proc/self/exe", ignored).parent_path();
   std::vector<fs::path> folders = {program.parent_path() / "lib", program};
-  if (Dl_info self; dladdr(kSimulatorName, &self) && fs::path(self.dli_fname).has_parent_path())
+  if (Dl_info self; dladdr(kSimulatorName, &self) && fs::path(self.dli_fname).is_absolute())
     folders.push_back(fs::path(self.dli_fname).parent_path());
   for (const fs::path &folder : folders)
     if (fs::exists(folder / kSimulatorName, ignored))
@@ -75,16 +75,18 @@ Driver::Driver(const std::string &given, bool simulate) {
   if (simulate && !isSimulator())
     throw unsupported("'", path, "' is not Ingot's CUDA simulator");
 
-  // An old driver lacks functions too, and its age is the better thing to report.
-  if (!missing)
+  if (!missing) {
     start();
-  if (driverGetVersion && driverGetVersion(&version) == kSuccess && version < kOldestDriver)
+    check(driverGetVersion(&version), "read the NVIDIA driver's version");
+  } else if (!driverGetVersion || driverGetVersion(&version) != kSuccess ||
+             version >= kOldestDriver) {
+    // An old driver lacks functions too, but then its age is the better thing to report.
+    throw unsupported("'", path, "' is not a CUDA driver that Ingot can use: it lacks ", missing);
+  }
+  if (version < kOldestDriver)
     throw unsupported("the NVIDIA driver supports CUDA ", cudaVersionText(version),
                       ", but Ingot needs ", cudaVersionText(kOldestDriver),
                       " or later; update the driver");
-  if (missing)
-    throw unsupported("'", path, "' is not a CUDA driver that Ingot can use: it lacks ", missing);
-  check(driverGetVersion(&version), "read the NVIDIA driver's version");
 }
 
 void Driver::start() const {

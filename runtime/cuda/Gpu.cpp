@@ -38,7 +38,7 @@ void Gpu::push() const {
 
 /// It can only fail if the driver has shut down, and then there is nothing left to restore.
 void Gpu::pop() const noexcept {
-  ContextHandle popped = nullptr;
+  CudaContext popped = nullptr;
   driver.ctxPopCurrent(&popped);
 }
 
@@ -107,7 +107,7 @@ void Release::operator()(std::byte *memory) const {
   gpu->release(gpu->driver.memFree, addressOf(memory));
 }
 void Release::operator()(void *pinned) const { gpu->release(gpu->driver.memFreeHost, pinned); }
-void Release::operator()(ModuleHandle module) const {
+void Release::operator()(CudaModule module) const {
   gpu->release(gpu->driver.moduleUnload, module);
 }
 void Release::operator()(Stream stream) const { gpu->release(gpu->driver.streamDestroy, stream); }

@@ -18,7 +18,7 @@ class Gpu;
 struct Release {
   void operator()(std::byte *memory) const;
   void operator()(void *pinned) const;
-  void operator()(ModuleHandle module) const;
+  void operator()(CudaModule module) const;
   void operator()(Stream stream) const;
   void operator()(Graph graph) const;
   void operator()(GraphExec graph) const;
@@ -59,7 +59,7 @@ public:
   const DeviceIdentity &identity() const { return names; }
   /// "cuda:0 (NVIDIA H100 PCIe)".
   std::string label() const;
-  ContextHandle context() const { return primary; }
+  CudaContext context() const { return primary; }
   int attribute(int which) const;
 
   /// Throws "cannot ACTION on cuda:0: REASON" unless the call succeeded.
@@ -87,7 +87,7 @@ private:
 
   DeviceIdentity names;
   int device = 0;
-  ContextHandle primary = nullptr;
+  CudaContext primary = nullptr;
   /// The driver's state does not survive a fork, so no other process may call it.
   pid_t owner;
 };

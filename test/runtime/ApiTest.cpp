@@ -46,7 +46,7 @@ TEST_F(Api, WorksFromC) {
 }
 
 TEST_F(Api, SharedLibraryExportsTheCFunctionsAndNotTheirInnards) {
-  void *library = dlopen(INGOT_TEST_SHARED_RUNTIME, RTLD_NOW);
+  void *library = dlopen(buildPath("lib/libingot_runtime.so").c_str(), RTLD_NOW);
   ASSERT_NE(library, nullptr) << dlerror();
   EXPECT_NE(dlsym(library, "ingot_run"), nullptr);
   EXPECT_EQ(dlsym(library, "_ZN5ingot7runtime7Context3runEv"), nullptr);

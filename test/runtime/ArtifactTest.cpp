@@ -1,10 +1,11 @@
 // Writing and reading artifacts: the layout, damage of every kind, and modules for other machines.
 
+#include "absl/strings/escaping.h"
 #include "runtime/Checksum.h"
 #include "runtime/CpuFeatures.h"
 #include "runtime/Error.h"
 #include "runtime/Reader.h"
-#include "test/runtime/Fixtures.h"
+#include "test/runtime/CudaFixtures.h"
 
 #include <cstring>
 
@@ -14,7 +15,6 @@ namespace {
 using artifact::Artifact;
 using runtime::readArtifact;
 using runtime::Verify;
-using testing::StartsWith;
 
 format::Preamble preambleOf(std::span<const std::byte> bytes) {
   format::Preamble preamble;
@@ -52,6 +52,79 @@ TEST(Artifact, ReadsBackWhatWasWritten) {
   EXPECT_TRUE(std::ranges::equal(contents.hostCode, artifact.hostCode));
 }
 
+TEST(Artifact, ReadsBackEachDevicesCodeAndWeights) {
+  Artifact artifact = gpuArtifact();
+  artifact.payloads[0].units.push_back({bytesOf(kPtx).first(5), bytesOf(kTable)});
+  std::vector<std::byte> bytes = pack(artifact);
+  runtime::Contents contents = readArtifact(bytes, Verify::Everything);
+  EXPECT_EQ(contents.manifest, artifact.manifest);
+  const runtime::Payload &payload = contents.payloads.at(0);
+  ASSERT_EQ(payload.units.size(), 2U);
+  EXPECT_TRUE(payload.units[0].cubin.empty());
+
+  for (auto [found, written] : {std::pair(payload.units[0].ptx, bytesOf(kPtx)),
+                                std::pair(payload.units[1].ptx, bytesOf(kPtx).first(5)),
+                                std::pair(payload.units[1].cubin, bytesOf(kTable)),
+                                std::pair(payload.weights, bytesOf(kTable))}) {
+    EXPECT_TRUE(std::ranges::equal(found, written));
+    std::vector<std::byte> damaged = bytes;
+    damaged[found.data() - bytes.data()] ^= std::byte{1};
+    EXPECT_THAT(loadOutcome(damaged, INGOT_LOAD_VERIFY_WEIGHTS), HasSubstr("checksum"));
+  }
+}
+
+TEST(Artifact, DevicesMustAgreeWithTheirPayloads) {
+  auto refusalAfter = [](auto change) {
+    Artifact artifact = gpuArtifact();
+    change(artifact, artifact.manifest.devices[kGpu].kernels[0]);
+    return refusalOf(artifact);
+  };
+  EXPECT_THAT(refusalAfter([](auto &a, auto &) { a.payloads.clear(); }),
+              HasSubstr("0 payloads for 1"));
+  EXPECT_THAT(refusalAfter([](auto &a, auto &) { a.payloads[0].units[0].ptx = {}; }),
+              HasSubstr("has no PTX"));
+  EXPECT_THAT(refusalAfter([](auto &a, auto &) { a.manifest.signature.inputs[0].device = 2; }),
+              HasSubstr("input 'ids' lies on device 2 of 2"));
+  EXPECT_THAT(refusalAfter([](auto &, auto &k) { k.unit = 1; }),
+              HasSubstr("'gather' lies in unit 1 of 1"));
+  EXPECT_THAT(refusalAfter([](auto &, auto &k) { k.threads = 0; }),
+              HasSubstr("'gather' has no threads"));
+}
+
+TEST(Artifact, ModuleFromBeforeDevicesHadCodeIsRead) {
+  std::string file = absl::HexStringToBytes(
+      "89494e474f540d0a0100000058020000c4020000000000006401c11a4184898c1400000010001c0004000800"
+      "0c00100014001800100000006c010000f800000078000000400000003400000004000000010000000c000000"
+      "08000c00040008000800000010000000040000000100000076000000010000006b0000000100000066000000"
+      "010000000c000000000006000800040006000000040000000200000010000000040000000100000062000000"
+      "010000006100000002000000500000001400000000000e002a00070008000c0014001c000e00000000000002"
+      "00000000c00200000000000004000000000000001e5d7dd53f94b7e40000000000000e002800070008000c00"
+      "14001c000e0000000000000000000000800200000000000004000000000000008eb82d1b9a9d930400000000"
+      "010000001400000000000e002000070008000c00100014000e00000000000000380000002800000010000000"
+      "000000000000f03f0000000001000000040000000400000061767832000000000700000067656e6572696300"
+      "060000007838365f3634000000000a001000040008000c000a000000840000003c0000000400000001000000"
+      "1000000000000a0018000400080010000a000000140000000100000000000000080000000000000001000000"
+      "6e0000000100000004000000baffffff000000042c00000004000000010000000c0000000800140008000400"
+      "08000000ffffffff0200000000000000000000000100000079000000010000001000000000000a0010000800"
+      "07000c000a0000000000000b2800000004000000010000000c00000008001000080004000800000000000000"
+      "ffffffffffffffff01000000780000000000000000000000636f646500000000000000000000000000000000"
+      "0000000000000000000000000000000000000000000000000000000000000000000000000000000000000000"
+      "64617461");
+  runtime::Contents contents = readArtifact(bytesOf(file), Verify::Everything);
+  artifact::Manifest expected{
+      .signature = {.inputs = {{"x", artifact::ElementType::F32, {{.symbol = 0}}}},
+                    .outputs = {{"y", artifact::ElementType::I64, {{.size = 2}}}},
+                    .symbols = {{"n", 1, 8}}},
+      .devices = {{.architecture = "x86_64", .model = "generic", .features = {"avx2"}}},
+      .messages = {{{"a", "b"}}},
+      .fingerprint = "f",
+      .metadata = {{"k", "v"}}};
+  EXPECT_EQ(contents.manifest, expected);
+  EXPECT_TRUE(std::ranges::equal(contents.hostCode, bytesOf(std::string_view("code"))));
+  EXPECT_TRUE(std::ranges::equal(contents.weights, bytesOf(std::string_view("data"))));
+  EXPECT_TRUE(contents.payloads.empty());
+}
+
 TEST(Artifact, PiecesInAnyOrderGiveTheSameBytesInMemoryAndOnDisk) {
   Artifact whole = lookupArtifact(), split = whole;
   // The table's first weight is zero, as a gap is.
@@ -67,7 +140,7 @@ TEST(Artifact, LargeWeightsStartOnAHugePageInModulesAndExecutables) {
   artifact.weightsSize = format::kHugePageSize + 1;
   TemporaryFolder folder;
   ASSERT_EQ(writeModule(artifact, folder / "module"), std::nullopt);
-  ASSERT_EQ(writeExecutable(artifact, INGOT_TEST_RUNNER, folder / "exe"), std::nullopt);
+  ASSERT_EQ(writeExecutable(artifact, runnerPath(), folder / "exe"), std::nullopt);
   for (const char *name : {"module", "exe"}) {
     runtime::Mapping file = runtime::Mapping::ofFile((folder / name).c_str());
     runtime::Bytes weights = readArtifact(file.bytes(), Verify::Everything).weights;
@@ -141,7 +214,7 @@ TEST(Artifact, EveryDamagedHeaderByteIsFound) {
 }
 
 TEST(Artifact, HeaderWithAValidChecksumIsStillVerified) {
-  const std::vector<std::byte> original = pack(lookupArtifact());
+  const std::vector<std::byte> original = pack(gpuArtifact());
   std::vector<std::string> refusals;
   for (size_t index = 0; index < preambleOf(original).headerSize; ++index)
     for (std::byte flip : {std::byte{0x01}, std::byte{0x40}, std::byte{0xff}}) {
@@ -154,8 +227,9 @@ TEST(Artifact, HeaderWithAValidChecksumIsStillVerified) {
         refusals.emplace_back(error.what());
       }
     }
-  for (const char *reason : {"not a valid flatbuffer", "refers to symbol", "lies outside it",
-                             "belongs to device", "has element type", "segment of kind"})
+  for (const char *reason :
+       {"not a valid flatbuffer", "refers to symbol", "lies outside it", "belongs to device",
+        "has element type", "segment of kind", "belongs to unit", "lies in unit", "lies on device"})
     EXPECT_THAT(refusals, testing::Contains(HasSubstr(reason)));
 }
 
@@ -181,7 +255,7 @@ TEST(Artifact, ForeignFilesAreRefused) {
   EXPECT_THAT(fileOutcome(folder / "absent"), HasSubstr("absent': No such file or directory"));
   EXPECT_THAT(fileOutcome(folder.path), HasSubstr("it is a folder"));
   EXPECT_THAT(fileOutcome(folder.write("empty", "")), HasSubstr("it is empty"));
-  EXPECT_THAT(fileOutcome(INGOT_TEST_RUNNER), HasSubstr("not an Ingot module"));
+  EXPECT_THAT(fileOutcome(runnerPath()), HasSubstr("not an Ingot module"));
   EXPECT_THAT(fileOutcome(folder.write("exe", std::string(40, 'x') + "INGOTEXE")),
               HasSubstr("trailer does not point at it"));
 

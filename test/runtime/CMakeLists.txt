@@ -8,6 +8,11 @@ add_executable(ingot-runtime-tests
   CommandLineTest.cpp
   CommandsTest.cpp
   CoresTest.cpp
+  CudaBindingTest.cpp
+  CudaFixtures.cpp
+  CudaGraphTest.cpp
+  CudaLoadTest.cpp
+  CudaServicesTest.cpp
   Fixtures.cpp
   FromC.c
   NumpyTest.cpp
@@ -19,15 +24,11 @@ set_target_properties(ingot-runtime-tests PROPERTIES C_STANDARD 99 C_EXTENSIONS 
 target_link_libraries(ingot-runtime-tests PRIVATE
   IngotArtifactWriter IngotCommands GTest::gmock GTest::gtest_main)
 target_link_options(ingot-runtime-tests PRIVATE LINKER:--wrap=aligned_alloc,--wrap=mmap)
-target_compile_definitions(ingot-runtime-tests PRIVATE
-  INGOT_TEST_PROGRAMS="${CMAKE_CURRENT_BINARY_DIR}"
-  INGOT_TEST_RUNNER="$<TARGET_FILE:ingot-run>"
-  INGOT_TEST_SHARED_RUNTIME="$<TARGET_FILE:IngotRuntimeShared>")
-add_dependencies(ingot-runtime-tests ingot-run IngotRuntimeShared)
+add_dependencies(ingot-runtime-tests ingot-run IngotRuntimeShared ingot-cuda-simulator)
 
-# Host code for the tests to pack into modules, as NAME.so.
-function(add_test_program name)
-  add_library(IngotTest${name} MODULE LookupProgram.cpp)
+# A library for the tests to load, or to pack into modules as host code, as NAME.so.
+function(add_test_library name source)
+  add_library(IngotTest${name} MODULE ${source})
   set_target_properties(IngotTest${name} PROPERTIES
     PREFIX ""
     OUTPUT_NAME ${name}
@@ -36,8 +37,10 @@ function(add_test_program name)
   add_dependencies(ingot-runtime-tests IngotTest${name})
 endfunction()
 
-add_test_program(Lookup SCALE=1 ABI_STEP=0)
-add_test_program(Doubled SCALE=2 ABI_STEP=0)
-add_test_program(Future SCALE=1 ABI_STEP=1)
-add_test_program(Resident SCALE=3 ABI_STEP=0)
+add_test_library(Lookup LookupProgram.cpp SCALE=1 ABI_STEP=0)
+add_test_library(Doubled LookupProgram.cpp SCALE=2 ABI_STEP=0)
+add_test_library(Future LookupProgram.cpp SCALE=1 ABI_STEP=1)
+add_test_library(Resident LookupProgram.cpp SCALE=3 ABI_STEP=0)
 target_link_options(IngotTestResident PRIVATE LINKER:-z,nodelete)
+add_test_library(Gpu GpuProgram.cpp)
+add_test_library(Spy Spy.cpp)

@@ -1,7 +1,7 @@
 // ingot-run and standalone executables, run as a user would run them.
 
 #include "tools/ingot-run/Commands.h"
-#include "test/runtime/Fixtures.h"
+#include "test/runtime/CudaFixtures.h"
 #include "tools/ingot-run/Inputs.h"
 #include "tools/ingot-run/Json.h"
 #include "tools/ingot-run/Npy.h"
@@ -26,7 +26,7 @@ class Commands : public testing::Test {
 protected:
   void SetUp() override {
     ASSERT_EQ(writeModule(lookupArtifact(), folder / "m.ingot"), std::nullopt);
-    std::filesystem::create_symlink(INGOT_TEST_RUNNER, folder / "ingot-run");
+    std::filesystem::create_symlink(runnerPath(), folder / "ingot-run");
     std::array<int64_t, 1> shape = {3};
     std::array<int64_t, 3> ids = {1, 2, 7}, wild = {1, 99, 7};
     std::array<float, 3> bias = {0.5, -100, 0};
@@ -106,7 +106,7 @@ TEST_F(Commands, UnwritableStdoutIsAFailureAndNoSignal) {
   int status = inChild([&] {
     std::signal(SIGPIPE, SIG_DFL);
     dup2(ends[1], STDOUT_FILENO);
-    return execl(INGOT_TEST_RUNNER, "ingot-run", "--help", nullptr) == 0;
+    return execl(runnerPath().c_str(), "ingot-run", "--help", nullptr) == 0;
   });
   close(ends[1]);
   EXPECT_TRUE(WIFEXITED(status) && WEXITSTATUS(status) == 1) << status;
@@ -171,9 +171,9 @@ TEST_F(Commands, InspectChecksTheWeights) {
 }
 
 TEST_F(Commands, StandaloneExecutableIsItsModel) {
-  ASSERT_EQ(writeExecutable(lookupArtifact(), INGOT_TEST_RUNNER, folder / "model"), std::nullopt);
+  ASSERT_EQ(writeExecutable(lookupArtifact(), runnerPath(), folder / "model"), std::nullopt);
   EXPECT_TRUE(cli::isArtifact(folder / "model"));
-  EXPECT_FALSE(cli::isArtifact(INGOT_TEST_RUNNER));
+  EXPECT_FALSE(cli::isArtifact(runnerPath()));
   for (const char *command : {"./model", "./model run", "./ingot-run run model"}) {
     EXPECT_EQ(shell(std::string(command) + " --inputs in.npz"), 0) << err;
     EXPECT_EQ(out, kSummary);
@@ -186,6 +186,83 @@ TEST_F(Commands, StandaloneExecutableIsItsModel) {
   EXPECT_THAT(out, HasSubstr("fingerprint: 0123abcd"));
   EXPECT_EQ(shell("./model"), 1);
   EXPECT_THAT(err, testing::StartsWith("model: error: input 'ids'"));
+}
+
+class GpuCommands : public Commands {
+protected:
+  void SetUp() override {
+    Commands::SetUp();
+    ASSERT_EQ(writeModule(gpuArtifact(), folder / "m.ingot"), std::nullopt);
+  }
+
+  const std::string sum{kSummary, std::string_view(kSummary).find("positive")};
+};
+
+TEST_F(GpuCommands, RunSaysThatItWasSimulated) {
+  EXPECT_EQ(shell("./ingot-run run m.ingot --inputs in.npz --simulate --devices cuda:1"), 0);
+  EXPECT_EQ(out, sum);
+  EXPECT_EQ(err, "note: cuda:1 was simulated\n");
+}
+
+TEST_F(GpuCommands, RunWithoutADriverOrWithWrongDevicesFails) {
+  EXPECT_EQ(shell("./ingot-run run m.ingot --inputs in.npz --cuda-library ./libcuda.so.1"), 1);
+  EXPECT_THAT(err, StartsWith("m.ingot: error: the module needs an NVIDIA GPU"));
+  EXPECT_EQ(out, "");
+  EXPECT_EQ(shell("./ingot-run run m.ingot --simulate --devices cuda:0,cuda:1"), 1);
+  EXPECT_THAT(err, HasSubstr("the module uses 1 GPU"));
+  EXPECT_EQ(shell("./ingot-run run m.ingot --devices gpu"), 2);
+  EXPECT_THAT(err, HasSubstr("'gpu' is not a GPU"));
+}
+
+TEST_F(GpuCommands, ExecutableFindsTheSimulatorNearItOrByName) {
+  folder.write("bin/model", "");
+  ASSERT_EQ(writeExecutable(gpuArtifact(), runnerPath(), folder / "bin/model"), std::nullopt);
+  std::string command = "bin/model --inputs in.npz --simulate";
+  EXPECT_EQ(shell("env -u INGOT_CUDA_SIMULATOR " + command), 1);
+  EXPECT_THAT(err,
+              AllOf(HasSubstr("cannot find the simulator"), HasSubstr("INGOT_CUDA_SIMULATOR")));
+  EXPECT_EQ(shell("INGOT_CUDA_SIMULATOR='" + buildPath(kSimulator) + "' " + command), 0) << err;
+  EXPECT_EQ(out, sum);
+  std::filesystem::create_symlink(buildPath(kSimulator), folder / "bin/libingot-cuda-simulator.so");
+  EXPECT_EQ(shell("env -u INGOT_CUDA_SIMULATOR " + command), 0) << err;
+  EXPECT_EQ(out, sum);
+}
+
+TEST_F(GpuCommands, BenchSaysThatItWasSimulatedAndWhereItsArraysWere) {
+  ASSERT_EQ(shell("./ingot-run bench m.ingot --simulate --runs 3"), 0) << err;
+  EXPECT_THAT(out, testing::ContainsRegex("device   cuda:0: .*, simulated"));
+  ASSERT_EQ(shell("./ingot-run bench m.ingot --simulate --runs 3 --json --on-device --no-graphs "
+                  "--devices cuda:1"),
+            0)
+      << err;
+  Json json = Json::parse(out);
+  EXPECT_EQ(json["simulated"], true);
+  EXPECT_EQ(json["on_device"], true);
+  EXPECT_EQ(json["devices"][1]["name"], "cuda:1");
+
+  ASSERT_EQ(writeModule(lookupArtifact(), folder / "m.ingot"), std::nullopt);
+  EXPECT_EQ(shell("./ingot-run bench m.ingot --on-device"), 1);
+  EXPECT_THAT(err, HasSubstr("--on-device needs a GPU"));
+}
+
+TEST_F(GpuCommands, InspectShowsTheCodeAndEveryFallback) {
+  artifact::Artifact artifact = gpuArtifact();
+  artifact.manifest.metadata = {{"fallback", "sort: too long"}, {"fallback", "top_k: too wide"}};
+  ASSERT_EQ(writeModule(artifact, folder / "m.ingot"), std::nullopt);
+  ASSERT_EQ(shell("./ingot-run inspect m.ingot"), 0) << err;
+  EXPECT_THAT(out, HasSubstr("  cuda  sm_80, 100% of the multiply-adds\n"
+                             "        4 kernels as PTX 8.0 (CUDA 12.0 or later), with no cubin\n"
+                             "fallbacks:\n  sort: too long\n  top_k: too wide\n"));
+
+  artifact.payloads[0].units[0].cubin = bytesOf(kTable);
+  ASSERT_EQ(writeModule(artifact, folder / "m.ingot"), std::nullopt);
+  ASSERT_EQ(shell("./ingot-run inspect m.ingot --json"), 0) << err;
+  Json json = Json::parse(out);
+  EXPECT_EQ(json["placement"].dump(), R"({"cpu":0.0,"cuda":1.0})");
+  EXPECT_EQ(json["inputs"][0]["device"], "cuda");
+  EXPECT_THAT(json["devices"][1].dump(),
+              HasSubstr(R"("kernels":4,"ptx_version":"8.0","cubin":true)"));
+  EXPECT_EQ(json["fallbacks"].dump(), R"(["sort: too long","top_k: too wide"])");
 }
 
 TEST_F(Commands, RunnerNeedsOnlyTheSystemsLibraries) {

@@ -70,6 +70,10 @@ std::vector<std::string> TemporaryFolder::list() const {
   return names;
 }
 
+std::string buildPath(const std::string &path) {
+  return fs::read_symlink("/proc/self/exe").parent_path().parent_path() / path;
+}
+
 std::string readFile(const std::string &path) {
   return (std::ostringstream() << std::ifstream(path).rdbuf()).str();
 }
@@ -79,7 +83,7 @@ artifact::Artifact lookupArtifact(const std::string &program) {
   static std::map<std::string, std::string> images;
   std::string &image = images[program];
   if (image.empty())
-    image = readFile(INGOT_TEST_PROGRAMS "/" + program + ".so");
+    image = readFile(buildPath("test/runtime/" + program + ".so"));
 
   artifact::Extent length{.symbol = 0};
   artifact::Manifest manifest{

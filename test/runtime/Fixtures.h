@@ -33,6 +33,9 @@ public:
   std::string path;
 };
 
+/// `path` within the build folder.
+std::string buildPath(const std::string &path);
+inline std::string runnerPath() { return buildPath("bin/ingot-run"); }
 std::string readFile(const std::string &path);
 
 template <typename Container>
