@@ -31,6 +31,7 @@ test: setup build ## Run the unit, lit, end-to-end and conformance tests
 	$(LIT) -sv test
 	$(PY) -m pytest test --ignore=test/models
 	$(PY) -m conformance --check
+	$(PY) -m conformance --check --target cuda
 
 conformance: setup build ## Run the node tests of ONNX [ARGS=--help]
 	@$(PY) -m conformance $(ARGS)

@@ -3,10 +3,12 @@
 import argparse
 import os
 import sys
+import sysconfig
 import textwrap
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from fnmatch import fnmatchcase
+from pathlib import Path
 
 from . import baseline, page
 from .cases import Case, load_cases
@@ -19,13 +21,14 @@ def parse_options() -> argparse.Namespace:
     add("filters", nargs="*", help="an operator (TopK), or a glob or part of a name (top_k)")
     add("--jobs", type=int, default=len(os.sched_getaffinity(0)), help="cases to run at a time")
     add("-O0", dest="reference", action="store_true", help="compile by the reference path")
+    add("--target", choices=["cpu", "cuda"], default="cpu", help="cuda is strict and simulated")
     mode = parser.add_mutually_exclusive_group().add_argument
     mode("--check", action="store_true", help=f"fail on any departure from {baseline.PATH.name}")
     mode("--update", action="store_true", help=f"rewrite {baseline.PATH.name} and {page.PATH.name}")
     options = parser.parse_args()
     if options.jobs < 1:
         parser.error("--jobs must be at least 1")
-    if options.update and (options.filters or options.reference):
+    if options.update and (options.filters or options.reference or options.target != "cpu"):
         parser.error("--update needs every case, compiled as usual")
     return options
 
@@ -52,9 +55,14 @@ def main() -> int:
     cases = select(load_cases(), options.filters)
     listed = baseline.read() if options.check else set()
     flags = ["-O0"] if options.reference else []
+    run_flags = []
+    if options.target == "cuda":
+        toolkit = Path(sysconfig.get_path("purelib")) / "nvidia/cu13"
+        flags += ["--target", "cuda", "--strict", "--cuda-toolkit", str(toolkit)]
+        run_flags = ["--simulate"]
     results = []
     with ThreadPoolExecutor(options.jobs) as pool:
-        for result in pool.map(lambda case: run_case(case, flags), cases):
+        for result in pool.map(lambda case: run_case(case, flags, run_flags), cases):
             results.append(result)
             if result.outcome.is_fault or not (result.outcome.passes or result.case.name in listed):
                 show(result)

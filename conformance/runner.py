@@ -5,6 +5,7 @@ import os
 import re
 import subprocess
 import tempfile
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -101,9 +102,9 @@ def _compile(case: Case, inputs: Tensors, folder: Path, options: list[str]) -> T
             frozen |= {name: inputs[name] for name in sorted(allowed)}
 
 
-def _run(inputs: Tensors, folder: Path) -> Tensors:
+def _run(inputs: Tensors, folder: Path, options: Sequence[str]) -> Tensors:
     arguments = [*_save(folder, "input", inputs), "--output", "out.npz", "--threads", "1"]
-    _call(folder, "ingot-run", "run", "model.ingot", *arguments)
+    _call(folder, "ingot-run", "run", "model.ingot", *arguments, *options)
     with np.load(folder / "out.npz") as arrays:
         # NumPy's files have no name for bf16, and call it two raw bytes.
         return {
@@ -140,8 +141,8 @@ def _compare(actual: Tensors, expected: Tensors, noise: float | None) -> None:
             raise CaseError(Outcome.WRONG, f"'{name}' {how}")
 
 
-def run_case(case: Case, options: list[str]) -> Result:
-    """`options` go to `ingot compile`."""
+def run_case(case: Case, options: list[str], run_options: Sequence[str] = ()) -> Result:
+    """`options` go to `ingot compile`, and `run_options` to `ingot-run`."""
     excuse = EXCUSES.get(case.name)
     frozen: Tensors = {}
     with tempfile.TemporaryDirectory(prefix="ingot-conformance-") as scratch:
@@ -151,7 +152,8 @@ def run_case(case: Case, options: list[str]) -> Result:
         try:
             for inputs, expected in case.data_sets():
                 frozen = _compile(case, inputs, folder, options)
-                actual = _run({name: inputs[name] for name in inputs if name not in frozen}, folder)
+                given = {name: inputs[name] for name in inputs if name not in frozen}
+                actual = _run(given, folder, run_options)
                 if excuse:
                     _compare(actual, excuse.corrected(inputs, expected), excuse.noise)
                 else:

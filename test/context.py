@@ -1,7 +1,7 @@
 """A context of the C API, for tests that need several calls to share one."""
 
 import ctypes
-from ctypes import POINTER, byref, c_char_p, c_int32, c_int64, c_size_t, c_void_p
+from ctypes import POINTER, byref, c_char_p, c_int32, c_int64, c_size_t, c_uint64, c_void_p
 
 import numpy as np
 
@@ -21,17 +21,30 @@ class Tensor(ctypes.Structure):
     )
 
 
+class LoadOptions(ctypes.Structure):
+    _fields_ = (
+        ("size", c_size_t),
+        ("flags", c_uint64),
+        ("devices", c_char_p),
+        ("cuda_library", c_char_p),
+    )
+
+
+LOAD_SIMULATE = 4
+
+
 class RunError(Exception):
     pass
 
 
 class Context:
-    def __init__(self, path):
+    def __init__(self, path, simulated=False):
         self.runtime = ctypes.CDLL(str(BIN.parent / "lib/libingot_runtime.so"))
         self.runtime.ingot_error_message.restype = c_char_p
         self.runtime.ingot_result_at.restype = POINTER(Tensor)
         module, self.handle = c_void_p(), c_void_p()
-        self.check("ingot_module_load_file", bytes(path), None, byref(module))
+        options = LoadOptions(ctypes.sizeof(LoadOptions), LOAD_SIMULATE * simulated)
+        self.check("ingot_module_load_file", bytes(path), byref(options), byref(module))
         self.check("ingot_context_create", module, None, byref(self.handle))
         self.runtime.ingot_module_free(module)
 

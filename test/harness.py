@@ -8,6 +8,10 @@ import numpy as np
 
 ROOT = Path(__file__).resolve().parent.parent
 BIN = Path(os.environ.get("INGOT_BUILD", ROOT / "build")) / "bin"
+#: The CUDA toolkit that requirements/dev.txt installs, which all environments use.
+TOOLKIT = next(ROOT.glob(".venv/lib/python3*/site-packages/nvidia/cu13"))
+#: Modules that are compiled with these options run in the simulator.
+CUDA = ["--target", "cuda", "--strict", "--cuda-toolkit", str(TOOLKIT)]
 
 
 def call(program, *arguments, status=0):
@@ -35,13 +39,16 @@ class Module:
     def __init__(self, model, folder, *options):
         self.folder = folder
         self.path = folder / "model.ingot"
-        call("ingot", "compile", write_model(model, folder), "-o", self.path, *options)
+        self.simulated = "cuda" in options
+        source = write_model(model, folder)
+        self.warnings = call("ingot", "compile", source, "-o", self.path, *options).stderr
 
     def call(self, feeds, threads, status):
         inputs, outputs = self.folder / "in.npz", self.folder / "out.npz"
         outputs.unlink(missing_ok=True)
         np.savez(inputs, **feeds)
         arguments = ["--inputs", inputs, "--output", outputs, "--threads", threads]
+        arguments += ["--simulate"] * self.simulated
         return call("ingot-run", "run", self.path, *arguments, status=status), outputs
 
     def run(self, feeds, threads=2):

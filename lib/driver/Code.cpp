@@ -8,6 +8,8 @@
 
 #include "mlir/IR/Threading.h"
 
+#include <atomic>
+
 namespace ingot::driver {
 using codegen::CodeForm;
 using cpu::GeneratedKernel;
@@ -81,11 +83,11 @@ private:
       OwningOpRef<ModuleOp> unit = ModuleOp::create(module.getLoc());
       auto builder = OpBuilder::atBlockEnd(unit->getBody());
       for (size_t i = number; i < kernels.size(); i += count) {
-        FailureOr<LaunchShape> shape =
+        FailureOr<Entries> entries =
             backends.all()[kernels[i].device]->generate(kernels[i].op, builder);
-        if (failed(shape))
+        if (failed(entries))
           return failure();
-        kernels[i].shape = *shape;
+        kernels[i].entries = std::move(*entries);
         if (progress)
           progress->advance();
       }
@@ -129,6 +131,7 @@ private:
     // PTX that is asked for by name is one module, so that other tools can read it.
     code.gpuUnits.resize(stage == CodeStage::Ptx ? 1
                                                  : std::min(code.gpuKernels.size(), kMaxGpuUnits));
+    std::atomic_flag hasComplained;
     auto finish = [&](size_t number, ModuleOp unit) -> LogicalResult {
       FailureOr<std::string> text = stage == CodeStage::Loops
                                         ? print(unit)
@@ -139,12 +142,16 @@ private:
       if (stage != CodeStage::Binary || target->toolkit.ptxas.empty())
         return success();
       llvm::Expected<std::string> cubin = target->toolkit.assemble(*text, target->gpu);
-      if (!cubin)
-        return emitError(UnknownLoc::get(module.getContext()))
-               << llvm::toString(cubin.takeError())
-               << "; name another toolkit with --cuda-toolkit, or 'none' to store only PTX";
-      code.gpuUnits[number].cubin = std::move(*cubin);
-      return success();
+      if (cubin) {
+        code.gpuUnits[number].cubin = std::move(*cubin);
+        return success();
+      }
+      // An assembler that is too old fails on every unit, and once says it all.
+      std::string problem = llvm::toString(cubin.takeError());
+      if (!hasComplained.test_and_set())
+        emitError(UnknownLoc::get(module.getContext()), problem)
+            << "; name another toolkit with --cuda-toolkit, or 'none' to store only PTX";
+      return failure();
     };
     return forEachUnit(code.gpuKernels, code.gpuUnits.size(), finish);
   }

@@ -116,9 +116,9 @@ void Package::addGpu(const Code &code, const cuda::Gpu &gpu) {
   artifact::Device device{
       .kind = artifact::DeviceKind::Cuda, .architecture = gpu.name.str(), .model = gpu.name.str()};
   for (auto [number, kernel] : llvm::enumerate(code.gpuKernels))
-    device.kernels.push_back({plan::KernelOp(kernel.op).getSymName().str(),
-                              uint32_t(number % code.gpuUnits.size()),
-                              uint32_t(kernel.shape.threads), uint32_t(kernel.shape.sharedBytes)});
+    for (const auto &[name, shape] : kernel.entries)
+      device.kernels.push_back({name, uint32_t(number % code.gpuUnits.size()),
+                                uint32_t(shape.threads), uint32_t(shape.sharedBytes)});
   artifact.manifest.devices.push_back(std::move(device));
   artifact::DevicePayload &payload = artifact.payloads.emplace_back();
   for (const GpuUnit &unit : code.gpuUnits)

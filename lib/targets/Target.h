@@ -33,6 +33,13 @@ struct LaunchShape {
   int64_t threads = 0, sharedBytes = 0;
 };
 
+/// A function that a kernel was compiled to.
+struct Entry {
+  std::string name;
+  LaunchShape shape;
+};
+using Entries = SmallVector<Entry, 1>;
+
 class Target {
 public:
   virtual ~Target() = default;
@@ -48,9 +55,10 @@ public:
   /// Chooses the generator and the tiles of a fusion whose operands are laid out as it asked.
   virtual DictionaryAttr schedule(graph::FusionOp fusion) const = 0;
 
-  /// Emits a scheduled kernel's code at `builder`, under the kernel's name. Its arguments are one
-  /// word each: the first of its fault messages, its inputs, its output, and its symbols.
-  virtual FailureOr<LaunchShape> generate(plan::KernelOp kernel, OpBuilder &builder) const = 0;
+  /// Emits a scheduled kernel's code at `builder`. A launch of the kernel launches each entry in
+  /// turn, so one that suits only some sizes has no tasks for the others. Their arguments are one
+  /// word each: the first of the kernel's fault messages, its inputs, its output, and its symbols.
+  virtual FailureOr<Entries> generate(plan::KernelOp kernel, OpBuilder &builder) const = 0;
 };
 
 /// The target of each logical device. The first is the host, and the last is preferred.

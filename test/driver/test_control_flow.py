@@ -6,14 +6,15 @@ import numpy as np
 import pytest
 
 from test.context import Context, RunError
-from test.harness import Module
+from test.harness import CUDA, Module
 
 
-@pytest.fixture(params=[[], ["-O0"]], ids=["tuned", "reference"])
+@pytest.fixture(params=[[], ["-O0"], CUDA], ids=["tuned", "reference", "cuda"])
 def load(request, tmp_path):
     def compile_text(text, *options):
         text = re.sub(r"(?<!\w)<(\w+\[[^\]]*\])>", r"!graph.tensor<\1>", text)
-        return Context(Module(text, tmp_path, *options, *request.param).path)
+        module = Module(text, tmp_path, *options, *request.param)
+        return Context(module.path, module.simulated)
 
     return compile_text
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from test.frontends.onnx_cases import Fixed, Graph, f32, floats, i64, op
-from test.harness import Module, call
+from test.harness import CUDA, Module, call
 
 EPSILON = {"f16": 2.0**-11, "bf16": 2.0**-8}
 
@@ -20,7 +20,11 @@ def block(mask):
     return op("Conv", norm, Fixed(floats(21, 19, 3)), pads=[1, 1])
 
 
-@pytest.mark.parametrize("options", [[], ["--cpu", "x86-64"], ["-O0"]], ids=" ".join)
+@pytest.mark.parametrize(
+    "options",
+    [[], ["--cpu", "x86-64"], ["-O0"], CUDA],
+    ids=["tuned", "baseline", "reference", "cuda"],
+)
 @pytest.mark.parametrize("precision", EPSILON)
 def test_narrow_model(precision, options, tmp_path):
     # The second sequence is all padding.

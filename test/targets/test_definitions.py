@@ -1,11 +1,11 @@
-"""Ops are defined for every input, and mean the same in vectors, in scalars and when folded."""
+"""Ops are defined for every input, and mean the same in vectors, scalars, constants and CUDA."""
 
 import math
 
 import numpy as np
 import pytest
 
-from test.harness import Module
+from test.harness import CUDA, Module
 
 INF, NAN = np.inf, np.nan
 TYPES = {"b": "i1", "i": "si{}", "u": "ui{}", "f": "f{}"}
@@ -38,7 +38,10 @@ def feeds(operands):
     return {f"input{i}": x for i, x in enumerate(operands)}
 
 
-@pytest.fixture(params=["tuned", "reference", "folded"])
+OPTIONS = {"tuned": [], "reference": ["-O0"], "folded": [], "cuda": CUDA}
+
+
+@pytest.fixture(params=OPTIONS)
 def compute(request, tmp_path):
     def run(op, *operands, result=None):
         # Repeating puts every value in a full vector as well as in the scalar tail.
@@ -46,7 +49,7 @@ def compute(request, tmp_path):
         operands = [np.tile(x, 19 if count < 100 else 1) for x in operands]
         constant = request.param == "folded"
         text = model(op, operands, result or operands[0].dtype, constant)
-        module = Module(text, tmp_path, *["-O0"] * (request.param == "reference"))
+        module = Module(text, tmp_path, *OPTIONS[request.param])
         y = module.run({} if constant else feeds(operands))["output0"].reshape(-1, count)
         np.testing.assert_array_equal(y, np.broadcast_to(y[0], y.shape))
         return y[0]
@@ -80,11 +83,14 @@ def test_integer_division_never_traps(compute):
     assert compute("rem", a, b).tolist() == [0, 1, -1, 0]
 
 
+@pytest.mark.parametrize("target", ["tuned", "cuda"])
 @pytest.mark.parametrize("position", [0, 39])
-def test_dividing_by_zero_fails_the_run(position, tmp_path):
+def test_dividing_by_zero_fails_the_run(position, target, tmp_path):
     a, b = np.ones(40, np.int64), np.ones(40, np.int64)
     b[position] = 0
-    message = Module(model("div", [a, b], np.int64), tmp_path).refuse(feeds([a, b]))
+    message = Module(model("div", [a, b], np.int64), tmp_path, *OPTIONS[target]).refuse(
+        feeds([a, b])
+    )
     assert "node n: div: integer division by 0" in message
 
 
@@ -106,11 +112,13 @@ def test_integer_powers_are_exact(compute):
     assert compute("pow", bases, exponents).tolist() == [3**39, 0, -1, 1, 1, 1, 0]
 
 
-def test_every_half_converts_exactly(compute):
+def test_every_half_converts_exactly(compute, request):
     halves = np.arange(2**16, dtype=np.uint16).view(np.float16)
     wide = compute("cast", halves, result=np.float32)
     np.testing.assert_array_equal(wide, halves.astype(np.float32))
-    assert np.array_equal(np.signbit(wide), np.signbit(halves))
+    # A GPU has only one NaN.
+    signed = ~np.isnan(halves) if request.node.callspec.id == "cuda" else slice(None)
+    assert np.array_equal(np.signbit(wide[signed]), np.signbit(halves[signed]))
 
     # Each tie between two halves, and its neighbours on both sides.
     finite = np.append(np.sort(wide[np.isfinite(wide)]), np.float32(65536))

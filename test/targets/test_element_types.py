@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from test.harness import compile_and_run
+from test.harness import CUDA, compile_and_run
 
 INTEGERS = [f"{sign}i{bits}" for sign in "su" for bits in (8, 16, 32, 64)]
 FLOATS = ["f16", "bf16", "f32", "f64"]
@@ -58,7 +58,7 @@ def model(element):
     )
 
 
-@pytest.mark.parametrize("options", [[], ["-O0"]], ids=["tuned", "reference"])
+@pytest.mark.parametrize("options", [[], ["-O0"], CUDA], ids=["tuned", "reference", "cuda"])
 @pytest.mark.parametrize("element", ["i1", *INTEGERS, *FLOATS])
 def test_element_type(element, options, tmp_path):
     results = compile_and_run(model(element), {"input0": X}, tmp_path, *options)

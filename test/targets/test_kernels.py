@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from test.frontends.onnx_cases import Dynamic, Fixed, check, f32, floats, i64, op
-from test.harness import call
+from test.harness import CUDA, call
 
 
 def weights(*shape):
@@ -58,6 +58,24 @@ def convolutions():
     yield op("Conv", floats(1, 17, 30), weights(5, 17, 4), pads=[2, 1])
     yield op("Conv", floats(1, 2, 4, 5, 6), weights(9, 2, 2, 3, 2), pads=[1] * 6)
     yield op("Conv", image, floats(8, 16, 1, 1))  # Packed at run time.
+
+
+def padded_depths():
+    """A GPU pads the depth of each, and folds the strides of a first layer into its channels."""
+    image, filters = floats(2, 3, 21, 18), weights(5, 3, 7, 7)
+    resized = dynamic(image, 2, 3)
+    yield op("Conv", dynamic(image, 0, 2, 3), filters, pads=[3] * 4, strides=[2, 2])
+    yield op("Conv", resized, weights(5, 3, 4, 4), strides=[4, 4])
+    yield op("Conv", resized, weights(5, 3, 2, 5), strides=[3, 1], pads=[4, 0, 1, 2])
+    yield op("Conv", resized, weights(5, 3, 3, 3), strides=[2, 2], auto_pad="SAME_UPPER")
+    yield op("Conv", image, weights(5, 3, 1, 1), strides=[2, 3])
+    yield op("Conv", dynamic(image, 1), dynamic(floats(5, 3, 4, 2), 1, 2, 3), strides=[3, 2])
+    yield op("Conv", floats(1, 2, 31), weights(4, 2, 10), strides=[5], pads=[0, 3])
+    yield op("Conv", floats(1, 2, 7, 8, 9), weights(4, 2, 3, 2, 3), strides=[2, 2, 3])
+    yield op("Conv", dynamic(floats(1, 6, 5, 7), 1), weights(8, 3, 3, 3), group=2, strides=[2, 2])
+    yield op("MatMul", floats(3, 16), op("Transpose", floats(5, 16)))
+    yield op("MatMul", dynamic(floats(3, 16), 1), weights(16, 5))
+    yield op("MatMul", floats(3, 13), dynamic(floats(13, 5), 0))
 
 
 def windows():
@@ -117,10 +135,18 @@ def loops():
     yield op("Reshape", op("Transpose", x, perm=[1, 0, 2]), [19, 15])
 
 
-SUITES = [products, epilogues, convolutions, windows, rows, attention, loops]
+SUITES = [products, epilogues, convolutions, padded_depths, windows, rows, attention, loops]
+OPTIONS = {
+    "tuned": [],
+    "baseline": ["--cpu", "x86-64"],
+    "reference": ["-O0"],
+    "cuda": CUDA,
+    "cuda-reference": [*CUDA, "-O0"],
+    "cuda-without-toolkit": ["--target", "cuda", "--strict", "--cuda-toolkit", "none"],
+}
 
 
-@pytest.mark.parametrize("options", [[], ["--cpu", "x86-64"], ["-O0"]], ids=" ".join)
+@pytest.mark.parametrize("options", OPTIONS.values(), ids=OPTIONS)
 @pytest.mark.parametrize("suite", SUITES)
 def test_kernel(suite, options, tmp_path):
     check(list(suite()), 20, tmp_path, constant_data=False, options=options)

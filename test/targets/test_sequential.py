@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from test.context import Context, RunError
-from test.harness import Module
+from test.harness import CUDA, Module
 
 MODEL = """
 !x = !graph.tensor<f32[rows, n]>
@@ -23,10 +23,11 @@ func.func @main(%x: !x, %u: !graph.tensor<f32[m, n]>, %at: !graph.tensor<si32[m]
 }"""
 
 
-@pytest.mark.parametrize("options", [[], ["-O0"]], ids=["tuned", "reference"])
+@pytest.mark.parametrize("options", [[], ["-O0"], CUDA], ids=["tuned", "reference", "cuda"])
 def test_sequential_kernels(options, tmp_path):
     random, at = np.random.default_rng(0), np.int32([2, 0, -1])
-    with Context(Module(MODEL, tmp_path, *options).path) as model:
+    module = Module(MODEL, tmp_path, *options)
+    with Context(module.path, module.simulated) as model:
         for n in [0, 1, 2, 3, 8, 45, 1000]:
             x, u = random.integers(-5, 5, (2, 3, n)).astype(np.float32)
             x[x == 4] = np.nan

@@ -32,26 +32,17 @@ DictionaryAttr CpuTarget::schedule(FusionOp fusion) const {
       .toAttribute(fusion.getContext());
 }
 
-FailureOr<LaunchShape> CpuTarget::generate(plan::KernelOp op, OpBuilder &builder) const {
+FailureOr<Entries> CpuTarget::generate(plan::KernelOp op, OpBuilder &builder) const {
   std::optional<Schedule> chosen = Schedule::fromAttribute(op.getScheduleAttr());
   if (!chosen)
     return op.emitOpError("has no schedule for the CPU");
   OpBuilder::InsertionGuard guard(builder);
   bool convertsHalves = llvm::is_contained(machine.features, "f16c") || machine.triple.isAArch64();
   Kernel kernel(op, *chosen, builder, {.convertsHalves = convertsHalves});
-  switch (chosen->generator) {
-  case Generator::Loops:
-    return generateLoops(kernel);
-  case Generator::Rows:
-    return generateRows(kernel);
-  case Generator::Contraction:
-    return generateContraction(kernel);
-  case Generator::Attention:
-    return generateAttention(kernel);
-  case Generator::Sequential:
-    return generateSequential(kernel);
-  }
-  llvm_unreachable("every generator is handled");
+  // In the order of `Generator`.
+  static constexpr LaunchShape (*kGenerators[])(Kernel &) = {
+      generateLoops, generateRows, generateContraction, generateAttention, generateSequential};
+  return Entries{{op.getSymName().str(), kGenerators[size_t(chosen->generator)](kernel)}};
 }
 
 } // namespace ingot::cpu

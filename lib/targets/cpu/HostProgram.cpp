@@ -28,7 +28,7 @@ static SmallVector<StringRef> hostKernelNames(ArrayRef<GeneratedKernel> kernels)
   SmallVector<StringRef> names;
   for (const GeneratedKernel &kernel : kernels)
     if (kernel.device == abi::kHostDevice)
-      names.push_back(KernelOp(kernel.op).getSymName());
+      llvm::append_range(names, llvm::map_range(kernel.entries, std::mem_fn(&Entry::name)));
   return names;
 }
 
@@ -38,8 +38,10 @@ public:
   ProgramEmitter(ProgramOp program, ArrayRef<GeneratedKernel> kernels, OpBuilder &builder)
       : e(builder, program.getLoc()), host(e, hostKernelNames(kernels)) {
     DenseMap<int64_t, int64_t> counts;
-    for (const GeneratedKernel &kernel : kernels)
-      numbered[KernelOp(kernel.op).getSymName()] = {&kernel, counts[kernel.device]++};
+    for (const GeneratedKernel &kernel : kernels) {
+      numbered[KernelOp(kernel.op).getSymName()] = {&kernel, counts[kernel.device]};
+      counts[kernel.device] += kernel.entries.size();
+    }
     program.walk([&](WeightOp weight) {
       Value &start = weights[deviceOf(weight)];
       if (!start)
@@ -187,8 +189,6 @@ private:
   void emit(LaunchOp op) {
     auto [generated, number] = numbered.at(op.getKernel());
     KernelOp kernel = generated->op;
-    const LaunchShape &shape = generated->shape;
-    Value scratchBytes = checkedSize(op, shape.scratchBytes);
     Values words{e.value(data.messages.size())};
     for (Value buffer : op.getOperands())
       words.push_back(addresses.at(buffer));
@@ -203,7 +203,12 @@ private:
         if (generated->device != abi::kHostDevice)
           mayHaveFaulted.insert(generated->device);
       }
+    for (const Entry &entry : generated->entries)
+      launch(op, number++, entry.shape, words);
+  }
 
+  void launch(LaunchOp op, int64_t number, const LaunchShape &shape, ArrayRef<Value> words) {
+    Value scratchBytes = checkedSize(op, shape.scratchBytes);
     std::pair<int64_t, Value> fields[] = {
         {INGOT_WORD(Launch, size), e.value(sizeof(abi::Launch))},
         {INGOT_WORD(Launch, device), e.value(deviceOf(op.getOutput()))},
@@ -326,7 +331,7 @@ private:
 
   Emitter e;
   HostFunction host;
-  /// Each kernel, with its number among those of its device.
+  /// Each kernel, with the number of its first entry.
   llvm::StringMap<std::pair<const GeneratedKernel *, int64_t>> numbered;
   /// For each symbol, what gives it its value.
   llvm::StringMap<std::string> sources;

@@ -12,7 +12,7 @@ namespace ingot::cpu {
 struct GeneratedKernel {
   plan::KernelOp op;
   int64_t device = 0;
-  LaunchShape shape;
+  Entries entries;
 };
 
 /// What the emitted code expects to find in the artifact beside it.
@@ -32,7 +32,8 @@ struct HostData {
 };
 
 /// Emits `abi::Program` and its `run` function at `builder`, for a program whose memory is planned.
-/// The host's kernels are only declared. Those of each device are numbered in their order here.
+/// The host's kernels are only declared. The entries of each device are numbered in their order
+/// here.
 HostData emitHostProgram(plan::ProgramOp program, ArrayRef<GeneratedKernel> kernels,
                          OpBuilder &builder);
 

@@ -5,8 +5,9 @@
 // their views, which is all there is to grouped heads. A warp skips a tile that its mask hides, as
 // a causal mask does with half of them.
 //
-// Limits: a NaN under a skipped tile does not reach the result. The keys of one query are never
-// split among blocks, so decoding with few heads leaves most of the chip idle.
+// Where there are too few queries to fill the chip, as in decoding, blocks split the keys.
+//
+// Limit: a NaN under a skipped tile does not reach the result.
 
 #include "lib/targets/common/Numbers.h"
 #include "lib/targets/cuda/Fragments.h"
@@ -16,6 +17,9 @@
 namespace ingot::cuda {
 using namespace graph;
 using arith::CmpFPredicate;
+
+/// Fewer than this would not pay for merging the parts.
+constexpr int64_t kMinTilesInPart = 4;
 
 /// Tiles are a whole number of pieces wide and of steps deep. The rest is zeros.
 static int64_t paddedWidth(Value matrix) {
@@ -42,26 +46,35 @@ public:
   void generate() {
     Shape grid(shapeOf(op).drop_back(2));
     grid.push_back(ceilDiv(queryCount, s.rows));
-    batch = kernel.blockIn(grid);
+    Dim tiles = ceilDiv(keyCount, s.columns);
+    Kernel::Part part =
+        kernel.partOf(product(grid), minOf(s.splitsFor(product(grid)),
+                                           maxOf(floorDiv(tiles, kMinTilesInPart), 1)));
+    batch = e.pinAxes(part.sum, grid);
     Dim firstQuery = batch.pop_back_val() * s.rows;
     warpQuery = firstQuery + kernel.warp * kPieceRows;
-    copyRows(queries, op.getQuery(), firstQuery);
-    startCopies(0);
+    part.counts = e.isInside(warpQuery, queryCount);
+    auto startOf = [&](const Dim &split) { return e.pin(floorDiv(split * tiles, part.splits)); };
+    Dim first = startOf(part.split), count = e.pin(startOf(part.split + 1) - first);
 
+    copyRows(queries, op.getQuery(), firstQuery);
+    startCopies(first);
     Values state{number(-HUGE_VAL), number(-HUGE_VAL), number(0), number(0)};
     llvm::append_range(state, outputs.zeros());
-    Dim tiles = ceilDiv(keyCount, s.columns);
-    state = e.loop(tiles, state, [&](const Dim &tile, Values running) {
+    state = e.loop(count, state, [&](const Dim &turn, Values running) {
+      Dim tile = first + turn;
       waitForCopies(e, 0);
       barrier(e);
-      e.when(e.isInside(tile + 1, tiles), [&] { startCopies(tile + 1); });
+      e.when(e.isInside(turn + 1, count), [&] { startCopies(tile + 1); });
       Values mask = readMask(tile * s.columns);
       return e.choose(
-          e.both(e.isInside(warpQuery, queryCount), isAnyVisible(mask, running)),
+          e.both(part.counts, isAnyVisible(mask, running)),
           [&] { return addTile(tile, mask, running); }, [&] { return running; });
     });
     waitForCopies(e, 0);
-    finish(state);
+    kernel.mergeParts(
+        part, state, [&](const Values &a, const Values &b) { return merge(a, b); },
+        [&](const Values &merged) { finish(merged); });
   }
 
 private:
@@ -165,30 +178,48 @@ private:
     return fastExp2(e, e.mul(difference, number(std::numbers::log2e)));
   }
 
+  /// While every key so far is masked, the weights must be 0 and not exp(-inf + inf).
+  Value shiftFor(Value maximum) {
+    return e.select(e.compare(CmpFPredicate::OEQ, maximum, number(-HUGE_VAL)), number(0), maximum);
+  }
+
+  /// The same state, with its weights taken against higher maxima.
+  Values raise(Values state, ArrayRef<Value> maxima) {
+    Values factors;
+    for (auto [query, maximum] : llvm::enumerate(maxima)) {
+      factors.push_back(weigh(std::exchange(state[Maxima + query], maximum), shiftFor(maximum)));
+      state[Totals + query] = e.mul(state[Totals + query], factors[query]);
+    }
+    for (size_t i = Outputs; i < state.size(); ++i)
+      state[i] = e.mul(state[i], factors[queryOf(i - Outputs)]);
+    return state;
+  }
+
   Values addTile(const Dim &tile, const Values &mask, const Values &state) {
-    Values weights = computeScores(tile, mask);
-    Values next(ArrayRef(state).take_front(Outputs)), shifts, factors;
+    Values weights = computeScores(tile, mask), maxima{state[Maxima], state[Maxima + 1]};
     // A NaN is passed over here, and reaches the result through its own weight.
     for (auto [i, score] : llvm::enumerate(weights))
-      next[Maxima + queryOf(i)] = e.binary<arith::MaxNumFOp>(next[Maxima + queryOf(i)], score);
-    for (size_t query : {0, 1}) {
-      Value maximum = next[Maxima + query] = acrossQuery<arith::MaxNumFOp>(next[Maxima + query]);
-      // While every key so far is masked, the weights must be 0 and not exp(-inf + inf).
-      Value isEmpty = e.compare(CmpFPredicate::OEQ, maximum, number(-HUGE_VAL));
-      shifts.push_back(e.select(isEmpty, number(0), maximum));
-      factors.push_back(weigh(state[Maxima + query], shifts[query]));
-      next[Totals + query] = e.mul(next[Totals + query], factors[query]);
-    }
+      maxima[queryOf(i)] = e.binary<arith::MaxNumFOp>(maxima[queryOf(i)], score);
+    for (Value &maximum : maxima)
+      maximum = acrossQuery<arith::MaxNumFOp>(maximum);
+    Values next = raise(state, maxima), shifts{shiftFor(maxima[0]), shiftFor(maxima[1])};
     for (auto [i, weight] : llvm::enumerate(weights)) {
       weight = weigh(weight, shifts[queryOf(i)]);
       next[Totals + queryOf(i)] = e.add(next[Totals + queryOf(i)], weight);
     }
-    Values sums(ArrayRef(state).drop_front(Outputs));
-    for (auto [i, sum] : llvm::enumerate(sums))
-      sum = e.mul(sum, factors[queryOf(i)]);
-    outputs.multiplySums(weights, values.stage(mod(tile, 2)), sums);
-    llvm::append_range(next, sums);
+    outputs.multiplySums(weights, values.stage(mod(tile, 2)),
+                         MutableArrayRef(next).drop_front(Outputs));
     return next;
+  }
+
+  Values merge(const Values &a, const Values &b) {
+    Values maxima;
+    for (size_t query : {0, 1})
+      maxima.push_back(e.binary<arith::MaxNumFOp>(a[Maxima + query], b[Maxima + query]));
+    Values merged = raise(a, maxima), more = raise(b, maxima);
+    for (size_t i = Totals; i < merged.size(); ++i)
+      merged[i] = e.add(merged[i], more[i]);
+    return merged;
   }
 
   void finish(const Values &state) {

@@ -23,25 +23,41 @@ std::optional<std::string> CudaTarget::whyUnsupported(Operation *op) const {
 Layout CudaTarget::chooseLayout(Operation *anchor) const { return cuda::chooseLayout(anchor); }
 
 DictionaryAttr CudaTarget::schedule(FusionOp fusion) const {
-  return chooseSchedule(gpu, *fusion.getBody(), allowsTf32).toAttribute(fusion.getContext());
+  return writeSchedules(chooseSchedules(gpu, *fusion.getBody(), allowsTf32), fusion.getContext());
 }
 
-FailureOr<LaunchShape> CudaTarget::generate(plan::KernelOp op, OpBuilder &builder) const {
+FailureOr<Entries> CudaTarget::generate(plan::KernelOp op, OpBuilder &builder) const {
   // In the order of `Generator`.
   static constexpr void (*kGenerators[])(Kernel &) = {
       generateElements,  generateRows, generateGemm, generateDepthwise,
       generateAttention, generateScan, generateSort, generateScatter};
-  std::optional<Schedule> chosen = Schedule::fromAttribute(op.getScheduleAttr());
-  if (!chosen)
+  Schedules schedules = readSchedules(op.getScheduleAttr());
+  if (schedules.empty())
     return op.emitOpError("has no schedule for CUDA");
-  OpBuilder::InsertionGuard guard(builder);
-  Kernel kernel(op, *chosen, builder);
-  if (kernel.countParameters() > kMaxParameters)
-    return emitError(op.getLoc(), "a kernel needs ")
-           << kernel.countParameters() << " parameters, and CUDA allows " << kMaxParameters
-           << "; -O0 gives each op a kernel of its own";
-  kGenerators[size_t(chosen->generator)](kernel);
-  return kernel.shape;
+  Entries entries;
+  for (auto [number, schedule] : llvm::enumerate(schedules)) {
+    OpBuilder::InsertionGuard guard(builder);
+    std::string name = op.getSymName().str();
+    if (number > 0)
+      name += "_from_" + std::to_string(schedule.fromRows);
+    Kernel kernel(op, name, schedule, builder);
+    if (kernel.countParameters() > kMaxParameters)
+      return emitError(op.getLoc(), "a kernel needs ")
+             << kernel.countParameters() << " parameters, and CUDA allows " << kMaxParameters
+             << "; -O0 gives each op a kernel of its own";
+    kGenerators[size_t(schedule.generator)](kernel);
+
+    // 1 if the call has at least the rows of schedule `i`, and 0 otherwise.
+    auto reaches = [&](size_t i) -> Dim {
+      if (i == 0 || i == schedules.size())
+        return i == 0;
+      return minOf(floorDiv(codegen::ContractionSizes(kernel.anchor).rows, schedules[i].fromRows),
+                   1);
+    };
+    kernel.shape.tasks = kernel.shape.tasks * (reaches(number) - reaches(number + 1));
+    entries.push_back({name, kernel.shape});
+  }
+  return entries;
 }
 
 } // namespace ingot::cuda

@@ -18,7 +18,7 @@ public:
   std::optional<std::string> whyUnsupported(Operation *op) const override;
   Layout chooseLayout(Operation *anchor) const override;
   DictionaryAttr schedule(graph::FusionOp fusion) const override;
-  FailureOr<LaunchShape> generate(plan::KernelOp op, OpBuilder &builder) const override;
+  FailureOr<Entries> generate(plan::KernelOp op, OpBuilder &builder) const override;
 
   const Gpu gpu;
   const Toolkit toolkit;

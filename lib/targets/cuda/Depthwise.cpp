@@ -4,6 +4,7 @@
 // the nearest pixel and drops it, which leaves no branch and lets all loads be under way at once.
 
 #include "lib/targets/common/Numbers.h"
+#include "lib/targets/common/Reductions.h"
 #include "lib/targets/cuda/Kernel.h"
 
 namespace ingot::cuda {

@@ -106,7 +106,7 @@ Values WarpTile::load(const SharedTile &left, const Dim &row, const SharedTile &
                                  e.lane(kChunkFloats)));
     return fragments;
   }
-  Dim half = floorDiv(lane, 16), quarter = mod(floorDiv(lane, 8), 2);
+  Dim half = floorDiv(lane, 16), quarter = e.pin(mod(floorDiv(lane, 8), 2), 2);
   for (int64_t i = 0; i < rowPieces; ++i) {
     Buffer place = left.chunk(row + i * kPieceRows + mod(lane, 16), step * 2 + half);
     llvm::append_range(fragments, loadMatrices(place, /*transposes=*/false));
@@ -163,7 +163,8 @@ void WarpTile::multiply(ArrayRef<Value> fragments, Values &sums) const {
     }
 }
 
-void WarpTile::multiplySums(ArrayRef<Value> weights, const SharedTile &values, Values &sums) const {
+void WarpTile::multiplySums(ArrayRef<Value> weights, const SharedTile &values,
+                            MutableArrayRef<Value> sums) const {
   int64_t depth = weights.size() / kPieceSums * kPieceColumns;
   if (!isExact) {
     // Two neighbouring pieces of sums, rounded, are exactly one fragment of a left operand.
@@ -177,8 +178,7 @@ void WarpTile::multiplySums(ArrayRef<Value> weights, const SharedTile &values, V
         Buffer place = values.chunk(k + mod(lane, 16), j + floorDiv(lane, 16));
         Values b = loadMatrices(place, /*transposes=*/true);
         for (int64_t i = 0; i < 2; ++i)
-          mma(a, ArrayRef(b).slice(2 * i, 2),
-              MutableArrayRef(sums).slice((j + i) * kPieceSums, kPieceSums));
+          mma(a, ArrayRef(b).slice(2 * i, 2), sums.slice((j + i) * kPieceSums, kPieceSums));
       }
     }
     return;

@@ -63,7 +63,8 @@ public:
 
   /// Adds `weights` times `values`. The weights are the sums of a tile with the same 16 rows, and
   /// `values` has a row for each of their columns.
-  void multiplySums(ArrayRef<Value> weights, const SharedTile &values, Values &sums) const;
+  void multiplySums(ArrayRef<Value> weights, const SharedTile &values,
+                    MutableArrayRef<Value> sums) const;
 
 private:
   Values loadMatrices(Buffer place, bool transposes) const;

@@ -47,8 +47,12 @@ public:
     waitForCopies(e, 0);
     barrier(e);
     kernel.releaseShared();
-    codegen::Combiner adds{codegen::Combiner::Sum, elementOf(kernel.elements.leader())};
-    kernel.mergeParts(part, sums, adds, [&](const Values &totals) { finish(totals); });
+    auto add = [&](Values totals, const Values &more) {
+      for (auto [total, next] : llvm::zip_equal(totals, more))
+        total = e.add(total, next);
+      return totals;
+    };
+    kernel.mergeParts(part, sums, add, [&](const Values &totals) { finish(totals); });
   }
 
 private:
@@ -67,11 +71,7 @@ private:
     int64_t grouped = columnTiles == 1 ? 1 : lanesDividing(rowTiles, kGroupedTiles);
     Shape tiles = sizes.batch;
     tiles.append({floorDiv(rowTiles, grouped), columnTiles, grouped});
-    part.sums = product(tiles);
-    part.splits = s.splitsFor(part.sums);
-    Shape block = kernel.blockIn({part.sums, part.splits});
-    part.sum = block[0];
-    part.split = block[1];
+    part = kernel.partOf(product(tiles), s.splitsFor(product(tiles)));
     batch = e.pinAxes(part.sum, tiles);
     Dim inGroup = batch.pop_back_val();
     firstColumn = batch.pop_back_val() * s.columns;

@@ -2,7 +2,6 @@
 
 #include "lib/targets/cuda/Kernel.h"
 #include "lib/targets/common/KernelWords.h"
-#include "lib/targets/common/Numbers.h"
 #include "runtime/Abi.h"
 
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
@@ -24,14 +23,15 @@ constexpr codegen::Traits kTraits{.convertsHalves = true,
                                   .narrowsIndices = true,
                                   .alignment = abi::kCudaAlignment};
 
-static LLVM::LLVMFuncOp defineKernel(OpBuilder &builder, plan::KernelOp op, int64_t threads) {
+static LLVM::LLVMFuncOp defineKernel(OpBuilder &builder, plan::KernelOp op, StringRef name,
+                                     int64_t threads) {
   size_t inputs = op.getBody()->getNumArguments();
   SmallVector<Type> parameters(FirstInput + inputs + 1,
                                LLVM::LLVMPointerType::get(op.getContext(), kGlobalSpace));
   parameters[Words] = builder.getI64Type();
   parameters.append(plan::getKernelSymbols(op).size(), builder.getI64Type());
   auto type = LLVM::LLVMFunctionType::get(LLVM::LLVMVoidType::get(op.getContext()), parameters);
-  auto function = LLVM::LLVMFuncOp::create(builder, op.getLoc(), op.getSymName(), type);
+  auto function = LLVM::LLVMFuncOp::create(builder, op.getLoc(), name, type);
   // What a kernel reads, nothing writes while it runs. So its loads can be issued early, and can go
   // through the read-only cache.
   for (size_t i = FirstInput; i < FirstInput + inputs; ++i)
@@ -49,10 +49,10 @@ static LLVM::LLVMFuncOp defineKernel(OpBuilder &builder, plan::KernelOp op, int6
   return function;
 }
 
-Kernel::Kernel(plan::KernelOp op, const Schedule &schedule, OpBuilder &builder)
+Kernel::Kernel(plan::KernelOp op, StringRef name, const Schedule &schedule, OpBuilder &builder)
     : schedule(schedule), anchor(graph::findAnchor(*op.getBody())),
       e(builder, op.getLoc(), kTraits), shape{.threads = schedule.threads},
-      function(defineKernel(builder, op, schedule.threads)), elements(readArguments(op)),
+      function(defineKernel(builder, op, name, schedule.threads)), elements(readArguments(op)),
       thread(e.variable(e.create<NVVM::ThreadIdXOp>(builder.getI32Type()), schedule.threads)),
       warp(e.pin(floorDiv(thread, kWarpSize), schedule.threads / kWarpSize)),
       lane(e.pin(mod(thread, kWarpSize), kWarpSize)) {}
@@ -119,7 +119,12 @@ Value Kernel::arrivesLast(const Part &part) {
   return barrierAny(e, e.choose(e.isInside(thread, Dim(1)), count, abstain)[0]);
 }
 
-void Kernel::mergeParts(const Part &part, const Values &values, codegen::Combiner combiner,
+Kernel::Part Kernel::partOf(const Dim &sums, const Dim &splits) {
+  Shape block = blockIn({sums, splits});
+  return {block[0], sums, block[1], splits};
+}
+
+void Kernel::mergeParts(const Part &part, const Values &values, Merge merge,
                         function_ref<void(const Values &)> then) {
   if (part.splits == 1)
     return then(values);
@@ -127,27 +132,29 @@ void Kernel::mergeParts(const Part &part, const Values &values, codegen::Combine
   int64_t width = lanesDividing(int64_t(values.size()), 4), vectors = values.size() / width;
   int64_t blockSize = values.size() * schedule.threads;
   Dim stored = minOf(part.splits - 1, 1) * part.sums * part.splits;
-  Buffer parts = scratch(codegen::registerType(combiner.element), stored * blockSize);
+  Buffer parts = scratch(values[0].getType(), stored * blockSize);
   auto place = [&](const Dim &split, int64_t vector) {
     return (part.sum * part.splits + split) * blockSize +
            (vector * schedule.threads + thread) * width + e.lane(width);
   };
+  auto load = [&](const Dim &split) {
+    Values loaded;
+    for (int64_t i = 0; i < vectors; ++i)
+      llvm::append_range(loaded, e.lanesOf(e.load(parts, place(split, i))));
+    return loaded;
+  };
   auto total = [&] {
-    Values start(vectors, combiner.identity(e, width)), result;
-    Values sums = e.loop(part.splits, start, [&](const Dim &split, Values running) {
-      for (auto [i, sum] : llvm::enumerate(running))
-        sum = combiner.combine(e, sum, e.load(parts, place(split, i)));
-      return running;
+    return e.loop(part.splits - 1, load(0), [&](const Dim &earlier, const Values &running) {
+      return merge(running, load(earlier + 1));
     });
-    for (Value sum : sums)
-      llvm::append_range(result, e.lanesOf(sum));
-    return result;
   };
   auto deliver = [&] {
-    for (int64_t i = 0; i < vectors; ++i)
-      e.store(parts, place(part.split, i), e.vectorOf(ArrayRef(values).slice(i * width, width)));
+    e.when(part.counts, [&] {
+      for (int64_t i = 0; i < vectors; ++i)
+        e.store(parts, place(part.split, i), e.vectorOf(ArrayRef(values).slice(i * width, width)));
+    });
     Value isLast = arrivesLast(part);
-    Values merged = e.choose(isLast, total, [&] { return values; });
+    Values merged = e.choose(e.both(isLast, part.counts), total, [&] { return values; });
     merged.push_back(isLast);
     return merged;
   };

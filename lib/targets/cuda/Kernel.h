@@ -4,7 +4,6 @@
 #define INGOT_LIB_TARGETS_CUDA_KERNEL_H
 
 #include "lib/targets/common/Elements.h"
-#include "lib/targets/common/Reductions.h"
 #include "lib/targets/cuda/Schedule.h"
 #include "lib/targets/cuda/Warp.h"
 
@@ -18,7 +17,7 @@ constexpr int64_t kMaxParameters = 512;
 class Kernel {
 public:
   /// Creates the function, and leaves `builder` inside it.
-  Kernel(plan::KernelOp op, const Schedule &schedule, OpBuilder &builder);
+  Kernel(plan::KernelOp op, StringRef name, const Schedule &schedule, OpBuilder &builder);
 
   /// Launches a block for each index of `grid`, and gives this block's.
   Shape blockIn(ArrayRef<Dim> grid);
@@ -35,10 +34,15 @@ public:
   /// One of `sums` sums, of which this block has computed one of `splits` parts.
   struct Part {
     Dim sum, sums, split, splits;
+    /// Whether this thread's values matter. Null if all do.
+    Value counts;
   };
+  /// Launches a block for each part of each sum, and gives this block's.
+  Part partOf(const Dim &sums, const Dim &splits);
+  using Merge = function_ref<Values(const Values &, const Values &)>;
   /// Hands this thread's `values` to the block that is the last to finish its part. That block runs
-  /// `then` on the totals. It adds the parts in their order, so results do not depend on timing.
-  void mergeParts(const Part &part, const Values &values, codegen::Combiner combiner,
+  /// `then` on the totals. It merges the parts in their order, so results do not depend on timing.
+  void mergeParts(const Part &part, const Values &values, Merge merge,
                   function_ref<void(const Values &)> then);
 
   int64_t countParameters() { return function.getNumArguments(); }

@@ -8,6 +8,7 @@
 // stands behind a branch. It may store again what another thread stores.
 
 #include "lib/targets/common/Numbers.h"
+#include "lib/targets/common/Reductions.h"
 #include "lib/targets/cuda/Kernel.h"
 
 namespace ingot::cuda {
@@ -31,11 +32,8 @@ public:
 
   void generate() {
     Shape rows = codegen::indexInRow(shapeOf(input), axes, Shape(axes.size(), 1));
-    part.sums = ceilDiv(product(rows), across);
-    part.splits = schedule.splitsFor(part.sums);
-    Shape block = kernel.blockIn({part.sums, part.splits});
-    part.sum = block[0];
-    part.split = block[1];
+    Dim blocks = ceilDiv(product(rows), across);
+    part = kernel.partOf(blocks, schedule.splitsFor(blocks));
     Dim own = stride == 1 ? floorDiv(kernel.thread, schedule.along) : mod(kernel.thread, across);
     outer =
         e.pinAxes(e.pin(minOf(part.sum * across + own, product(rows) - 1), product(rows)), rows);
@@ -62,7 +60,10 @@ private:
   void finishReduction() {
     Combiner combiner = Combiner::of(op);
     Value total = reduce(combiner, [](Value x) { return x; }, /*keep=*/false);
-    kernel.mergeParts(part, {total}, combiner, [&](const Values &merged) {
+    auto merge = [&](const Values &a, const Values &b) {
+      return Values{combiner.combine(e, a[0], b[0])};
+    };
+    kernel.mergeParts(part, {total}, merge, [&](const Values &merged) {
       e.when(e.isInside(member, Dim(1)), [&] {
         Value count = e.value(length());
         kernel.elements.finish(outer, codegen::finishReduction(e, op, merged[0], count));

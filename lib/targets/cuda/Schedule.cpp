@@ -26,14 +26,24 @@ static constexpr std::pair<StringLiteral, int64_t Schedule::*> kFields[] = {
     {"columns", &Schedule::columns}, {"warp_rows", &Schedule::warpRows},
     {"chunks", &Schedule::chunks},   {"stages", &Schedule::stages},
     {"tf32", &Schedule::tf32},       {"splits", &Schedule::splits},
-    {"blocks", &Schedule::blocks}};
+    {"blocks", &Schedule::blocks},   {"from_rows", &Schedule::fromRows}};
+static constexpr codegen::ScheduleForm<Schedule> kForm{kGeneratorNames, kFields};
+static constexpr StringLiteral kLarger = "larger";
 
-DictionaryAttr Schedule::toAttribute(MLIRContext *context) const {
-  return codegen::ScheduleForm<Schedule>{kGeneratorNames, kFields}.write(*this, context);
+DictionaryAttr writeSchedules(ArrayRef<Schedule> schedules, MLIRContext *context) {
+  NamedAttrList fields(kForm.write(schedules.front(), context));
+  if (schedules.size() > 1)
+    fields.append(kLarger, writeSchedules(schedules.drop_front(), context));
+  return fields.getDictionary(context);
 }
 
-std::optional<Schedule> Schedule::fromAttribute(DictionaryAttr attribute) {
-  return codegen::ScheduleForm<Schedule>{kGeneratorNames, kFields}.read(attribute);
+Schedules readSchedules(DictionaryAttr attribute) {
+  Schedules schedules;
+  while (std::optional<Schedule> next = kForm.read(attribute)) {
+    schedules.push_back(*next);
+    attribute = attribute.getAs<DictionaryAttr>(kLarger);
+  }
+  return schedules;
 }
 
 Dim Schedule::splitsFor(const Dim &sums) const {
@@ -181,28 +191,22 @@ std::optional<std::string> whyNotFlash(AttentionOp op) {
   return std::nullopt;
 }
 
-static Schedule scheduleAttention(AttentionOp op) {
+static Schedule scheduleAttention(const Gpu &gpu, AttentionOp op) {
   int64_t widest = std::max(shapeOf(op.getKey()).back().constant(), shapeOf(op).back().constant());
   bool isLight = byteWidth(elementOf(op)) == 2 && widest <= 128;
   return {.generator = Generator::Attention,
           .threads = kUsualThreads,
           .rows = 16 * kUsualThreads / kWarpSize,
-          .columns = isLight ? 64 : 32};
+          .columns = isLight ? 64 : 32,
+          .splits = 16,
+          .blocks = gpu.multiprocessors};
 }
 
-Schedule chooseSchedule(const Gpu &gpu, Block &body, bool allowsTf32) {
-  Operation *anchor = findAnchor(body);
-  if (isGemm(anchor) && codegen::findPanels(anchor->getOperand(1))) {
-    Schedule schedule = chooseTiles(gpu, anchor, allowsTf32);
-    int64_t bytes = byteWidth(elementOf(body.getTerminator()->getOperand(0)));
-    schedule.lanes =
-        lanesDividing(ContractionSizes(anchor).columns, std::min(kChunkBytes / bytes, kMaxLanes));
-    return schedule;
-  }
+static Schedule scheduleOther(const Gpu &gpu, Block &body, Operation *anchor) {
   if (isDepthwise(anchor))
     return scheduleDepthwise(gpu, body, anchor);
   if (auto attention = dyn_cast_or_null<AttentionOp>(anchor))
-    return scheduleAttention(attention);
+    return scheduleAttention(gpu, attention);
   if (isa_and_nonnull<CumulateOp>(anchor))
     return {.generator = Generator::Scan,
             .threads = kUsualThreads,
@@ -214,6 +218,18 @@ Schedule chooseSchedule(const Gpu &gpu, Block &body, bool allowsTf32) {
   if (anchor && (anchor->hasTrait<Reduction>() || isa<SoftmaxOp, LayerNormOp>(anchor)))
     return scheduleRows(gpu, body, anchor);
   return scheduleElements(body);
+}
+
+Schedules chooseSchedules(const Gpu &gpu, Block &body, bool allowsTf32) {
+  Operation *anchor = findAnchor(body);
+  if (!isGemm(anchor) || !codegen::findPanels(anchor->getOperand(1)))
+    return {scheduleOther(gpu, body, anchor)};
+  Schedules schedules = chooseTiles(gpu, anchor, allowsTf32);
+  int64_t bytes = byteWidth(elementOf(body.getTerminator()->getOperand(0)));
+  for (Schedule &schedule : schedules)
+    schedule.lanes =
+        lanesDividing(ContractionSizes(anchor).columns, std::min(kChunkBytes / bytes, kMaxLanes));
+  return schedules;
 }
 
 } // namespace ingot::cuda

@@ -29,17 +29,25 @@ struct Schedule {
   int64_t chunks = 0, stages = 0;
   /// GEMM: 1 to round f32 operands to TF32.
   int64_t tf32 = 0;
-  /// GEMM and rows: a sum is split among as many blocks as keep the grid within `blocks`, but no
-  /// more than `splits`. That is decided for each call, so that dynamic shapes fill the chip too.
+  /// GEMM, rows and attention: a sum is split among as many blocks as keep the grid within
+  /// `blocks`, but no more than `splits`. That is decided for each call, so that dynamic shapes
+  /// fill the chip too.
   int64_t splits = 0, blocks = 0;
+  /// GEMM: the rows from which this schedule takes over from the one before.
+  int64_t fromRows = 0;
 
   /// Among how many blocks each of `sums` is split.
   Dim splitsFor(const Dim &sums) const;
   int64_t warpColumns() const { return columns / (threads / kWarpSize / (rows / warpRows)); }
-
-  DictionaryAttr toAttribute(MLIRContext *context) const;
-  static std::optional<Schedule> fromAttribute(DictionaryAttr attribute);
 };
+
+/// One schedule; or for a GEMM whose rows are dynamic, a few, from the fewest rows to the most.
+using Schedules = SmallVector<Schedule, 1>;
+
+/// Each schedule holds the next under the name `larger`.
+DictionaryAttr writeSchedules(ArrayRef<Schedule> schedules, MLIRContext *context);
+/// Empty if the attribute is not that of a GPU.
+Schedules readSchedules(DictionaryAttr attribute);
 
 /// The largest power of two up to `limit` that provably divides `extent`.
 int64_t lanesDividing(const Dim &extent, int64_t limit);
@@ -48,9 +56,9 @@ int64_t lanesDividing(const Dim &extent, int64_t limit);
 std::optional<std::string> whyNotFlash(graph::AttentionOp op);
 
 Layout chooseLayout(Operation *anchor);
-Schedule chooseSchedule(const Gpu &gpu, Block &body, bool allowsTf32);
+Schedules chooseSchedules(const Gpu &gpu, Block &body, bool allowsTf32);
 /// The tiles of a contraction whose second operand is depth-major.
-Schedule chooseTiles(const Gpu &gpu, Operation *op, bool allowsTf32);
+Schedules chooseTiles(const Gpu &gpu, Operation *op, bool allowsTf32);
 
 } // namespace ingot::cuda
 

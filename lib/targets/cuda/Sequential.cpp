@@ -2,6 +2,7 @@
 
 #include "lib/targets/common/Elementwise.h"
 #include "lib/targets/common/Numbers.h"
+#include "lib/targets/common/Reductions.h"
 #include "lib/targets/cuda/Kernel.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"

@@ -27,27 +27,21 @@ static constexpr Tile kTensorTiles[] = {{128, 256, 64, 8}, {128, 128, 64, 4}, {1
 static constexpr Tile kFloatTiles[] = {
     {128, 128, 64, 8}, {128, 64, 64, 4}, {64, 64, 32, 4}, {128, 32, 32, 4}, {64, 32, 32, 4},
     {32, 64, 32, 4},   {32, 32, 16, 4},  {16, 64, 16, 4}, {64, 16, 16, 4},  {16, 32, 16, 2}};
-static constexpr int64_t kSplits[] = {1, 2, 3, 4, 6, 8, 12, 16};
-/// A dynamic shape is weighed at each of these values of its symbols.
-static constexpr int64_t kSymbolValues[] = {1, 8, 64};
+static constexpr int64_t kSplits[] = {2, 3, 4, 6, 8, 12, 16};
 
 // For each multiprocessor, in cycles and in bytes a cycle.
 constexpr double kLoadLatency = 600, kBarrierCycles = 60, kMergeLatency = 2000;
 constexpr double kCacheBandwidth = 28, kSharedBandwidth = 128;
 
-static Problem sizesAt(const codegen::ContractionSizes &sizes, int64_t bytes, int64_t symbol) {
-  auto evaluate = [&](const Dim &dim) {
-    Dim value = dim.substitute([&](const Dim::Atom &) { return Dim(symbol); });
-    return double(std::max<int64_t>(value.constant(), 1));
-  };
-  return {evaluate(product(sizes.batch)), evaluate(sizes.rows), evaluate(sizes.columns),
-          evaluate(sizes.depth * bytes)};
+static double countTiles(const Schedule &s, const Problem &p) {
+  return p.batch * std::ceil(p.rows / s.rows) * std::ceil(p.columns / s.columns);
 }
 
-/// `rate` is the bytes of depth that a multiprocessor multiplies in a cycle, for one sum.
-static double estimateCycles(const Gpu &gpu, const Schedule &s, const Problem &p, double rate,
+static double estimateCycles(const Gpu &gpu, const Schedule &s, const Problem &p,
                              bool usesTensorCores) {
-  double tiles = p.batch * std::ceil(p.rows / s.rows) * std::ceil(p.columns / s.columns);
+  // The bytes of depth multiplied in a cycle. For tensor cores, that is the same in every type.
+  double rate = usesTensorCores ? 2.0 * gpu.halfProducts : 4.0 * gpu.floatProducts;
+  double tiles = countTiles(s, p);
   double splits = s.splitsFor(int64_t(std::min(tiles, 1e15))).constant();
   double blocks = std::ceil(tiles * splits / gpu.multiprocessors);
   double stageBytes = s.chunks * kChunkBytes, area = s.rows * s.columns;
@@ -76,46 +70,76 @@ static double estimateCycles(const Gpu &gpu, const Schedule &s, const Problem &p
   return loop + ends + merge;
 }
 
-Schedule chooseTiles(const Gpu &gpu, Operation *op, bool allowsTf32) {
+/// The calls that a schedule should be good for: the only one, or rows that double each time.
+static SmallVector<Problem> listProblems(Operation *op) {
+  constexpr double kManyRows = 1 << 14;
   codegen::ContractionSizes sizes(op);
-  Type element = elementOf(op->getOperand(0));
-  int64_t bytes = byteWidth(element);
-  bool tf32 = allowsTf32 && element.isF32(), usesTensorCores = tf32 || !element.isF32();
-  // Tensor cores take equally many bytes in a cycle, whatever the type.
-  double rate = usesTensorCores ? 2.0 * gpu.halfProducts : 4.0 * gpu.floatProducts;
-  auto problems =
-      llvm::map_to_vector(kSymbolValues, [&](int64_t v) { return sizesAt(sizes, bytes, v); });
-  const Problem &smallest = problems.front();
-  auto deepest = int64_t(problems.back().depthBytes);
+  auto typical = [](const Dim &dim) { return std::max(double(dim.estimate()), 1.0); };
+  auto least = [&](const Dim &dim) {
+    return typical(dim.substitute([](const Dim::Atom &) { return Dim(1); }));
+  };
+  SmallVector<Problem> problems{{least(product(sizes.batch)), least(sizes.rows),
+                                 typical(sizes.columns),
+                                 typical(sizes.depth * byteWidth(elementOf(op->getOperand(0))))}};
+  while (!sizes.rows.isConstant() &&
+         problems.back().rows < std::max(kManyRows, 16 * problems.front().rows))
+    problems.emplace_back(Problem(problems.back())).rows *= 2;
+  return problems;
+}
 
-  Schedule best;
-  double lowest = HUGE_VAL;
-  for (const Tile &tile : usesTensorCores ? ArrayRef(kTensorTiles) : ArrayRef(kFloatTiles)) {
+static Schedules listCandidates(const Gpu &gpu, const Problem &smallest, ArrayRef<Tile> tiles) {
+  Schedules candidates;
+  for (const Tile &tile : tiles) {
     Schedule s{.generator = Generator::Gemm,
                .threads = tile.warps * kWarpSize,
                .rows = tile.rows,
                .columns = tile.columns,
-               .warpRows = tile.warpRows,
-               .tf32 = tf32};
+               .warpRows = tile.warpRows};
     // A stage as deep as a cache line, unless that takes too much memory or outruns the depth.
-    s.chunks = tile.rows + tile.columns > 192 || deepest <= 4 * kChunkBytes ? 4 : 8;
-    int64_t steps = llvm::divideCeilSigned(deepest, s.chunks * kChunkBytes);
-    double tiles = smallest.batch * std::ceil(smallest.rows / s.rows) *
-                   std::ceil(smallest.columns / s.columns);
+    s.chunks = tile.rows + tile.columns > 192 || smallest.depthBytes <= 4 * kChunkBytes ? 4 : 8;
+    double steps = std::ceil(smallest.depthBytes / double(s.chunks * kChunkBytes));
+    s.stages = int64_t(std::min(steps + 1, 4.0));
+    candidates.push_back(s);
     for (int64_t splits : kSplits) {
-      if (splits > 1 && (2 * splits > steps || tiles * splits > 4.0 * gpu.multiprocessors))
+      double blocks = countTiles(s, smallest) * splits;
+      if (2.0 * splits > steps || blocks > 4.0 * gpu.multiprocessors)
         break;
-      s.splits = splits > 1 ? splits : 0;
-      s.blocks = splits > 1 ? std::max(int64_t(tiles) * splits, gpu.multiprocessors) : 0;
-      s.stages = std::min<int64_t>(steps + 1, 4);
-      double cost = 0;
-      for (const Problem &problem : problems)
-        cost += std::log(estimateCycles(gpu, s, problem, rate, usesTensorCores));
-      if (cost < lowest)
-        std::tie(best, lowest) = std::pair(s, cost);
+      s.splits = splits;
+      s.blocks = std::max(int64_t(blocks), gpu.multiprocessors);
+      candidates.push_back(s);
     }
   }
-  return best;
+  return candidates;
+}
+
+/// Gives each problem a candidate, so that the product of their times is least. Each change from
+/// one candidate to another costs code, and must halve that product.
+Schedules chooseTiles(const Gpu &gpu, Operation *op, bool allowsTf32) {
+  Type element = elementOf(op->getOperand(0));
+  bool tf32 = allowsTf32 && element.isF32(), usesTensorCores = tf32 || !element.isF32();
+  SmallVector<Problem> problems = listProblems(op);
+  Schedules candidates = listCandidates(
+      gpu, problems.front(), usesTensorCores ? ArrayRef(kTensorTiles) : ArrayRef(kFloatTiles));
+  // For each candidate, the best way through the problems so far that ends with it.
+  struct Way {
+    double cost = 1;
+    Schedules schedules;
+  };
+  auto ways = llvm::map_to_vector<0>(candidates, [](const Schedule &s) { return Way{1, {s}}; });
+  for (const Problem &problem : problems) {
+    Way best = std::ranges::min(ways, {}, &Way::cost);
+    for (auto [way, candidate] : llvm::zip_equal(ways, candidates)) {
+      if (way.cost > 2 * best.cost) {
+        way = {2 * best.cost, best.schedules};
+        way.schedules.emplace_back(candidate).fromRows = int64_t(problem.rows / 2) + 1;
+      }
+      way.cost *= estimateCycles(gpu, candidate, problem, usesTensorCores) / best.cost;
+    }
+  }
+  Schedules chosen = std::ranges::min(ways, {}, &Way::cost).schedules;
+  for (Schedule &schedule : chosen)
+    schedule.tf32 = tf32;
+  return chosen;
 }
 
 } // namespace ingot::cuda

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from test.frontends.onnx_cases import Dynamic, Fixed, Graph, check, floats, op
-from test.harness import call, compile_and_run
+from test.harness import CUDA, call, compile_and_run
 
 SIGNS = list(itertools.product([np.uint8, np.int8], repeat=2))
 
@@ -67,9 +67,10 @@ def products_in(model):
     return re.findall(r"graph\.(?:matmul|conv) .*", graph)
 
 
+@pytest.mark.parametrize("options", [[], CUDA], ids=["cpu", "cuda"])
 @pytest.mark.parametrize("suite", [matrix_products, convolutions])
-def test_byte_products_are_exact(suite, tmp_path):
-    check(list(suite()), 20, tmp_path, constant_data=False, options=[])
+def test_byte_products_are_exact(suite, options, tmp_path):
+    check(list(suite()), 20, tmp_path, constant_data=False, options=options)
     form = re.compile(r": \([su]i8\[.*\], [su]i8\[.*\]\) -> si32")
     products = products_in(tmp_path / "model.onnx")
     narrow = [line for line in products if form.search(line)]
