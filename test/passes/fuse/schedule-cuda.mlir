@@ -18,7 +18,7 @@ func.func @deep_and_narrow(%x: !graph.tensor<f16[49, 4608]>, %w: !graph.tensor<f
 
 // Dynamic rows get a few schedules, among which each call chooses.
 // CHECK-LABEL: @dynamic_rows
-// CHECK: larger = {{.*}}columns = 256, from_rows = {{[0-9]+}}{{.*}} rows = 16, splits =
+// CHECK: from_rows = 33, {{.*}} columns = 256, from_rows = 513{{.*}} rows = 16, splits = 16
 func.func @dynamic_rows(%x: !graph.tensor<f16[n, 3072]>, %w: !graph.tensor<f16[3072, 768]>) -> !graph.tensor<f16[n, 768]> {
   %0 = graph.matmul %x, %w : (f16[n, 3072], f16[3072, 768]) -> f16[n, 768]
   return %0 : !graph.tensor<f16[n, 768]>
