@@ -140,7 +140,7 @@ void checkTarget(const Decoder &d, Type to, Type from) {
   if (from == BF16)
     d.needs(80, 71);
   if (inst.mode & KeepFinite)
-    d.needs(0, 81);
+    to == TF32 &&inst.rounding != Rounding::NearestAway ? d.needs(100, 86) : d.needs(0, 81);
   if ((to == BF16 && (from != F32 || inst.ftz || inst.rounding > Rounding::Zero)) ||
       (from == BF16 && (to != F32 || inst.ftz)) ||
       (to == TF32 && inst.rounding != Rounding::NearestAway))

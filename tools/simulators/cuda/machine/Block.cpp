@@ -133,6 +133,7 @@ void Block::run(uint64_t number) {
     warp.alive = threads < kLanes ? (Mask{1} << threads) - 1 : kAllLanes;
     warp.paths.assign(1, {launch.kernel->code.data(), warp.alive});
     warp.copies.clear();
+    warp.latestWork = {};
     setSpecials(warp, /*blockIndex=*/true);
   }
   do
@@ -149,21 +150,25 @@ void Block::runWarp(Warp &warp) {
       return;
     Path path = *first;
     warp.paths.erase(first);
+    const Instruction *work = nullptr;
     try {
-      runPath(warp, path.next, path.lanes);
+      runPath(warp, path.next, work, path.lanes);
     } catch (Failure &failure) {
       failAt(warp, *path.next, std::move(failure));
     }
+    if (work)
+      forEachLane(path.lanes, [&](unsigned lane) { warp.latestWork[lane] = work; });
   }
 }
 
 /// Runs until the lanes exit, wait or split, or until others may have to go first.
-void Block::runPath(Warp &warp, const Instruction *&current, Mask lanes) {
+void Block::runPath(Warp &warp, const Instruction *&current, const Instruction *&work, Mask lanes) {
   for (const Instruction *inst = current;; ++inst) {
     current = inst;
     Mask active = lanes & (warp.predicateAt(inst->guard) ^ inst->guardFlip);
     if (inst->flow == Flow::Plain) [[likely]] {
       ++counters.of(*inst)[Instructions];
+      work = inst;
       if (active)
         inst->run(warp, *inst, active);
       continue;
@@ -259,6 +264,28 @@ void Block::checkBarrier() const {
         stop("barrier divergence: it waits at this barrier, but thread ", firstThread,
              " at the one of line ", first->line);
     }
+  }
+  if (first && first->option)
+    checkExitedThreads(*first, firstThread);
+}
+
+/// A thread may exit before an aligned barrier, but not go round it to the code that follows.
+void Block::checkExitedThreads(const Instruction &barrier, unsigned waiter) const {
+  std::vector<bool> follows;
+  for (const Warp &warp : warps) {
+    forEachLane(~warp.alive, [&](unsigned lane) {
+      const Instruction *work = warp.latestWork[lane], *start = launch.kernel->code.data();
+      if (!work || work->rank < barrier.rank)
+        return;
+      if (follows.empty())
+        follows = reachableFrom(launch.kernel->code, &barrier - start);
+      if (follows[work - start])
+        failAt(warp, barrier,
+               {CUDA_ERROR_LAUNCH_FAILED,
+                concat("barrier divergence: it went round this barrier to line ", work->line,
+                       ", but thread ", waiter, " waits here"),
+                lane});
+    });
   }
 }
 

@@ -73,6 +73,8 @@ struct Warp {
   uint8_t *registers;
   uint8_t *local; ///< Each lane's local memory in turn.
   Mask alive = 0, carry = 0;
+  /// For each lane that is not running, the latest instruction that did more than steer it.
+  std::array<const Instruction *, kLanes> latestWork{};
   std::vector<Path> paths; ///< Without the one that is running.
   std::vector<AsyncCopy> copies;
   std::array<uint32_t, kLanes> committedGroups{};
@@ -100,10 +102,11 @@ private:
   uint32_t special(Special which, unsigned thread) const;
   void setSpecials(Warp &warp, bool blockIndex) const;
   void runWarp(Warp &warp);
-  void runPath(Warp &warp, const Instruction *&inst, Mask lanes);
+  void runPath(Warp &warp, const Instruction *&current, const Instruction *&work, Mask lanes);
   bool meet(Warp &warp, const Instruction *inst, Mask lanes);
   bool releaseBarrier();
   void checkBarrier() const;
+  void checkExitedThreads(const Instruction &barrier, unsigned waiter) const;
   [[noreturn]] void failAt(const Warp &warp, const Instruction &inst, Failure failure) const;
 
   Dim3 index{};

@@ -19,10 +19,13 @@ struct BasicBlock {
   std::vector<size_t> key;
 };
 
+bool leaves(const Instruction &inst) {
+  return inst.flow == Flow::Branch || inst.flow == Flow::Exit;
+}
+/// The guard that is always true is 0 both as a value and as an offset.
+bool fallsThrough(const Instruction &inst) { return !leaves(inst) || inst.guard; }
+
 std::vector<BasicBlock> splitIntoBlocks(std::vector<Instruction> &code) {
-  auto leaves = [](const Instruction &inst) {
-    return inst.flow == Flow::Branch || inst.flow == Flow::Exit;
-  };
   std::vector<BasicBlock> blocks;
   std::vector<size_t> blockAt(code.size());
   for (size_t begin = 0, end = 1; end <= code.size(); ++end) {
@@ -36,7 +39,7 @@ std::vector<BasicBlock> splitIntoBlocks(std::vector<Instruction> &code) {
     const Instruction &last = blocks[i].code.back();
     if (last.flow == Flow::Branch)
       blocks[i].successors.push_back(blockAt[last.target]);
-    if (!leaves(last) || last.guard)
+    if (fallsThrough(last))
       blocks[i].successors.push_back(i + 1);
   }
   return blocks;
@@ -123,6 +126,22 @@ void analyseFlow(std::vector<Instruction> &code) {
   for (size_t block : order)
     for (Instruction &inst : blocks[block].code)
       inst.rank = rank++;
+}
+
+std::vector<bool> reachableFrom(const std::vector<Instruction> &code, size_t start) {
+  std::vector<bool> reached(code.size());
+  for (std::vector pending = {start}; !pending.empty();) {
+    size_t next = pending.back();
+    pending.pop_back();
+    if (reached[next])
+      continue;
+    reached[next] = true;
+    if (code[next].flow == Flow::Branch)
+      pending.push_back(code[next].target);
+    if (fallsThrough(code[next]))
+      pending.push_back(next + 1);
+  }
+  return reached;
 }
 
 } // namespace ingot::sim

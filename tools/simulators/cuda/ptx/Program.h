@@ -157,6 +157,9 @@ struct Kernel {
 /// Sets `rank` and `inMainLoop`.
 void analyseFlow(std::vector<Instruction> &code);
 
+/// Which instructions can run after this one.
+std::vector<bool> reachableFrom(const std::vector<Instruction> &code, size_t start);
+
 /// Lays out the register file, and turns operands from indices into `values` to offsets.
 void assignRegisters(Kernel &kernel, std::vector<Value> &values);
 
