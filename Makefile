@@ -29,6 +29,7 @@ test: setup build ## Run the unit, lit, end-to-end and conformance tests
 	build/bin/ingot-runtime-tests --gtest_brief=1
 	build/bin/ingot-dialect-tests --gtest_brief=1
 	$(LIT) -sv test
+	@scripts/install-overlay.sh .venv cutlass requirements/cutlass.txt
 	$(PY) -m pytest test --ignore=test/models
 	$(PY) -m conformance --check
 	$(PY) -m conformance --check --target cuda
