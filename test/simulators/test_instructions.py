@@ -104,9 +104,8 @@ FLOAT_CASES = {
     "%r = call $T @llvm.copysign($T %a, $T %b)": np.copysign,
     "%r = call $T @llvm.minnum($T %a, $T %b)": np.fmin,
     "%r = call $T @llvm.maximum($T %a, $T %b)": np.maximum,
-    "%m = call $T @llvm.maxnum($T %a, $T %b)\n %r = call $T @llvm.maxnum($T %m, $T splat ($E 1.0))": (
-        lambda a, b: np.fmax(np.fmax(a, b), 1)
-    ),
+    "%m = call $T @llvm.maxnum($T %a, $T %b)\n"
+    "%r = call $T @llvm.maxnum($T %m, $T splat ($E 1.0))": lambda a, b: np.fmax(np.fmax(a, b), 1),
     "%r = call $T @llvm.fma($T %a, $T splat ($E 1.0), $T %b)": np.add,
     select("fcmp olt"): lambda a, b: np.where(a < b, a, b),
     select("fcmp uge"): lambda a, b: np.where(a < b, b, a),

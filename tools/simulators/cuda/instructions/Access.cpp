@@ -34,11 +34,16 @@ void load(Warp &warp, const Instruction &inst, Mask active) {
   request.resolve();
   for (unsigned i = 0; i < inst.count; ++i) {
     auto fill = [&]<typename Register>(Register *lanes) {
-      forEachLane(active, [&](unsigned lane) {
+      auto move = [&](unsigned lane) {
         T value;
         std::memcpy(&value, request.places[lane] + i * sizeof(T), sizeof(T));
         lanes[lane] = static_cast<Register>(value); // NOLINT(bugprone-signed-char-misuse)
-      });
+      };
+      if (active != kAllLanes)
+        return forEachLane(active, move);
+#pragma unroll 8
+      for (unsigned lane = 0; lane < kLanes; ++lane)
+        move(lane);
     };
     if (inst.wide >> i & 1)
       fill(warp.lanesAt<uint64_t>(inst.operands[i]));
@@ -239,10 +244,8 @@ void beginCopy(Warp &warp, const Instruction &inst, Mask active) {
   forEachLane(active, [&](unsigned lane) {
     copy.addresses[lane] = destination.addresses[lane];
     warp.block->shared.beginCopy(copy.addresses[lane], inst.count, {warp.index, lane, inst.line});
-    if (lengths[lane] == 16)
-      std::memcpy(copy.data[lane].data(), source.places[lane], 16);
-    else if (lengths[lane])
-      std::memcpy(copy.data[lane].data(), source.places[lane], lengths[lane]);
+    if (lengths[lane])
+      copyBytes(copy.data[lane].data(), source.places[lane], lengths[lane]);
   });
 }
 

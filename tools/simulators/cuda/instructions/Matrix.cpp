@@ -16,25 +16,25 @@ using enum Type;
 /// `mode` says that the matrices are transposed.
 void loadMatrices(Warp &warp, const Instruction &inst, Mask) {
   unsigned rowCount = 8 * inst.count;
-  Request request(warp, inst, inst.space, inst.count, kAllLanes >> (kLanes - rowCount), 16,
-                  Use::Load);
+  Mask lanes = kAllLanes >> (kLanes - rowCount);
+  Request request(warp, inst, inst.space, inst.count, lanes, 16, Use::Load);
   request.prepareShared();
-  std::array<std::array<uint16_t, 8>, kLanes> rows;
-  for (unsigned lane = 0; lane < rowCount; ++lane) {
-    uint64_t address = request.addresses[lane];
-    if (inst.space == Space::Generic && address >> kWindowShift != kSharedWindow)
+  for (unsigned lane = 0; inst.space == Space::Generic && lane < rowCount; ++lane)
+    if (uint64_t address = request.addresses[lane]; address >> kWindowShift != kSharedWindow)
       failInLane(lane, CUDA_ERROR_ILLEGAL_ADDRESS, Hex{address}, " is not in shared memory");
-    Accessor by{warp.index, lane, inst.line, /*wholeWarp=*/true};
-    std::memcpy(rows[lane].data(), warp.block->shared.read(address, 16, by), 16);
-  }
+  SharedMemory &shared = warp.block->shared;
+  shared.read(request.addresses, lanes, 16, {warp.index, 0, inst.line, /*wholeWarp=*/true});
+  std::array<std::array<uint16_t, 8>, kLanes> rows;
+  for (unsigned lane = 0; lane < rowCount; ++lane)
+    std::memcpy(rows[lane].data(), shared.at(request.addresses[lane]), 16);
   for (unsigned i = 0; i < inst.count; ++i) {
-    uint32_t *lanes = warp.lanesAt<uint32_t>(inst.operands[i]);
+    uint32_t *words = warp.lanesAt<uint32_t>(inst.operands[i]);
     const auto *tile = &rows[8 * i];
     if (!inst.mode)
-      std::memcpy(lanes, tile, kLanes * sizeof *lanes);
+      std::memcpy(words, tile, kLanes * sizeof *words);
     else
       for (unsigned lane = 0; lane < kLanes; ++lane)
-        lanes[lane] = tile[lane % 4 * 2][lane / 4] | uint32_t{tile[lane % 4 * 2 + 1][lane / 4]}
+        words[lane] = tile[lane % 4 * 2][lane / 4] | uint32_t{tile[lane % 4 * 2 + 1][lane / 4]}
                                                          << 16;
   }
 }

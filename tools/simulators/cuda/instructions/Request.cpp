@@ -128,6 +128,8 @@ void Request::resolveIn(Space space, Mask lanes, const uint8_t *values) {
     if (kBytes > 16)
       refuse("shared memory");
     countWavefronts(block.counters.of(inst), addresses, lanes, kBytes);
+    if (use < Use::Store)
+      block.shared.read(addresses, lanes, kBytes, {warp.index, 0, inst.line});
     forEachLane(lanes, [&](unsigned lane) {
       Accessor by{warp.index, lane, inst.line};
       if (use == Use::Store)
@@ -135,7 +137,7 @@ void Request::resolveIn(Space space, Mask lanes, const uint8_t *values) {
       else if (use == Use::Atomic)
         places[lane] = block.shared.updateAtomically(addresses[lane], kBytes, by);
       else
-        places[lane] = block.shared.read(addresses[lane], kBytes, by);
+        places[lane] = block.shared.at(addresses[lane]);
     });
   } else if (space == Space::Local) {
     if (use == Use::Atomic)

@@ -30,23 +30,24 @@ KernelCounters &KernelCounters::operator+=(const KernelCounters &other) {
 // Within such a phase, lanes conflict if they want different units from the same banks.
 void countWavefronts(Counters &counters, const Addresses &addresses, Mask lanes, unsigned bytes) {
   unsigned shift = std::countr_zero(std::max(bytes, 4U)), width = 128 >> shift;
-  for (unsigned first = 0; first < kLanes; first += width) {
-    Mask phase = lanes & (kAllLanes >> (kLanes - width) << first);
-    if (!phase)
-      continue;
-    std::array<std::array<uint32_t, kLanes>, kLanes> units;
-    std::array<uint8_t, kLanes> depth{};
-    unsigned wavefronts = 1;
-    forEachLane(phase, [&](unsigned lane) {
-      uint32_t unit = static_cast<uint32_t>(addresses[lane]) >> shift, bank = unit & (width - 1);
-      for (unsigned i = 0; i < depth[bank]; ++i)
-        if (units[i][bank] == unit)
-          return;
-      units[depth[bank]++][bank] = unit;
-      wavefronts = std::max<unsigned>(wavefronts, depth[bank]);
-    });
-    counters[SharedWavefronts] += wavefronts;
-    counters[BankConflicts] += wavefronts - 1;
+  std::array<uint32_t, kLanes> units, banks; // Each phase has banks of its own here.
+  for (unsigned lane = 0; lane < kLanes; ++lane) {
+    units[lane] = static_cast<uint32_t>(addresses[lane]) >> shift;
+    banks[lane] = (lane & -width) | (units[lane] & (width - 1));
+  }
+  // Each round serves one unit from every bank, to all lanes that want it.
+  for (bool first = true; lanes; first = false) {
+    for (unsigned lane = 0; lane < kLanes; lane += width) {
+      bool busy = lanes >> lane << (kLanes - width);
+      counters[SharedWavefronts] += busy;
+      counters[BankConflicts] += busy && !first;
+    }
+    std::array<uint32_t, kLanes> served;
+    Mask waiting = 0;
+    forEachLane(lanes, [&](unsigned lane) { served[banks[lane]] = units[lane]; });
+    forEachLane(
+        lanes, [&](unsigned lane) { waiting |= Mask{served[banks[lane]] != units[lane]} << lane; });
+    lanes = waiting;
   }
 }
 

@@ -33,8 +33,6 @@ struct KernelCounters {
   std::array<Counters, 4> parts{};
 };
 
-using Addresses = std::array<uint64_t, kLanes>;
-
 /// The 32-byte sectors of global memory that one request of a warp touches.
 class SectorSet {
 public:

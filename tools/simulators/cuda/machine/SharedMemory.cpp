@@ -4,8 +4,6 @@
 
 #include "tools/simulators/cuda/Failure.h"
 
-#include <cstring>
-
 namespace ingot::sim {
 namespace {
 
@@ -85,7 +83,8 @@ inline bool SharedMemory::writePrecedes(const Cell &cell, const Accessor &by) co
                                            : precedes(cell.writeTime, cell.writer, by);
 }
 
-inline void SharedMemory::checkReaders(const Cell &cell, const Access &access) const {
+[[gnu::always_inline]] inline void SharedMemory::checkReaders(const Cell &cell,
+                                                              const Access &access) const {
   if (cell.readTime < blockSync)
     return;
   // A warp has finished its own ldmatrix, which leaves no lanes behind.
@@ -101,7 +100,7 @@ inline void SharedMemory::checkReaders(const Cell &cell, const Access &access) c
   });
 }
 
-inline void SharedMemory::noteRead(Cell &cell, const Accessor &by) const {
+[[gnu::always_inline]] inline void SharedMemory::noteRead(Cell &cell, const Accessor &by) const {
   if (cell.readTime < blockSync) {
     cell.otherReader = kNobody;
     cell.readLanes = 0;
@@ -133,21 +132,40 @@ inline void SharedMemory::noteWrite(const Access &access, State state) {
   });
 }
 
-uint8_t *SharedMemory::read(uint32_t address, unsigned size, const Accessor &by) {
-  Access access{"read", address, size, by};
-  checkBounds(access);
-  forEachCell(address, size, [&](Cell &cell) {
-    if (cell.state == State::Unwritten || !writePrecedes(cell, by))
-      report(access, cell);
-    noteRead(cell, by);
+/// Whether the cell holds a value that every thread may read.
+inline bool SharedMemory::isSettled(const Cell &cell) const {
+  return cell.state != State::Unwritten && cell.state != State::InFlight &&
+         cell.writeTime < blockSync;
+}
+
+/// What was stored in small pieces needs only one cell once a barrier has passed.
+void SharedMemory::coarsen(uint32_t chunk) {
+  for (unsigned byte = 0; byte < kChunk; byte += grains[chunk])
+    if (!isSettled(cellAt(chunk, byte)) || cellAt(chunk, byte).readTime >= blockSync)
+      return;
+  grains[chunk] = kChunk;
+}
+
+void SharedMemory::read(const Addresses &addresses, Mask lanes, unsigned size, Accessor by) {
+  forEachLane(lanes, [&](unsigned lane) {
+    by.lane = lane;
+    Access access{"read", static_cast<uint32_t>(addresses[lane]), size, by};
+    checkBounds(access);
+    uint32_t chunk = (access.address - kSharedBase) / kChunk;
+    if (size == kChunk && grains[chunk] != kChunk)
+      coarsen(chunk);
+    forEachCell(access.address, size, [&](Cell &cell) {
+      if (!isSettled(cell) && (cell.state == State::Unwritten || !writePrecedes(cell, by)))
+        report(access, cell);
+      noteRead(cell, by);
+    });
   });
-  return &data[address - kSharedBase];
 }
 
 void SharedMemory::write(uint32_t address, unsigned size, const Accessor &by, const void *value) {
   Access access{"write", address, size, by};
   checkBounds(access);
-  uint8_t *place = &data[address - kSharedBase];
+  uint8_t *place = at(address);
   forEachCell(address, size, [&](Cell &cell) {
     checkReaders(cell, access);
     // Stores of one value give the same result in either order.
@@ -156,7 +174,7 @@ void SharedMemory::write(uint32_t address, unsigned size, const Accessor &by, co
       report(access, cell);
   });
   noteWrite(access, State::Written);
-  std::memcpy(place, value, size);
+  copyBytes(place, value, size);
 }
 
 uint8_t *SharedMemory::updateAtomically(uint32_t address, unsigned size, const Accessor &by) {
@@ -171,7 +189,7 @@ uint8_t *SharedMemory::updateAtomically(uint32_t address, unsigned size, const A
     many |= !ordered;
   });
   noteWrite(access, many ? State::AtomicByMany : State::Atomic);
-  return &data[address - kSharedBase];
+  return at(address);
 }
 
 void SharedMemory::beginCopy(uint32_t address, unsigned size, const Accessor &by) {
@@ -190,7 +208,7 @@ void SharedMemory::finishCopy(uint32_t address, unsigned size, const void *value
     cell.state = State::Copied;
     cell.writeTime = now;
   });
-  std::memcpy(&data[address - kSharedBase], value, size);
+  copyBytes(at(address), value, size);
 }
 
 void SharedMemory::report(const Access &access, const Cell &cell) {

@@ -10,9 +10,20 @@
 
 #include "tools/simulators/cuda/ptx/Program.h"
 
+#include <cstring>
 #include <memory>
 
 namespace ingot::sim {
+
+/// Spares the usual sizes a call.
+inline void copyBytes(void *to, const void *from, unsigned size) {
+  if (size == 16)
+    std::memcpy(to, from, 16);
+  else if (size == 4)
+    std::memcpy(to, from, 4);
+  else
+    std::memcpy(to, from, size);
+}
 
 struct Accessor {
   unsigned warp, lane;
@@ -30,7 +41,9 @@ public:
   void reset();
 
   // Accesses are aligned and at most 16 bytes wide.
-  uint8_t *read(uint32_t address, unsigned size, const Accessor &by);
+  /// Checks the reads of all these lanes, whose bytes are then found with `at`.
+  void read(const Addresses &addresses, Mask lanes, unsigned size, Accessor by);
+  uint8_t *at(uint32_t address) { return &data[address - kSharedBase]; }
   void write(uint32_t address, unsigned size, const Accessor &by, const void *value);
   uint8_t *updateAtomically(uint32_t address, unsigned size, const Accessor &by);
   void beginCopy(uint32_t address, unsigned size, const Accessor &by);
@@ -72,6 +85,8 @@ private:
   void forEachCell(uint32_t address, unsigned size, Visit visit);
   Cell &cellAt(uint32_t chunk, unsigned byte) { return cells[byte * chunks + chunk].cell; }
   void refine(uint32_t chunk, unsigned size);
+  void coarsen(uint32_t chunk);
+  bool isSettled(const Cell &cell) const;
   void checkBounds(const Access &access) const;
   bool precedes(uint32_t time, unsigned thread, const Accessor &by) const;
   bool writePrecedes(const Cell &cell, const Accessor &by) const;

@@ -25,6 +25,8 @@ template <typename Visit>
     visit(static_cast<unsigned>(std::countr_zero(lanes)));
 }
 
+using Addresses = std::array<uint64_t, kLanes>;
+
 // clang-format off
 enum class Type : uint8_t {
   Pred, B8, B16, B32, B64, U8, U16, U32, U64, S8, S16, S32, S64,
