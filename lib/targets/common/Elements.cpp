@@ -368,6 +368,16 @@ Value Elements::conv(ConvOp op, ArrayRef<Dim> index) {
   return roundTo(e, total[0], elementOf(op));
 }
 
+Value Elements::atOrFill(Value image, const Window &window, ArrayRef<Dim> index,
+                         ArrayRef<Dim> source, Value fill) {
+  ArrayRef<Dim> space = window.space(shapeOf(image));
+  Shape nearest;
+  for (auto [i, extent] : llvm::zip_equal(source, space))
+    nearest.push_back(minOf(maxOf(i, 0), extent - 1));
+  Value x = at(image, window.assemble(index[0], index[window.channelAxis()], nearest));
+  return e.select(e.isInside(source, space), x, fill);
+}
+
 Value Elements::pool(Operation *op, ArrayRef<Dim> index) {
   Window window(op);
   if (e.widthOf(window.space(index)) > 1)
@@ -386,11 +396,14 @@ Value Elements::pool(Operation *op, ArrayRef<Dim> index) {
     }
     Value count = e.add(state[1], e.select(e.isInside(shifted, padded), e.value(1), e.value(0)));
     auto visit = [&] {
-      Value x = at(input, window.assemble(index[0], index[window.channelAxis()], source));
+      Value x = e.traits.avoidsBranches
+                    ? atOrFill(input, window, index, source, combiner.identity(e))
+                    : at(input, window.assemble(index[0], index[window.channelAxis()], source));
       return Values{combiner.combine(e, state[0], x)};
     };
-    return Values{e.choose(e.isInside(source, space), visit, [&] { return Values{state[0]}; })[0],
-                  count};
+    Value canLoad =
+        e.traits.avoidsBranches ? e.isInside(Dim(0), product(space)) : e.isInside(source, space);
+    return Values{e.choose(canLoad, visit, [&] { return Values{state[0]}; })[0], count};
   });
   return finishReduction(e, op, total[0], total[1]);
 }

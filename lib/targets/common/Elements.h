@@ -34,6 +34,10 @@ public:
   Buffer memoryBehind(Value tensor) const;
   /// Where the vector at `index` starts, if its lanes are neighbours in the memory of an input.
   std::optional<Buffer> locate(Value tensor, ArrayRef<Dim> index);
+  /// An image's element at `source`, in the batch and channel of `index`, or `fill` in padding. It
+  /// loads the nearest pixel either way, which takes no branch, so the image must not be empty.
+  Value atOrFill(Value image, const graph::Window &window, ArrayRef<Dim> index,
+                 ArrayRef<Dim> source, Value fill);
 
   Buffer outputMemory() const;
   /// Element `index` of `indices` as an i64 in [0, extent). One out of range is a fault of `op`.

@@ -39,6 +39,8 @@ struct Traits {
   bool convertsHalves = false, convertsBfloats = false;
   /// Whether 64-bit arithmetic is slow, so that an index is computed in 32 bits where it must fit.
   bool narrowsIndices = false;
+  /// Whether a load behind a branch has to finish before the next can start.
+  bool avoidsBranches = false;
   /// Of a kernel's inputs and output.
   int64_t alignment = 1;
 };
@@ -74,7 +76,7 @@ public:
   };
 
   void bindSymbol(StringRef name, Value value);
-  /// An index for a non-negative i64 that is below `extent`, if there is one.
+  /// An index for a non-negative i64 or i32 that is below `extent`, if there is one.
   Dim variable(Value value, std::optional<Dim> extent = std::nullopt);
   /// Computes `dim` here, once, and hides its form from further simplification.
   Dim pin(const Dim &dim, std::optional<Dim> extent = std::nullopt);

@@ -7,6 +7,7 @@
 #include "dialects/graph/Locations.h"
 #include "lib/targets/cpu/HostFunction.h"
 
+#include "mlir/Dialect/Math/IR/Math.h"
 #include "llvm/ADT/StringMap.h"
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -81,20 +82,27 @@ private:
     data.messages.push_back(std::move(pieces));
   }
 
-  /// An f64 that the magnitude of `dim` does not exceed, and that cannot wrap.
+  /// An f64 that no step in computing `dim` exceeds in magnitude, and that cannot wrap.
   Value magnitude(const Dim &dim) {
     auto number = [&](int64_t n) {
       return e.constant(e.builder.getF64FloatAttr(std::abs(double(n))));
     };
     Value sum = number(dim.constant());
+    Values inner;
     for (const Dim::Term &term : dim.terms()) {
       Value factor = number(term.coefficient);
-      for (const Dim::AtomRef &atom : term.atoms)
-        factor = e.mul(factor, atom->isLeaf() ? e.create<arith::SIToFPOp>(sum.getType(),
-                                                                          e.value(Dim::of(atom)))
-                                              : e.add(magnitude(atom->lhs), magnitude(atom->rhs)));
+      for (const Dim::AtomRef &atom : term.atoms) {
+        // This value is right unless one of the atom's own sides is too large.
+        Value real = e.create<arith::SIToFPOp>(sum.getType(), e.value(Dim::of(atom)));
+        factor = e.mul(factor, e.create<math::AbsFOp>(real));
+        for (const Dim &side : {atom->lhs, atom->rhs})
+          if (!side.isConstant())
+            inner.push_back(magnitude(side));
+      }
       sum = e.add(sum, factor);
     }
+    for (Value part : inner)
+      sum = e.add(sum, part);
     return sum;
   }
 

@@ -18,7 +18,7 @@ class Depthwise {
 public:
   explicit Depthwise(Kernel &kernel)
       : kernel(kernel), e(kernel.e), op(kernel.anchor), window(op), lanes(kernel.schedule.lanes),
-        pixels(kernel.schedule.columns), space(window.space(shapeOf(op.getInput()))) {}
+        pixels(kernel.schedule.columns) {}
 
   void generate() {
     Shape grid(shapeOf(op));
@@ -32,8 +32,8 @@ public:
       Values zeros(pixels, codegen::Combiner::of(op).identity(e, lanes));
       // An empty image has no nearest pixel.
       Values sums = e.choose(
-          e.isInside(Dim(0), product(space)), [&] { return accumulate(zeros); },
-          [&] { return zeros; });
+          e.isInside(Dim(0), product(window.space(shapeOf(op.getInput())))),
+          [&] { return accumulate(zeros); }, [&] { return zeros; });
       for (int64_t i = 0; i < pixels; ++i)
         e.when(e.isInside(pixel(i).end()[-2], width), [&] {
           kernel.elements.finish(pixel(i), codegen::roundTo(e, sums[i], elementOf(op)));
@@ -46,14 +46,6 @@ private:
     Shape index = first;
     index.end()[-2] = index.end()[-2] + number;
     return index;
-  }
-
-  Value read(ArrayRef<Dim> source) {
-    Shape nearest;
-    for (auto [i, extent] : llvm::zip_equal(source, space))
-      nearest.push_back(minOf(maxOf(i, 0), extent - 1));
-    Value x = kernel.elements.at(op.getInput(), window.assemble(first[0], first.back(), nearest));
-    return e.select(e.isInside(source, space), x, e.number(0, x));
   }
 
   Values accumulate(const Values &zeros) {
@@ -69,8 +61,11 @@ private:
         Shape place = tap;
         place.append({0, first.back()});
         Value weight = kernel.elements.at(op.getFilter(), place);
-        for (auto [i, sum] : llvm::enumerate(sums))
-          sum = e.fma(read(window.source(window.space(pixel(i)), tap)), weight, sum);
+        for (auto [i, sum] : llvm::enumerate(sums)) {
+          Shape source = window.source(window.space(pixel(i)), tap);
+          Value x = kernel.elements.atOrFill(op.getInput(), window, first, source, zeros[0]);
+          sum = e.fma(x, weight, sum);
+        }
       }
       return sums;
     });
@@ -81,7 +76,6 @@ private:
   ConvOp op;
   Window window;
   int64_t lanes, pixels;
-  ArrayRef<Dim> space;
   /// The index of this thread's first pixel.
   Shape first;
 };

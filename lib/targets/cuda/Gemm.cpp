@@ -10,6 +10,7 @@
 //     for each step in the stage:
 //       load the next step's fragments, past a wait and a barrier if they are the next stage's
 //       multiply this step's
+//   (a shallow product is a single stage, and has no loop)
 //   merge the parts of a split depth
 //   pass the sums through shared memory, so that the epilogue reads and writes whole rows
 
@@ -42,7 +43,7 @@ public:
     findTile();
     findRows();
     findColumns();
-    Values sums = accumulate();
+    Values sums = s.stages == 1 ? multiplyAtOnce() : accumulate();
     // The last copies only wrote zeros, but they must land before their memory is used again.
     waitForCopies(e, 0);
     barrier(e);
@@ -129,41 +130,49 @@ private:
     }
   }
 
+  /// Where a chunk at depth `k` lies from the start of its row of the first operand.
+  struct Reach {
+    Dim k, offset;
+    Shape tap;
+  };
+
+  Reach reachOf(const Dim &depth) {
+    Reach reach{e.pin(depth)};
+    reach.offset = reach.k;
+    if (!window || isPointwise())
+      return reach;
+    // Past the depth's end the taps go on, so they promise no extent.
+    for (const Dim &i : delinearize(reach.k, shapeOf(rhs).drop_back()))
+      reach.tap.push_back(e.pin(i));
+    Dim channel = reach.tap.pop_back_val();
+    Shape distance = reach.tap;
+    for (auto [i, dilation] : llvm::zip_equal(distance, window->dilations))
+      i = i * dilation;
+    reach.offset = e.pin(linearize(window->assemble(0, channel, distance), shapeOf(lhs)));
+    return reach;
+  }
+
   /// Starts to fill `stage` with the operands of this block's stage `number`.
   void startCopies(const Dim &number, const Dim &stage) {
-    // The threads divide evenly among a row's chunks, so each copies the same one of every row.
-    Dim k = e.pin(firstDepth + number * stageDepth + rows[0].share.chunk * left.chunkElements());
-    Value isInDepth = e.isInside(k, depthEnd);
-    auto copy = [&](const SharedTile &to, Value from, const Source &source, const Dim &offset,
-                    Value isInImage) {
-      Buffer row = e.advance(kernel.elements.memoryBehind(from), source.start);
-      e.when(source.share.exists, [&] {
-        copyAsync(e, to.chunk(source.share.row, source.share.chunk), e.advance(row, offset),
-                  e.both(e.both(source.isValid, isInDepth), isInImage));
-      });
+    // Where the threads divide evenly among a row's chunks, each copies the same one of every row.
+    std::map<Dim, Reach, DimOrder> reaches;
+    auto copyAll = [&](const SharedTile &to, ArrayRef<Source> sources, bool isLeft) {
+      for (const auto &[share, start, isValid, pixel] : sources) {
+        auto [known, isNew] = reaches.try_emplace(share.chunk);
+        Reach &reach = known->second;
+        if (isNew)
+          reach = reachOf(firstDepth + number * stageDepth + share.chunk * left.chunkElements());
+        Value reads = e.both(isValid, e.isInside(reach.k, depthEnd));
+        if (isLeft && window && window->isPadded())
+          reads = e.both(reads,
+                         e.isInside(window->source(pixel, reach.tap), window->space(shapeOf(lhs))));
+        Buffer row = e.advance(kernel.elements.memoryBehind(isLeft ? lhs : rhs), start);
+        Buffer from = e.advance(row, isLeft ? reach.offset : reach.k);
+        e.when(share.exists, [&] { copyAsync(e, to.chunk(share.row, share.chunk), from, reads); });
+      }
     };
-
-    Shape tap;
-    Dim offset = k;
-    if (window && !isPointwise()) {
-      // Past the depth's end the taps go on, so they promise no extent.
-      for (const Dim &i : delinearize(k, shapeOf(rhs).drop_back()))
-        tap.push_back(e.pin(i));
-      Dim channel = tap.pop_back_val();
-      Shape distance = tap;
-      for (auto [i, dilation] : llvm::zip_equal(distance, window->dilations))
-        i = i * dilation;
-      offset = e.pin(linearize(window->assemble(0, channel, distance), shapeOf(lhs)));
-    }
-    SharedTile leftStage = left.stage(stage), rightStage = right.stage(stage);
-    for (const Source &source : rows) {
-      Value isInImage;
-      if (window && window->isPadded())
-        isInImage = e.isInside(window->source(source.pixel, tap), window->space(shapeOf(lhs)));
-      copy(leftStage, lhs, source, offset, isInImage);
-    }
-    for (const Source &source : columns)
-      copy(rightStage, rhs, source, k, Value());
+    copyAll(left.stage(stage), rows, /*isLeft=*/true);
+    copyAll(right.stage(stage), columns, /*isLeft=*/false);
     commitCopies(e);
   }
 
@@ -179,24 +188,41 @@ private:
     return loadFragments(stage, 0);
   }
 
+  Values multiplyAtOnce() {
+    startCopies(0, 0);
+    waitForCopies(e, 0);
+    barrier(e);
+    Values sums = tile.zeros();
+    for (int64_t step = 0; step < s.chunks / tile.stepChunks(); ++step)
+      tile.multiply(loadFragments(0, step), sums);
+    return sums;
+  }
+
+  /// The loop carries the sums, the next fragments, and the numbers of two stages.
   Values accumulate() {
-    for (int64_t stage = 0; stage < s.stages - 1; ++stage)
-      startCopies(stage, stage);
+    e.loop(s.stages - 1, [&](const Dim &stage) { startCopies(stage, stage); });
     Values carried = tile.zeros();
     size_t count = carried.size();
     llvm::append_range(carried, enterStage(0));
+    Type i32 = e.builder.getI32Type();
+    carried.append({e.integer(s.stages - 1, i32), e.integer(0, i32)});
     carried = e.loop(stagesToDo, carried, [&](const Dim &number, Values sums) {
+      Value current = sums.pop_back_val(), previous = sums.pop_back_val();
+      Value wraps = e.compare(arith::CmpIPredicate::eq, current, e.number(s.stages - 1, current));
+      Value following = e.add(current, e.number(1, current));
+      following = e.select(wraps, e.number(0, current), following);
       Values fragments(sums.begin() + count, sums.end());
       sums.truncate(count);
-      auto stageOf = [&](int64_t ahead) { return e.pin(mod(number + ahead, s.stages), s.stages); };
-      startCopies(number + (s.stages - 1), stageOf(s.stages - 1));
-      Dim stage = stageOf(0);
+      startCopies(number + (s.stages - 1), e.variable(previous, s.stages));
+      Dim stage = e.variable(current, s.stages);
       int64_t steps = s.chunks / tile.stepChunks();
       for (int64_t step = 1; step <= steps; ++step) {
-        Values next = step < steps ? loadFragments(stage, step) : enterStage(stageOf(1));
+        Values next =
+            step < steps ? loadFragments(stage, step) : enterStage(e.variable(following, s.stages));
         tile.multiply(std::exchange(fragments, next), sums);
       }
       llvm::append_range(sums, fragments);
+      sums.append({current, following});
       return sums;
     });
     carried.truncate(count);

@@ -21,6 +21,7 @@ constexpr int64_t kSharedAlignment = 128;
 constexpr codegen::Traits kTraits{.convertsHalves = true,
                                   .convertsBfloats = true,
                                   .narrowsIndices = true,
+                                  .avoidsBranches = true,
                                   .alignment = abi::kCudaAlignment};
 
 static LLVM::LLVMFuncOp defineKernel(OpBuilder &builder, plan::KernelOp op, StringRef name,

@@ -177,6 +177,9 @@ static Schedule scheduleDepthwise(const Gpu &gpu, Block &body, Operation *op) {
   // Neighbouring pixels share their loads, but only a large image has threads to spare for that.
   int64_t threads = typeOf(op->getResult(0)).getNumElements().estimate() / schedule.lanes;
   schedule.columns = powerOfTwoIn(threads / (gpu.multiprocessors * kMaxThreads), 1, 4);
+  // A small one is done when its slowest thread is.
+  for (; schedule.lanes > 2 && threads < gpu.multiprocessors * kUsualThreads; threads *= 2)
+    schedule.lanes /= 2;
   return schedule;
 }
 

@@ -27,11 +27,13 @@ static constexpr Tile kTensorTiles[] = {{128, 256, 64, 8}, {128, 128, 64, 4}, {1
 static constexpr Tile kFloatTiles[] = {
     {128, 128, 64, 8}, {128, 64, 64, 4}, {64, 64, 32, 4}, {128, 32, 32, 4}, {64, 32, 32, 4},
     {32, 64, 32, 4},   {32, 32, 16, 4},  {16, 64, 16, 4}, {64, 16, 16, 4},  {16, 32, 16, 2}};
-static constexpr int64_t kSplits[] = {2, 3, 4, 6, 8, 12, 16};
+static constexpr int64_t kSplits[] = {1, 2, 3, 4, 6, 8, 12, 16};
 
 // For each multiprocessor, in cycles and in bytes a cycle.
-constexpr double kLoadLatency = 600, kBarrierCycles = 60, kMergeLatency = 2000;
-constexpr double kCacheBandwidth = 28, kSharedBandwidth = 128;
+constexpr double kLoadLatency = 700, kStepOverhead = 100, kMergeLatency = 2000;
+constexpr double kSharedBandwidth = 128;
+/// The cache gives one of them the first, but all of them at once only the second.
+constexpr double kPortBandwidth = 56, kCacheBandwidth = 28;
 
 static double countTiles(const Schedule &s, const Problem &p) {
   return p.batch * std::ceil(p.rows / s.rows) * std::ceil(p.columns / s.columns);
@@ -48,6 +50,8 @@ static double estimateCycles(const Gpu &gpu, const Schedule &s, const Problem &p
   double warps = double(s.threads) / kWarpSize;
   double steps = std::ceil(std::ceil(p.depthBytes / stageBytes) / splits);
 
+  double bandwidth = std::clamp(kCacheBandwidth * gpu.multiprocessors / (tiles * splits),
+                                kCacheBandwidth, kPortBandwidth);
   double sharedBytes = s.stages * (s.rows + s.columns) * stageBytes;
   double registers = s.threads * (64 + 1.5 * area / s.threads);
   double resident = std::clamp(
@@ -57,16 +61,16 @@ static double estimateCycles(const Gpu &gpu, const Schedule &s, const Problem &p
   double busy = std::min(1.0, 0.2 * warps * resident);
   double products = area * stageBytes / rate / busy;
   double loads = (std::min<double>(s.rows, p.rows) + std::min<double>(s.columns, p.columns)) *
-                 stageBytes / kCacheBandwidth;
+                 stageBytes / bandwidth;
   double fragments = warps * (s.warpRows + s.warpColumns()) * stageBytes / kSharedBandwidth *
                      (usesTensorCores ? 1 : 4);
   // These overlap, but not perfectly.
   double step = std::max({products, loads, fragments}) + 0.15 * (products + loads + fragments);
   double waves = std::ceil(blocks / resident);
-  double loop = steps * std::max(blocks * step + waves * kBarrierCycles,
-                                 waves * kLoadLatency / double(s.stages - 1));
-  double ends = waves * 2 * kLoadLatency + blocks * area * 4 / kCacheBandwidth;
-  double merge = splits > 1 ? kMergeLatency + (blocks + splits) * area * 4 / kCacheBandwidth : 0;
+  double loop = steps * std::max(blocks * step + waves * kStepOverhead,
+                                 waves * kLoadLatency / std::max(double(s.stages - 1), 1.0));
+  double ends = waves * 2 * kLoadLatency + blocks * area * 4 / bandwidth;
+  double merge = splits > 1 ? kMergeLatency + (blocks + splits) * area * 4 / bandwidth : 0;
   return loop + ends + merge;
 }
 
@@ -87,7 +91,18 @@ static SmallVector<Problem> listProblems(Operation *op) {
   return problems;
 }
 
-static Schedules listCandidates(const Gpu &gpu, const Problem &smallest, ArrayRef<Tile> tiles) {
+/// The chunks of a stage that holds all the depth, or 0 if that is too deep. Rows that start in the
+/// middle of a sector are worth a deeper stage, because a warp then reads them as one unbroken run.
+static int64_t chunksOfWholeDepth(Operation *op) {
+  Dim bytes = codegen::ContractionSizes(op).depth * byteWidth(elementOf(op->getOperand(0)));
+  int64_t limit = mod(bytes, kSectorBytes) == 0 ? 8 : 32;
+  if (!bytes.isConstant() || bytes.constant() > limit * kChunkBytes)
+    return 0;
+  return roundUp(bytes, kSectorBytes).constant() / kChunkBytes;
+}
+
+static Schedules listCandidates(const Gpu &gpu, const Problem &smallest, int64_t wholeDepth,
+                                ArrayRef<Tile> tiles) {
   Schedules candidates;
   for (const Tile &tile : tiles) {
     Schedule s{.generator = Generator::Gemm,
@@ -95,18 +110,30 @@ static Schedules listCandidates(const Gpu &gpu, const Problem &smallest, ArrayRe
                .rows = tile.rows,
                .columns = tile.columns,
                .warpRows = tile.warpRows};
-    // A stage as deep as a cache line, unless that takes too much memory or outruns the depth.
-    s.chunks = tile.rows + tile.columns > 192 || smallest.depthBytes <= 4 * kChunkBytes ? 4 : 8;
+    if (wholeDepth) {
+      s.chunks = wholeDepth;
+      s.stages = 1;
+      if ((s.rows + s.columns) * s.chunks * kChunkBytes <= kMaxSharedBytes)
+        candidates.push_back(s);
+      continue;
+    }
+    // A stage as deep as a cache line, unless that takes too much memory.
+    s.chunks = tile.rows + tile.columns > 192 ? 4 : 8;
     double steps = std::ceil(smallest.depthBytes / double(s.chunks * kChunkBytes));
-    s.stages = int64_t(std::min(steps + 1, 4.0));
-    candidates.push_back(s);
+    int64_t room = kMaxSharedBytes / ((s.rows + s.columns) * s.chunks * kChunkBytes);
     for (int64_t splits : kSplits) {
       double blocks = countTiles(s, smallest) * splits;
-      if (2.0 * splits > steps || blocks > 4.0 * gpu.multiprocessors)
-        break;
-      s.splits = splits;
-      s.blocks = std::max(int64_t(blocks), gpu.multiprocessors);
-      candidates.push_back(s);
+      if (splits > 1) {
+        if (2.0 * splits > steps || blocks > 4.0 * gpu.multiprocessors)
+          break;
+        s.splits = splits;
+        s.blocks = std::max(int64_t(blocks), gpu.multiprocessors);
+      }
+      // More stages hide more latency, and leave room for fewer blocks.
+      for (int64_t stages : {4, 8}) {
+        s.stages = int64_t(std::min<double>(std::min(stages, room), std::ceil(steps / splits) + 1));
+        candidates.push_back(s);
+      }
     }
   }
   return candidates;
@@ -118,8 +145,9 @@ Schedules chooseTiles(const Gpu &gpu, Operation *op, bool allowsTf32) {
   Type element = elementOf(op->getOperand(0));
   bool tf32 = allowsTf32 && element.isF32(), usesTensorCores = tf32 || !element.isF32();
   SmallVector<Problem> problems = listProblems(op);
-  Schedules candidates = listCandidates(
-      gpu, problems.front(), usesTensorCores ? ArrayRef(kTensorTiles) : ArrayRef(kFloatTiles));
+  Schedules candidates =
+      listCandidates(gpu, problems.front(), chunksOfWholeDepth(op),
+                     usesTensorCores ? ArrayRef(kTensorTiles) : ArrayRef(kFloatTiles));
   // For each candidate, the best way through the problems so far that ends with it.
   struct Way {
     double cost = 1;

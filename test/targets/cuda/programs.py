@@ -1,11 +1,13 @@
 """Writes graph text of several independent ops, and looks at what the GPU makes of it."""
 
 import re
+import tempfile
+from pathlib import Path
 
 import ml_dtypes
 import numpy as np
 
-from test.harness import CUDA, Module, call
+from test.harness import CUDA, Module, call, write_model
 
 
 class Program:
@@ -25,7 +27,7 @@ class Program:
     def input(self, array, element, shape=None):
         """`shape` may name dynamic extents."""
         shape, number = shape or array.shape, len(self.feeds)
-        self.feeds[f"input{number}"] = array.astype(np.float32)
+        self.feeds[f"input{number}"] = array.astype(np.float32, copy=False)
         self.arguments.append(f"%x{number}: !graph.tensor<f32{spelled(shape)}>")
         return self.add("cast", [(f"%x{number}", f"f32{spelled(shape)}")], element, shape)
 
@@ -40,12 +42,13 @@ class Program:
         return f"func.func @main({', '.join(self.arguments)}) -> ({kinds}) {{\n{body}\n}}"
 
     def run(self, folder, *options):
-        self.source, self.options = folder / "model.mlir", [*CUDA, *options]
-        return list(Module(self.text(), folder, *self.options).run(self.feeds).values())
+        return list(Module(self.text(), folder, *CUDA, *options).run(self.feeds).values())
 
-    def schedules(self, generator):
-        """Those of the last run's kernels that use `generator`."""
-        plan = call("ingot", "compile", self.source, *self.options, "--emit", "plan", "-o", "-")
+    def schedules(self, generator, *options):
+        """Those of the kernels that use `generator`, in order."""
+        with tempfile.TemporaryDirectory() as folder:
+            source = write_model(self.text(), Path(folder))
+            plan = call("ingot", "compile", source, *CUDA, *options, "--emit", "plan", "-o", "-")
         lines = (line for line in plan.stdout.splitlines() if f'"{generator}"' in line)
         return [{k: int(v) for k, v in re.findall(r"(\w+) = (\d+)", line)} for line in lines]
 

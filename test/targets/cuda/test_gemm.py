@@ -1,5 +1,8 @@
 """Every tile of the implicit GEMM, in every type, is exact on whole numbers at ragged sizes."""
 
+import itertools
+import math
+
 import numpy as np
 import pytest
 
@@ -9,26 +12,6 @@ from test.targets.cuda.programs import Program, rounded, small_integers
 
 #: With only 16 multiprocessors, this GPU gets the large tiles at sizes that simulate quickly.
 SMALL_GPU = ["--cuda-arch", "sm_87"]
-#: Rows, columns and depth.
-SIZES = [
-    (1, 9, 200),
-    (1, 9, 1000),
-    (1, 1000, 200),
-    (505, 9, 200),
-    (61, 60, 1000),
-    (30, 1000, 200),
-    (1, 60, 200),
-    (1010, 9, 200),
-    (1010, 30, 200),
-    (1010, 60, 200),
-    (250, 60, 1000),
-    (61, 2040, 200),
-    (2040, 30, 200),
-    (2040, 60, 200),
-    (250, 1000, 200),
-    (505, 1000, 200),
-    (70, 70, 8),
-]
 #: The types of both operands and of the result.
 TYPES = {
     "f32": ("f32", "f32", "f32"),
@@ -51,10 +34,31 @@ def options_for(kind):
     return [*SMALL_GPU, *["--precision", "tf32"] * (kind == "tf32")]
 
 
+def sizes_for_each_tile(element):
+    """The rows, columns and depth of the cheapest product that gets each tile, split or not."""
+    extents = [1, 9, 30, 61, 125, 250, 505, 1000, 2040]
+    sizes = sorted(itertools.product(extents, extents, [304, 1008]), key=math.prod)
+    program = Program()
+    for rows, columns, depth in sizes:
+        operands = [
+            program.input(np.empty(s, np.float32), element)
+            for s in [(rows, depth), (depth, columns)]
+        ]
+        program.output("matmul", operands, element, (rows, columns))
+    chosen = {}
+    for size, schedule in zip(sizes, program.schedules("gemm", *SMALL_GPU), strict=True):
+        chosen.setdefault((schedule["rows"], schedule["columns"], "splits" in schedule), size)
+    assert len({tile[:2] for tile in chosen}) >= 9
+    return list(chosen.values())
+
+
 @pytest.mark.parametrize("kind", TYPES)
 def test_products(kind, tmp_path):
     left, right, result = TYPES[kind]
-    sizes = SIZES if kind in ("f32", "f16") else [(1, 9, 4000), *SIZES[8::7]]
+    # A split depth, two that are a single stage, and a large tile.
+    sizes = [(1, 9, 8000), (70, 70, 8), (130, 40, 72), (505, 1000, 544)]
+    if kind in ("f32", "f16"):
+        sizes = sizes[:3] + sizes_for_each_tile(kind)
     program, expected = Program(), []
     for rows, columns, depth in sizes:
         a, b = operand(left, rows, depth), operand(right, depth, columns)
@@ -65,12 +69,9 @@ def test_products(kind, tmp_path):
     for size, actual, product in zip(sizes, outputs, expected, strict=True):
         np.testing.assert_array_equal(actual, product, err_msg=str(size))
 
-    schedules = program.schedules("gemm")
+    schedules = program.schedules("gemm", *options_for(kind))
     assert len(schedules) == len(sizes)
     assert any("splits" in schedule for schedule in schedules)
-    if sizes is SIZES:
-        tiles = {(schedule["rows"], schedule["columns"]) for schedule in schedules}
-        assert len(tiles) >= {"f16": 12, "f32": 9}[kind]
 
 
 def convolve(x, w, stride, pad, dilation, groups):
@@ -91,6 +92,7 @@ def test_convolutions(kind, tmp_path):
         ((2, 17, 15, 32), (3, 3, 32, 72), 1, 1, 1, 1),
         ((1, 5, 5, 208), (3, 3, 208, 24), 2, 1, 1, 1),
         ((1, 19, 14, 48), (3, 3, 16, 30), 1, 2, 2, 3),
+        ((1, 6, 7, 8), (3, 3, 8, 8), 1, 1, 1, 1),
         ((3, 9, 9, 24), (1, 1, 24, 40), 2, 0, 1, 1),
         ((1, 30, 33, 3), (7, 7, 3, 16), 2, 3, 1, 1),
         ((2, 9, 10, 24), (3, 3, 1, 24), 1, 1, 1, 24),
@@ -105,9 +107,9 @@ def test_convolutions(kind, tmp_path):
         expected.append(rounded(y, result))
     for actual, y in zip(program.run(tmp_path, *options_for(kind)), expected, strict=True):
         np.testing.assert_array_equal(actual, y)
-    assert len(program.schedules("gemm")) == 5
+    assert len(program.schedules("gemm", *options_for(kind))) == 6
     if result != "si32":
-        pixels = [schedule["columns"] for schedule in program.schedules("depthwise")]
+        pixels = [schedule["columns"] for schedule in program.schedules("depthwise", *SMALL_GPU)]
         assert pixels == [1, 4, 1]
 
 
