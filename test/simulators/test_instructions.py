@@ -190,8 +190,7 @@ def test_what_llvm_selects(idle, monkeypatch, arch, width):
         actual = idle.run(function, (a.shape, TYPES[result]), a, b, block=len(a) // width)
         expected = reference(a, b)
         if expected.dtype == object:
-            expected = expected % 2**64
-            expected = expected.astype(np.uint64)
+            expected = (expected % 2**64).astype(np.uint64)
         expected = expected.astype(actual.dtype)
         differs = (actual != expected) & ~(np.isnan(actual) & np.isnan(expected))
         if differs.any():
@@ -333,6 +332,7 @@ def test_lanes_meet_whatever_the_order_of_the_text(cuda):
         "max.NaN.f32 %r0, %r1, %r2",
         "max.f32 %r0, %r1, %r2, %r3",
         "add.rn.f32x2 %d0, %d1, %d2",
+        "add.rn.f32.f16 %r0, %h1, %r2",
         "min.s16x2 %r0, %r1, %r2",
         "bmsk.wrap.b32 %r0, %r1, %r2",
         "redux.sync.add.u32 %r0, %r1, -1",

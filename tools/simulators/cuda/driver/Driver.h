@@ -171,7 +171,8 @@ public:
   Stream &stream(CUstream handle);
   std::vector<Stream *> streamsOf(int device);
   /// Null if the stream is capturing.
-  std::shared_ptr<Work> submit(Stream &stream, Action action, std::shared_ptr<Work> after = {});
+  std::shared_ptr<Work> submit(Stream &stream, Action action,
+                               const std::shared_ptr<Work> &after = {});
   /// Runs the work and all that it depends on. A finding becomes its device's sticky error.
   void finish(const std::shared_ptr<Work> &work);
   void finishAll(int device);

@@ -74,7 +74,8 @@ std::vector<Stream *> Driver::streamsOf(int device) {
   return result;
 }
 
-std::shared_ptr<Work> Driver::submit(Stream &stream, Action action, std::shared_ptr<Work> after) {
+std::shared_ptr<Work> Driver::submit(Stream &stream, Action action,
+                                     const std::shared_ptr<Work> &after) {
   checkHealth(stream.device);
   if (Capture *capture = stream.captured.capture.get()) {
     if (capture->invalidated)
@@ -168,8 +169,9 @@ CUresult cuStreamDestroy_v2(CUstream stream) {
     if (std::shared_ptr<Capture> capture = state.captured.capture)
       if (capture->origin == &state)
         driver.endCapture(*capture);
-    if (state.last && !state.last->done)
-      driver.devices[state.device].orphans.push_back(state);
+    std::vector<Stream> &orphans = driver.devices[state.device].orphans;
+    orphans.push_back(state);
+    std::erase_if(orphans, [](const Stream &other) { return !other.last || other.last->done; });
     driver.streams.objects.erase(stream);
   });
 }

@@ -65,7 +65,8 @@ uint64_t roundTo(Type type, Rounding rounding, bool negative, uint64_t significa
   kept += nearest ? rest > kHalf || (rest == kHalf && tieGoesOut) : outward && rest;
 
   // The leading bit of `kept`, and a carry out of it, add to the exponent.
-  uint64_t magnitude = (uint64_t(leading + format.bias() - 1) << format.fractionBits) + kept;
+  uint64_t exponentField = leading + format.bias() - 1;
+  uint64_t magnitude = (exponentField << format.fractionBits) + kept;
   return format.pack(negative, std::min(magnitude, format.infinity() - !(nearest || outward)));
 }
 

@@ -153,8 +153,8 @@ void Block::runWarp(Warp &warp) {
     const Instruction *work = nullptr;
     try {
       runPath(warp, path.next, work, path.lanes);
-    } catch (Failure &failure) {
-      failAt(warp, *path.next, std::move(failure));
+    } catch (const Failure &failure) {
+      failAt(warp, *path.next, failure);
     }
     if (work)
       forEachLane(path.lanes, [&](unsigned lane) { warp.latestWork[lane] = work; });
@@ -317,7 +317,7 @@ bool Block::releaseBarrier() {
   return threads > 0;
 }
 
-void Block::failAt(const Warp &warp, const Instruction &inst, Failure failure) const {
+void Block::failAt(const Warp &warp, const Instruction &inst, const Failure &failure) const {
   fail(failure.code, "kernel ", launch.kernel->name, ", PTX line ", inst.line, ", block ",
        format(index), ", thread ",
        format(coordinates(warp.index * kLanes + failure.lane, launch.block)), ": ", failure.text);

@@ -107,7 +107,7 @@ private:
   bool releaseBarrier();
   void checkBarrier() const;
   void checkExitedThreads(const Instruction &barrier, unsigned waiter) const;
-  [[noreturn]] void failAt(const Warp &warp, const Instruction &inst, Failure failure) const;
+  [[noreturn]] void failAt(const Warp &warp, const Instruction &inst, const Failure &failure) const;
 
   Dim3 index{};
   uint64_t branches = 0;

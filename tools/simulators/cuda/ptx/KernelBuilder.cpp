@@ -172,7 +172,7 @@ private:
     }
     // A declaration has one place however often its function is inlined.
     auto [place, added] = sharedAddresses.try_emplace(
-        variable.name.data(), alignUp(kSharedBase + sharedBytes, variable.element.alignment));
+        &variable.name.front(), alignUp(kSharedBase + sharedBytes, variable.element.alignment));
     if (added)
       sharedBytes = place->second - kSharedBase + variable.bytes;
     return {Space::Shared, place->second, variable.bytes};

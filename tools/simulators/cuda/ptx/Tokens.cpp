@@ -164,8 +164,8 @@ Element Cursor::element() {
     } else if (accept(".ptr")) {
       pointer = true;
       (void)(accept(".global") || accept(".const") || accept(".shared") || accept(".local"));
-    } else if (!type && (type = findType(position->text.substr(1)))) {
-      next();
+    } else if (!type && findType(position->text.substr(1))) {
+      type = findType(next().text.substr(1));
     } else {
       unexpected("a type that the simulator knows");
     }
