@@ -14,7 +14,8 @@ export MODEL INPUTS
 
 # Prerequisites run in the order written, so that set-up precedes the build. Ninja is parallel.
 .NOTPARALLEL:
-.PHONY: build demo test conformance test-models bench lint format docs setup setup-bench clean help
+.PHONY: build demo test conformance test-models bench gpu-bundle lint format docs setup setup-bench \
+        setup-export clean help
 
 build: build/build.ninja ## Build the programs into build/bin
 	cmake --build build
@@ -37,12 +38,15 @@ test: setup build ## Run the unit, lit, end-to-end and conformance tests
 conformance: setup build ## Run the node tests of ONNX [ARGS=--help]
 	@$(PY) -m conformance $(ARGS)
 
-test-models: setup-bench build ## Check real models against ONNX Runtime (slow; downloads) [ARGS=-kgpt2]
-	@scripts/install-overlay.sh .venv-bench exporters requirements/export.txt
+test-models: setup setup-export build ## Check real models against ONNX Runtime (slow; downloads) [ARGS=-kgpt2]
 	$(BENCH_PY) -m pytest test/models --capture=no --verbose $(ARGS)
 
 bench: setup-bench build ## Time Ingot and its peers [ARGS=--help]
 	@$(BENCH_PY) -m benchmarks $(ARGS)
+
+gpu-bundle: setup setup-export build ## Pack checks and timings to take to a GPU [ARGS=--help]
+	@$(BENCH_PY) -c 'from test.models.zoo import export_timed; export_timed()'
+	@$(PY) -m benchmarks.gpu.pack $(ARGS)
 
 # clang-tidy reads generated headers and Ninja's record of includes, so it needs the build.
 lint: setup build ## Check formatting, C++ with clang-tidy, and Python with ruff and mypy
@@ -67,6 +71,9 @@ setup: ## Install missing Debian packages, and the Python environment .venv
 setup-bench: ## The same with .venv-bench, which holds PyTorch and the peers (6 GB)
 	@scripts/install-packages.sh
 	@scripts/install-venv.sh .venv-bench requirements/bench.txt
+
+setup-export: setup-bench
+	@scripts/install-overlay.sh .venv-bench exporters requirements/export.txt
 
 clean: ## Remove the build; keep the Python environments and downloaded models
 	rm -rf build

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from . import compiler
 
@@ -23,12 +23,12 @@ class Timing:
     error: float
 
 
-def _row(cells: Iterable[object]) -> str:
+def row(cells: Iterable[object]) -> str:
     return f"| {' | '.join(map(str, cells))} |"
 
 
-def _heading(labels: Sequence[str], figures: Sequence[str]) -> str:
-    return f"{_row([*labels, *figures])}\n|{'---|' * len(labels)}{'---:|' * len(figures)}"
+def heading(labels: Sequence[str], figures: Sequence[str]) -> str:
+    return f"{row([*labels, *figures])}\n|{'---|' * len(labels)}{'---:|' * len(figures)}"
 
 
 def machine(peers: Sequence[str]) -> str:
@@ -49,15 +49,18 @@ def conditions(rounds: int, calls: int) -> str:
 
 
 def timing_heading() -> str:
-    return _heading(
+    return heading(
         ["Model", "Threads", "Engine"], ["Median ms", "Min ms", "Spread", "Error", "Ingot's speed"]
     )
 
 
-def _ratio(above: NDArray[np.float64], below: NDArray[np.float64]) -> str:
-    # Times from the same round share the machine's state, which a ratio within it cancels.
-    ratios = np.median(above, axis=1) / np.median(below, axis=1)
-    low, median, high = np.percentile(ratios, (25, 50, 75))
+def ratios(above: ArrayLike, below: ArrayLike) -> NDArray[np.float64]:
+    """Times from the same round share the machine's state, which a ratio within it cancels."""
+    return np.asarray(np.median(np.asarray(above), axis=1) / np.median(np.asarray(below), axis=1))
+
+
+def ratio(above: ArrayLike, below: ArrayLike) -> str:
+    low, median, high = np.percentile(ratios(above, below), (25, 50, 75))
     return f"**{median:.2f}x** ({low:.2f} to {high:.2f})"
 
 
@@ -66,13 +69,13 @@ def timing_rows(model: str, threads: int, timings: dict[str, Timing]) -> str:
     for engine, timing in timings.items():
         least, low, median, high = np.percentile(timing.seconds * 1e3, (0, 25, 50, 75))
         figures = f"{median:.1f}", f"{least:.1f}", f"{(high - low) / median:.0%}"
-        speed = "" if engine == "ingot" else _ratio(timing.seconds, timings["ingot"].seconds)
-        rows.append(_row([model, threads, engine, *figures, f"{timing.error:.1e}", speed]))
+        speed = "" if engine == "ingot" else ratio(timing.seconds, timings["ingot"].seconds)
+        rows.append(row([model, threads, engine, *figures, f"{timing.error:.1e}", speed]))
     return "\n".join(rows)
 
 
 def compilation_heading() -> str:
-    return _heading(
+    return heading(
         ["Model"], ["Compile s", "Weights MB", "Module MB", "Peak RSS MB", "Peak over weights"]
     )
 
@@ -80,26 +83,26 @@ def compilation_heading() -> str:
 def compilation_row(model: str, compilation: compiler.Compilation, weight_bytes: int) -> str:
     sizes = weight_bytes, compilation.module_bytes, compilation.peak_bytes
     megabytes = (f"{size / 1e6:.0f}" for size in sizes)
-    ratio = compilation.peak_bytes / weight_bytes
-    return _row([model, f"{compilation.seconds:.1f}", *megabytes, f"{ratio:.1f}x"])
+    peak = compilation.peak_bytes / weight_bytes
+    return row([model, f"{compilation.seconds:.1f}", *megabytes, f"{peak:.1f}x"])
 
 
 def dynamic_heading() -> str:
-    return _heading(["Model", "Threads"], ["Static ms", "Dynamic ms", "Dynamic time over static"])
+    return heading(["Model", "Threads"], ["Static ms", "Dynamic ms", "Dynamic time over static"])
 
 
 def dynamic_row(model: str, threads: int, static: Timing, dynamic: Timing) -> str:
     medians = (f"{np.median(timing.seconds) * 1e3:.1f}" for timing in (static, dynamic))
-    return _row([model, threads, *medians, _ratio(dynamic.seconds, static.seconds)])
+    return row([model, threads, *medians, ratio(dynamic.seconds, static.seconds)])
 
 
 def scaling_table(compilations: dict[int, list[compiler.Compilation]]) -> str:
     """For each number of nodes, in rising order, one compilation from each round."""
     seconds = {n: np.array([[run.seconds] for run in runs]) for n, runs in compilations.items()}
     least = min(compilations)
-    rows = [_heading(["Nodes"], ["Compile s", "Peak RSS MB", f"Time over that of {least:,} nodes"])]
+    rows = [heading(["Nodes"], ["Compile s", "Peak RSS MB", f"Time over that of {least:,} nodes"])]
     for nodes, runs in compilations.items():
-        ratio = "" if nodes == least else _ratio(seconds[nodes], seconds[least])
+        growth = "" if nodes == least else ratio(seconds[nodes], seconds[least])
         peak = max(run.peak_bytes for run in runs) / 1e6
-        rows.append(_row([f"{nodes:,}", f"{np.median(seconds[nodes]):.2f}", f"{peak:.0f}", ratio]))
+        rows.append(row([f"{nodes:,}", f"{np.median(seconds[nodes]):.2f}", f"{peak:.0f}", growth]))
     return "\n".join(rows)

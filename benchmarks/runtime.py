@@ -1,7 +1,7 @@
 """Ingot's C API through ctypes. This mirrors the part of include/ingot/runtime.h that it uses."""
 
 import ctypes
-from ctypes import POINTER, byref, c_char_p, c_int32, c_int64, c_size_t, c_void_p
+from ctypes import POINTER, byref, c_char_p, c_int32, c_int64, c_size_t, c_uint64, c_void_p
 from pathlib import Path
 from typing import Any, Self
 
@@ -12,7 +12,14 @@ from .models import ROOT, Tensors
 
 LIBRARY = ROOT / "build" / "lib" / "libingot_runtime.so"
 
-_TYPES = {"int64": 4, "float32": 11}
+_INTEGERS = [f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)]
+#: In the order of `ingot_type`.
+_TYPES = ["bool", *_INTEGERS, "float16", "bfloat16", "float32", "float64"]
+_LOAD_SIMULATE = 4
+
+
+class _LoadOptions(ctypes.Structure):
+    _fields_ = (("size", c_size_t), ("flags", c_uint64))
 
 
 class _ContextOptions(ctypes.Structure):
@@ -29,12 +36,16 @@ class _Tensor(ctypes.Structure):
     )
 
 
+_BIND_INPUT = [c_void_p, c_char_p, c_int32, c_void_p, c_size_t, c_void_p, c_size_t]
+_BIND_OUTPUT = [c_void_p, c_char_p, c_void_p, c_size_t]
 #: The parameters of the functions that return an error.
 _FALLIBLE: dict[str, list[Any]] = {
     "ingot_module_load_file": [c_char_p, c_void_p, POINTER(c_void_p)],
     "ingot_context_create": [c_void_p, c_void_p, POINTER(c_void_p)],
-    "ingot_bind_input": [c_void_p, c_char_p, c_int32, c_void_p, c_size_t, c_void_p, c_size_t],
-    "ingot_bind_output": [c_void_p, c_char_p, c_void_p, c_size_t],
+    "ingot_bind_input": _BIND_INPUT,
+    "ingot_bind_device_input": _BIND_INPUT,
+    "ingot_bind_output": _BIND_OUTPUT,
+    "ingot_bind_device_output": _BIND_OUTPUT,
     "ingot_run": [c_void_p],
 }
 #: The parameters and the result of the others.
@@ -70,7 +81,7 @@ def _open_runtime() -> ctypes.CDLL:
 class Context:
     """A loaded module with one context."""
 
-    def __init__(self, path: Path, threads: int) -> None:
+    def __init__(self, path: Path, threads: int, simulate: bool = False) -> None:
         self._runtime = _open_runtime()
         self._handle = c_void_p()
         #: The runtime holds pointers into these.
@@ -78,7 +89,8 @@ class Context:
         self._outputs: Tensors = {}
         module = c_void_p()
         options = _ContextOptions(ctypes.sizeof(_ContextOptions), threads)
-        self._runtime.ingot_module_load_file(bytes(path), None, byref(module))
+        loading = _LoadOptions(ctypes.sizeof(_LoadOptions), _LOAD_SIMULATE * simulate)
+        self._runtime.ingot_module_load_file(bytes(path), byref(loading), byref(module))
         try:
             self._runtime.ingot_context_create(module, byref(options), byref(self._handle))
         finally:
@@ -95,24 +107,34 @@ class Context:
         self._inputs |= inputs
         self._outputs |= outputs
         for name, array in inputs.items():
-            element, shape = _TYPES[array.dtype.name], (c_int64 * array.ndim)(*array.shape)
-            memory = array.ctypes.data, array.nbytes
-            self._runtime.ingot_bind_input(
-                self._handle, name.encode(), element, shape, array.ndim, *memory
-            )
+            self._runtime.ingot_bind_input(*self._input(name, array, array.ctypes.data))
         for name, array in outputs.items():
             memory = array.ctypes.data, array.nbytes
             self._runtime.ingot_bind_output(self._handle, name.encode(), *memory)
 
+    def bind_device(self, inputs: Tensors, outputs: Tensors, addresses: dict[str, int]) -> None:
+        """Binds the device memory at `addresses`. The arrays give only its types and shapes."""
+        for name, array in inputs.items():
+            self._runtime.ingot_bind_device_input(*self._input(name, array, addresses[name]))
+        for name, array in outputs.items():
+            memory = addresses[name], array.nbytes
+            self._runtime.ingot_bind_device_output(self._handle, name.encode(), *memory)
+
+    def _input(self, name: str, array: NDArray[Any], address: int) -> tuple[object, ...]:
+        element, shape = _TYPES.index(array.dtype.name), (c_int64 * array.ndim)(*array.shape)
+        return self._handle, name.encode(), element, shape, array.ndim, address, array.nbytes
+
     def run(self) -> None:
         self._runtime.ingot_run(self._handle)
+
+    def has_result(self, name: str) -> bool:
+        return bool(self._runtime.ingot_result(self._handle, name.encode()))
 
     def result(self, name: str) -> NDArray[Any]:
         """An output of the last run, copied."""
         tensor = self._runtime.ingot_result(self._handle, name.encode()).contents
-        [dtype] = (dtype for dtype, code in _TYPES.items() if code == tensor.type)
         data = ctypes.string_at(tensor.data, tensor.bytes)
-        return np.frombuffer(data, dtype).reshape(tensor.shape[: tensor.rank])
+        return np.frombuffer(data, _TYPES[tensor.type]).reshape(tensor.shape[: tensor.rank])
 
     def reset(self) -> None:
         self._runtime.ingot_context_reset(self._handle)

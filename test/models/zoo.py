@@ -10,7 +10,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from benchmarks.models import ROOT, Model, long_text, photograph, pixels, tokenize
+from benchmarks.gpu import timed
+from benchmarks.models import MODELS, ROOT, Model, long_text, photograph, pixels, tokenize
 
 PHOTOGRAPHS = ["chelsea", "coffee", "astronaut", "rocket"]
 GPT2_LAYERS, GPT2_HEADS, GPT2_HEAD_SIZE = 12, 12, 64
@@ -119,6 +120,12 @@ ZOO = {
     name: Model(name, functools.partial(export, name), functools.partial(sample, name, sizes[1]))
     for name, (_, sizes) in SAMPLES.items()
 }
+
+
+def export_timed():
+    """Makes the files that the GPU bundle is packed from."""
+    for name in timed.MODELS:
+        (MODELS | ZOO)[name].path()
 
 
 def samples_of(*names):
