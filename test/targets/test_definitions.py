@@ -70,6 +70,14 @@ def test_float_to_integer_saturates(compute):
     assert compute("cast", x, result=np.uint8).tolist() == [255, 0, 0, 255, 0, 1]
 
 
+@pytest.mark.parametrize("source", [np.float16, np.float32, np.float64])
+@pytest.mark.parametrize("result", [np.int16, np.int64, np.uint64])
+def test_nan_and_infinities_convert_alike_at_every_width(source, result, compute):
+    limits = np.iinfo(result)
+    actual = compute("cast", np.array([NAN, INF, -INF, 7.5], source), result=result)
+    assert actual.tolist() == [0, limits.max, limits.min, 7]
+
+
 def test_integers_wrap_and_keep_their_sign(compute):
     assert compute("cast", np.int32([300, -1]), result=np.uint8).tolist() == [44, 255]
     assert compute("cast", np.uint8([255, 1]), result=np.int64).tolist() == [255, 1]

@@ -127,6 +127,7 @@ def loops():
     yield op("Tanh", dynamic(floats(3, 3001), 0, 1))
     yield op("Add", op("Transpose", x, perm=[2, 0, 1]), floats(5))
     yield op("Neg", op("Slice", x, [17], [0], [2], [-1]))
+    yield op("Pow", np.int32([9, 16, 10, 2]), f32([0.5, 0.25, 9, 0.5]))
     yield op("Concat", x, floats(3, 5, 16), op("Relu", floats(3, 5, 3)), x, axis=2)
     yield op("Concat", floats(2, 16), floats(2, 32), axis=1)
     yield op("Pad", dynamic(x, 2), [0, 1, 3, 1, 0, 20], Fixed(f32(2)))
@@ -149,6 +150,8 @@ OPTIONS = {
 @pytest.mark.parametrize("options", OPTIONS.values(), ids=OPTIONS)
 @pytest.mark.parametrize("suite", SUITES)
 def test_kernel(suite, options, tmp_path):
+    if suite is loops and "none" in options:
+        options = [option for option in options if option != "--strict"]  # pow needs libdevice.
     check(list(suite()), 20, tmp_path, constant_data=False, options=options)
     if suite is attention and not options:
         graph = call("ingot", "compile", tmp_path / "model.onnx", "--emit", "graph", "-o", "-")

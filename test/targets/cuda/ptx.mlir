@@ -16,11 +16,24 @@
 // CHECK-DAG: cp.async.wait_group 2
 // CHECK-DAG: ldmatrix.sync.aligned.m8n8.x4.shared.b16
 // CHECK-DAG: mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32
+
+// The simulator sees every store at once, so only this shows that a split sum is fenced: all parts
+// are written before their count, and none is read before it.
+// CHECK-LABEL: .entry reduce_sum_2
+// CHECK: st.global
+// CHECK: bar.sync
+// CHECK: membar.gl
+// CHECK: atom.{{.*}}inc.u32
+// CHECK-NEXT: membar.gl
+// CHECK: bar.red.or
+// CHECK-NOT: ld.global.nc
 !x = !graph.tensor<f32[n]>
 !m = !graph.tensor<f16[512, 512]>
-func.func @main(%x: !x, %m: !m) -> (!x, !m) {
+!s = !graph.tensor<f32[1]>
+func.func @main(%x: !x, %m: !m, %long: !graph.tensor<f32[1000000]>) -> (!x, !m, !s) {
   %0 = graph.neg %x : f32[n]
   %t = graph.transpose %m {order = [1, 0]} : f16[512, 512]
   %1 = graph.matmul %m, %t : f16[512, 512]
-  return %0, %1 : !x, !m
+  %2 = graph.reduce_sum %long {axes = [0]} : (f32[1000000]) -> f32[1]
+  return %0, %1, %2 : !x, !m, !s
 }

@@ -63,7 +63,14 @@ static Value importPow(Node &node, Builder &b) {
     common = Float64Type::get(b.getContext());
   else if (elementOf(exponent) != result && !result.isF64())
     common = Float32Type::get(b.getContext());
-  return b.cast(b.create<PowOp>(b.cast(base, common), b.cast(exponent, common)), result);
+  Value power = b.create<PowOp>(b.cast(base, common), b.cast(exponent, common));
+  // A GPU's pow is good to two units in the last place, and 9^0.5 must not be cut down to 2.
+  if (isFloat(common) && !isFloat(result)) {
+    Value whole = b.create<RoundOp>(power), error = b.create<AbsOp>(b.sub(power, whole));
+    Value slack = b.mul(b.create<AbsOp>(whole), b.constant(0x1p-51, common));
+    power = b.create<SelectOp>(b.create<LeOp>(error, slack), whole, power);
+  }
+  return b.cast(power, result);
 }
 
 static Value importMod(Node &node, Builder &b) {
