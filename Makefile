@@ -2,6 +2,8 @@
 
 PY := .venv/bin/python
 BENCH_PY := .venv-bench/bin/python
+TORCH_PY := .venv-torch/bin/python
+TORCH_TESTS := test/frontends/torch test/python
 LIT := /usr/lib/llvm-22/bin/lit
 CXX_FILES = $(wildcard $(shell git ls-files --cached --others --exclude-standard '*.c' '*.cpp' '*.h'))
 
@@ -15,7 +17,7 @@ export MODEL INPUTS
 # Prerequisites run in the order written, so that set-up precedes the build. Ninja is parallel.
 .NOTPARALLEL:
 .PHONY: build demo test conformance test-models bench gpu-bundle lint format docs setup setup-bench \
-        setup-export clean help
+        setup-export setup-torch clean help
 
 build: build/build.ninja ## Build the programs into build/bin
 	cmake --build build
@@ -26,12 +28,13 @@ build/build.ninja:
 demo: setup build ## Compile a model to an executable and run it [MODEL=FILE [INPUTS=FILE.npz]]
 	@$(PY) examples/demo.py $${MODEL:+--model="$$MODEL"} $${INPUTS:+--inputs="$$INPUTS"}
 
-test: setup build ## Run the unit, lit, end-to-end and conformance tests
+test: setup setup-torch build ## Run the unit, lit, end-to-end and conformance tests
 	build/bin/ingot-runtime-tests --gtest_brief=1
 	build/bin/ingot-dialect-tests --gtest_brief=1
 	$(LIT) -sv test
 	@scripts/install-overlay.sh .venv cutlass requirements/cutlass.txt
-	$(PY) -m pytest test --ignore=test/models
+	$(PY) -m pytest test $(addprefix --ignore=,test/models $(TORCH_TESTS))
+	$(TORCH_PY) -m pytest $(TORCH_TESTS)
 	$(PY) -m conformance --check
 	$(PY) -m conformance --check --target cuda
 
@@ -67,6 +70,9 @@ docs: build/build.ninja ## Regenerate the dialect and pass reference
 setup: ## Install missing Debian packages, and the Python environment .venv
 	@scripts/install-packages.sh
 	@scripts/install-venv.sh .venv requirements/dev.txt
+
+setup-torch: setup ## The same with .venv-torch, which holds PyTorch for the tests
+	@scripts/install-torch.sh .venv-torch requirements/torch.txt
 
 setup-bench: ## The same with .venv-bench, which holds PyTorch and the peers (6 GB)
 	@scripts/install-packages.sh
