@@ -252,6 +252,10 @@ const char *ingot_module_fingerprint(const ingot_module *module) {
   return module ? module->loaded->manifest().fingerprint.c_str() : nullptr;
 }
 
+const char *ingot_module_structure(const ingot_module *module) {
+  return ingot_module_metadata(module, "structure");
+}
+
 size_t ingot_module_metadata_count(const ingot_module *module) {
   return module ? module->loaded->manifest().metadata.size() : 0;
 }

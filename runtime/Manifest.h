@@ -129,7 +129,7 @@ struct Manifest {
   /// The first is always the host CPU.
   std::vector<Device> devices;
   std::vector<Message> messages;
-  /// Identifies the source model: its graph and its weights.
+  /// Identifies the source model, as `ingot_module_fingerprint` says.
   std::string fingerprint;
   std::vector<Property> metadata;
 

@@ -171,8 +171,11 @@ INGOT_API const ingot_tensor_info *ingot_module_output(const ingot_module *modul
 INGOT_API const ingot_symbol_info *ingot_module_symbol(const ingot_module *module, size_t index);
 INGOT_API const ingot_device_info *ingot_module_device(const ingot_module *module, size_t index);
 
-/** Identifies the source model: its graph and its weights. */
+/** Identifies the source model: an ONNX model's graph and weights, or a PyTorch model's graph. For
+ *  every format, the metadata "graph_hash" and "weights_hash" cover one each. */
 INGOT_API const char *ingot_module_fingerprint(const ingot_module *module);
+/** How nested arguments and results are made of the inputs and outputs, as JSON; or NULL. */
+INGOT_API const char *ingot_module_structure(const ingot_module *module);
 INGOT_API size_t ingot_module_metadata_count(const ingot_module *module);
 INGOT_API const char *ingot_module_metadata_key(const ingot_module *module, size_t index);
 /** A key may repeat, so this is the way to every value. */

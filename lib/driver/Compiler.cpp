@@ -5,6 +5,7 @@
 #include "lib/driver/NativeEvaluator.h"
 #include "lib/driver/Package.h"
 #include "lib/driver/Pipeline.h"
+#include "lib/frontends/Hashes.h"
 #include "lib/support/AtomicFile.h"
 
 #include "llvm/Support/FileSystem.h"
@@ -30,9 +31,11 @@ public:
   LogicalResult import() {
     progress.stage("importing");
     module = frontends::importModel(context, options.model, options.inputs);
-    if (module)
-      model = describeModel(*module);
-    return success(bool(module));
+    if (!module)
+      return failure();
+    frontends::addHashes(*module);
+    model = describeModel(*module);
+    return success();
   }
 
   LogicalResult compile() {

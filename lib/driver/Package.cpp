@@ -3,6 +3,8 @@
 #include "lib/driver/Package.h"
 #include "dialects/graph/Constants.h"
 #include "dialects/graph/Signature.h"
+#include "lib/frontends/Frontend.h"
+#include "lib/frontends/Hashes.h"
 #include "lib/targets/common/Geometry.h"
 #include "passes/place/Devices.h"
 
@@ -53,6 +55,10 @@ artifact::Manifest describeModel(ModuleOp module) {
   manifest.signature.outputs = describePorts(signature.outputs);
   if (auto fingerprint = module->getAttrOfType<StringAttr>(graph::kFingerprintAttr))
     manifest.fingerprint = fingerprint.str();
+  for (StringRef name :
+       {frontends::kGraphHashAttr, frontends::kWeightsHashAttr, frontends::kStructureAttr})
+    if (auto value = module->getAttrOfType<StringAttr>(name))
+      manifest.metadata.push_back({name.split('.').second.str(), value.str()});
   if (auto fallbacks = function->getAttrOfType<ArrayAttr>(kFallbacksAttr))
     for (StringRef line : fallbacks.getAsValueRange<StringAttr>())
       manifest.metadata.push_back({"fallback", line.str()});

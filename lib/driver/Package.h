@@ -10,7 +10,7 @@
 
 namespace ingot::driver {
 
-/// The signature, the fingerprint and the fallbacks of a module that still has its function.
+/// The signature, the hashes and the fallbacks of a module that still has its function.
 artifact::Manifest describeModel(ModuleOp module);
 
 /// An artifact, and the bytes that it borrows from nowhere else.

@@ -24,15 +24,14 @@ void Fingerprint::add(StringRef text) {
   record += text;
 }
 
-void Fingerprint::addBulk(StringRef bytes, const MappedFile *file) {
+void Fingerprint::addBulk(StringRef bytes) {
   add(bytes.size());
   for (size_t offset = 0; offset < bytes.size(); offset += kPieceBytes) {
     StringRef piece = bytes.substr(offset, kPieceBytes);
     llvm::XXH128_hash_t hash = hashOf(piece);
     add(hash.high64);
     add(hash.low64);
-    if (file)
-      file->release(piece);
+    MappedFile::releaseIfMapped(piece);
   }
 }
 

@@ -21,8 +21,8 @@ public:
     for (const auto &value : values)
       add(value);
   }
-  /// Adds bytes of any size. If they lie in `file`, they are released as they are hashed.
-  void addBulk(StringRef bytes, const MappedFile *file = nullptr);
+  /// Adds bytes of any size. If they lie in a mapped file, they are released as they are hashed.
+  void addBulk(StringRef bytes);
 
   /// 32 hexadecimal digits.
   std::string str() const;

@@ -39,9 +39,13 @@ struct InputOptions {
   std::vector<Frozen> frozen;
 };
 
+/// On a module: how a call's nested arguments and result are made of its inputs and outputs, as
+/// JSON.
+inline constexpr StringLiteral kStructureAttr = "graph.structure";
+
 /// Tells the format by content. Null after reported errors.
 ///
-/// The module has a fingerprint and one function, @main. Its arguments and results are named, and
+/// The module has one function, @main. Its arguments and results are named, and
 /// each extent of an argument is a number or a plain symbol. Weights stay in the mapped files.
 OwningOpRef<ModuleOp> importModel(MLIRContext &context, StringRef path,
                                   const InputOptions &options);

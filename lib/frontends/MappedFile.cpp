@@ -6,11 +6,17 @@
 #include "llvm/Support/Process.h"
 
 #include <fcntl.h>
+#include <map>
+#include <mutex>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 namespace ingot::frontends {
+
+/// By where each ends. A weight's blob does not say which file it points into.
+static std::map<const char *, const MappedFile *> mappedFiles;
+static std::mutex mappedFilesMutex;
 
 static llvm::Error lastError() { return llvm::errorCodeToError(llvm::errnoAsErrorCode()); }
 
@@ -36,9 +42,25 @@ llvm::Expected<std::shared_ptr<MappedFile>> MappedFile::open(StringRef path) {
   return std::shared_ptr<MappedFile>(new MappedFile({static_cast<const char *>(start), size}));
 }
 
-MappedFile::~MappedFile() {
+MappedFile::MappedFile(StringRef contents) : contents(contents) {
+  std::scoped_lock lock(mappedFilesMutex);
   if (!contents.empty())
-    munmap(const_cast<char *>(contents.data()), contents.size());
+    mappedFiles[contents.end()] = this;
+}
+
+MappedFile::~MappedFile() {
+  if (contents.empty())
+    return;
+  std::scoped_lock lock(mappedFilesMutex);
+  mappedFiles.erase(contents.end());
+  munmap(const_cast<char *>(contents.data()), contents.size());
+}
+
+void MappedFile::releaseIfMapped(StringRef bytes) {
+  std::scoped_lock lock(mappedFilesMutex);
+  auto next = mappedFiles.lower_bound(bytes.end());
+  if (next != mappedFiles.end() && std::less_equal()(next->second->contents.begin(), bytes.begin()))
+    next->second->release(bytes);
 }
 
 void MappedFile::release(StringRef part) const {

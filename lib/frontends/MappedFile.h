@@ -24,11 +24,13 @@ public:
   StringRef bytes() const { return contents; }
   /// Gives back the pages under `part` of the bytes. They stay readable, from the file.
   void release(StringRef part) const;
+  /// The same for whichever file holds `bytes`, if any does.
+  static void releaseIfMapped(StringRef bytes);
   /// `part` of the bytes as a blob, which keeps the file mapped and releases them when it dies.
   AsmResourceBlob share(StringRef part) const;
 
 private:
-  explicit MappedFile(StringRef contents) : contents(contents) {}
+  explicit MappedFile(StringRef contents);
 
   StringRef contents;
 };

@@ -23,6 +23,7 @@ using support::printable;
 
 /// The key of the properties that each tell of an op that was left on the CPU.
 constexpr std::string_view kFallback = "fallback";
+constexpr std::string_view kStructure = "structure";
 
 bool hasMax(const Symbol &symbol) { return symbol.max != Symbol().max; }
 
@@ -76,6 +77,13 @@ Json toJson(const std::vector<Tensor> &tensors, const Manifest &manifest) {
   return list;
 }
 
+/// Printing recurses, so what is nested deeper than any model's values is left out.
+Json parseShallow(const std::string &text) {
+  auto isShallow = [](int depth, Json::parse_event_t, Json &) { return depth < 512; };
+  Json json = Json::parse(text, isShallow, /*allow_exceptions=*/false);
+  return json.is_discarded() ? Json() : json;
+}
+
 Json toJson(const Manifest &manifest, std::span<const Payload> payloads = {}) {
   const Signature &signature = manifest.signature;
   Json json = {{"inputs", toJson(signature.inputs, manifest)},
@@ -92,6 +100,10 @@ Json toJson(const Manifest &manifest, std::span<const Payload> payloads = {}) {
   for (const Property &property : manifest.metadata)
     if (property.key == kFallback)
       json["fallbacks"].push_back(property.value);
+    else if (property.key == kStructure)
+      json[property.key] = parseShallow(property.value);
+    else if (property.key.ends_with("_hash"))
+      json[property.key] = property.value;
     else
       json["metadata"][property.key] = property.value;
   for (size_t index = 0; index < manifest.devices.size(); ++index) {
@@ -153,7 +165,7 @@ std::string toTable(const Manifest &manifest, std::span<const Payload> payloads 
     if (property.key == kFallback)
       absl::StrAppend(&fallbacks, fallbacks.empty() ? "fallbacks:\n  " : "  ",
                       printable(property.value), "\n");
-    else
+    else if (property.key != kStructure)
       metadata.emplace_back(property.key, property.value);
   return absl::StrCat(describe(manifest.signature),
                       "fingerprint: ", printable(manifest.fingerprint), "\n",

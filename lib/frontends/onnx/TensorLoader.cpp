@@ -230,7 +230,7 @@ ElementsAttr TensorLoader::loadAfresh(const TensorProto &tensor, StringRef name,
 
   fingerprint.add(tensor.dataType);
   fingerprint.addAll(tensor.dims);
-  fingerprint.addBulk(bytes->view(), bytes->file);
+  fingerprint.addBulk(bytes->view());
   if (bytes->file)
     return makeElements(type, bytes->file->share(bytes->mapped), name);
   return copyElements(type, {bytes->decoded.data(), bytes->decoded.size()}, name);
