@@ -16,7 +16,7 @@ def _perceptron(name: str, rows: list[int]) -> Recipe:
     """The first product is split, so each call also needs the counters that the last one left."""
     net = Net()
     x = net.input("x", net.data((rows[0], 2048)), [rows[0] if len(set(rows)) == 1 else "n", 2048])
-    y = net("Softmax", net.linear(net("Relu", net.linear(x, 2048, 48)), 48, 21))
+    y = net("Softmax", net.linear(net("Relu", net.linear(x, 2048, 176)), 176, 21))
     steps = [{"x": net.data((count, 2048))} for count in rows]
     return Recipe(name, net.model(y=y), steps, ["gemm splits", "rows"])
 

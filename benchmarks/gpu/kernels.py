@@ -1,6 +1,7 @@
 """Cases of one or two kernels, which between them take each generator down each of its paths."""
 
 from collections.abc import Iterator
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -61,18 +62,25 @@ def rows() -> Iterator[Recipe]:
 
 
 def gemms() -> Iterator[Recipe]:
-    # Rows, depth and columns, none of which a tile divides.
-    shapes = {"ragged": (77, 147, 93), "split": (19, 4000, 70), "largest": (2030, 400, 2040)}
-    for name, (rows, depth, columns) in shapes.items():
-        for precision in [*PRECISIONS, "int8"]:
-            net = Net()
+    # Rows, bytes of depth, and columns, none of which a tile divides. The rows for which the
+    # largest tiles are chosen depend on how many multiprocessors the GPU has.
+    shapes = {
+        "ragged": ([77], 1180, 93, "stages>1"),
+        "shallow": ([301], 96, 72, "stages=1"),
+        "split": ([19], 16_016, 70, "splits"),
+        "largest": ([2030, 1650, 1270, 2670, 2290], 1584, 2040, "rows=128 columns=256"),
+    }
+    sizes = {"f32": 4, "tf32": 4, "f16": 2, "bf16": 2, "int8": 1}
+    for name, (candidates, depth_bytes, columns, traits) in shapes.items():
+        for (precision, size), rows in product(sizes.items(), candidates):
+            net, depth = Net(), depth_bytes // size
             if precision == "int8":
                 x = net.input("x", _bytes(net.data((rows, depth)), np.uint8))
                 y = net("MatMulInteger", x, _bytes(net.weights((columns, depth)), np.int8).T)
             else:
                 y = net("Relu", net.linear(net.random(rows, depth), depth, columns))
-            largest = "rows=128 columns=128" if precision == "f32" else "rows=128 columns=256"
-            needs = {"split": "splits", "largest": largest}.get(name, "")
+            # Without tensor cores, the largest tile is half as wide.
+            needs = traits.replace("256", "128") if precision == "f32" else traits
             yield _contraction(net, f"gemm-{name}", y, f"matmul {needs}", precision)
 
     net = Net()

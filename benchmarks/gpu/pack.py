@@ -12,8 +12,8 @@ import subprocess
 import sys
 import tarfile
 import tempfile
-from collections.abc import Callable, Iterator
-from itertools import pairwise, takewhile
+from collections.abc import Callable, Iterable, Iterator
+from itertools import groupby, pairwise, takewhile
 from pathlib import Path
 
 import numpy as np
@@ -48,6 +48,10 @@ class PackError(Exception):
     """A case is not what its recipe says that it is."""
 
 
+class MissingKernelError(PackError):
+    """The compiler chose other kernels than a recipe is for."""
+
+
 def traits(plan: str) -> dict[str, set[str]]:
     """For each kernel of `--emit plan`, the words that describe it.
 
@@ -71,7 +75,9 @@ def verify(recipe: Recipe, plan: str, module: Path) -> None:
     for wanted in recipe.kernels:
         if not any(set(wanted.split()) <= words for words in found.values()):
             schedules = "".join(f"\n  {s}" for s in re.findall(r"schedule (\{.*\}) \{", plan))
-            raise PackError(f"no kernel is '{wanted}'; choose other sizes. There are:{schedules}")
+            raise MissingKernelError(
+                f"no kernel is '{wanted}'; choose other sizes. There are:{schedules}"
+            )
     if recipe.operations and len(found) != 1:
         raise PackError(f"a timed GEMM must be one kernel, but is {', '.join(found)}")
     if recipe.falls_back and "plan.transfer" not in plan:
@@ -110,7 +116,7 @@ def compile_model(model: Path, output: Path, *flags: str) -> None:
 
 
 def pack_case(recipe: Recipe, section: str, folder: Path, options: argparse.Namespace) -> None:
-    folder.mkdir(parents=True)
+    folder.mkdir(parents=True, exist_ok=True)
     flags = ["--target=cuda", f"--cuda-arch={options.cuda_arch}", f"--cpu={options.cpu}"]
     flags += [f"--cuda-toolkit={options.cuda_toolkit if recipe.uses_toolkit else 'none'}"]
     flags += [f"--precision={recipe.precision}", *recipe.options]
@@ -138,6 +144,19 @@ def pack_case(recipe: Recipe, section: str, folder: Path, options: argparse.Name
     case.write(folder, list(recipe.steps), list(outputs))
 
 
+def pack_first(
+    recipes: Iterable[Recipe], section: str, folder: Path, options: argparse.Namespace
+) -> None:
+    misses = []
+    for recipe in recipes:
+        try:
+            pack_case(recipe, section, folder, options)
+            return
+        except MissingKernelError as miss:
+            misses.append(miss)
+    raise misses[0]
+
+
 def fill(bundle: Path, options: argparse.Namespace) -> None:
     ignored = shutil.ignore_patterns("__pycache__")
     shutil.copytree(ROOT / "benchmarks", bundle / "benchmarks", ignore=ignored)
@@ -149,12 +168,12 @@ def fill(bundle: Path, options: argparse.Namespace) -> None:
     cases, names = bundle / CASES.name, []
     for section in (section for section in SECTIONS if section in options.sections):
         print(f"Packing the {section}", file=sys.stderr)
-        for recipe in RECIPES[section]():
+        for name, recipes in groupby(RECIPES[section](), lambda recipe: recipe.name):
             try:
-                pack_case(recipe, section, cases / recipe.name, options)
+                pack_first(recipes, section, cases / name, options)
             except PackError as error:
-                raise PackError(f"case {recipe.name}: {error}") from None
-            names.append(recipe.name)
+                raise PackError(f"case {name}: {error}") from None
+            names.append(name)
     index = {"ingot": compiler.version(), "architecture": options.cuda_arch, "cases": names}
     (cases / "index.json").write_text(json.dumps(index))
 

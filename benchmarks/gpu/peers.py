@@ -12,8 +12,6 @@ from .result import COMPILED, CUBLAS
 
 Call = Callable[[], object]
 
-PROFILED_CALLS = 10
-
 
 def _classifier(architecture: str) -> Any:
     import timm
@@ -53,9 +51,9 @@ MODELS: dict[str, Callable[[], Any]] = {
 
 def _finished(function: Call, device: str) -> Call:
     """Waits for the stream, as `ingot_run` does."""
-    wait = getattr(torch, device).synchronize
-    if device == "cuda":
-        wait = torch.cuda.current_stream().synchronize
+    if device == "cpu":
+        return function
+    wait = torch.cuda.current_stream().synchronize
 
     def call() -> object:
         output = function()
@@ -125,7 +123,7 @@ def _compiled(case: Case, model: Any, device: str, patience: int, notes: list[st
 def engines(
     case: Case, device: str, patience: int, notes: list[str]
 ) -> Iterator[tuple[str, Callable[[], Call]]]:
-    """Each peer's name, and what prepares its call. Only tests use a device other than "cuda"."""
+    """Each peer's name, and what prepares its call."""
     if case.operations:
         yield CUBLAS, partial(_matmul, case, device)
         return
@@ -136,13 +134,13 @@ def engines(
     yield COMPILED, partial(_compiled, case, model, device, patience, notes)
 
 
-def profile(call: Call) -> dict[str, float]:
+def profile(call: Call, calls: int) -> dict[str, float]:
     """The microseconds that one call spends in each kernel. Ingot's are seen too, through CUPTI."""
     with torch.profiler.profile(activities=torch.profiler.supported_activities()) as profiler:
-        for _ in range(PROFILED_CALLS):
+        for _ in range(calls):
             call()
     return {
-        event.key: event.self_device_time_total / PROFILED_CALLS
+        event.key: event.self_device_time_total / calls
         for event in profiler.key_averages()
         if event.device_type == torch.autograd.DeviceType.CUDA and not event.is_user_annotation
     }

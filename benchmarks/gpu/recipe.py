@@ -20,6 +20,7 @@ STATE = "present*=past*"
 
 @dataclass(frozen=True)
 class Recipe:
+    #: Neighbours of one name are alternatives, and the first that has its `kernels` is packed.
     name: str
     model: onnx.ModelProto
     #: The inputs of each call.

@@ -1,7 +1,6 @@
 """What became of a case, and how that reads in a table."""
 
 import json
-from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Literal, Self
@@ -27,6 +26,8 @@ class Result:
     seconds: dict[str, list[list[float]]] = field(default_factory=dict)
     #: For each engine, the microseconds that a call spends in each kernel, by the GPU's own clock.
     kernels: dict[str, dict[str, float]] = field(default_factory=dict)
+    #: The verdict on its speed.
+    target: str = ""
     #: The end of what the case's process printed.
     log: str = ""
 
@@ -61,28 +62,37 @@ def check_heading() -> str:
     return heading(["Case", "Check", "Error", "Notes"], [])
 
 
+def _notes(result: Result) -> str:
+    """On one line. The JSON file has them whole."""
+    return " ".join("; ".join(result.notes).split())[:400]
+
+
 def check_row(result: Result) -> str:
     error = "" if result.error is None else f"{result.error:.1e}"
-    notes = " ".join("; ".join(result.notes).split())
-    return row([f"{result.name:<24}", result.status, error, notes[:400]])
+    return row([f"{result.name:<24}", result.status, error, _notes(result)])
 
 
-def speed_table(results: Iterable[tuple[Case, Result]]) -> str:
-    figures = ["Median us", "Spread", "In kernels us", "TFLOP/s", "Ingot's speed", "Target"]
-    rows = [heading(["Case", "Engine"], figures)]
-    for case, result in results:
-        if not result.seconds:
-            rows.append(row([case.name, "ingot", *[""] * 5, result.verdict(case)]))
-        for engine, seconds in result.seconds.items():
-            low, median, high = np.percentile(seconds, (25, 50, 75))
-            kernels = result.kernels.get(engine)
-            cells = [
-                f"{median * 1e6:.1f}",
-                f"{(high - low) / median:.0%}",
-                f"{sum(kernels.values()):.1f}" if kernels else "",
-                f"{case.operations / median / 1e12:.1f}" if case.operations else "",
-                "" if engine == "ingot" else ratio(seconds, result.seconds["ingot"]),
-                result.verdict(case) if engine == "ingot" else "",
-            ]
-            rows.append(row([case.name, engine, *cells]))
+def speed_heading() -> str:
+    figures = ["Median us", "Spread", "In kernels us", "TFLOP/s", "Ingot's speed"]
+    return heading(["Case", "Engine"], [*figures, "Target", "Notes"])
+
+
+def speed_rows(case: Case, result: Result) -> str:
+    if not result.seconds:
+        return row([case.name, "ingot", *[""] * 5, result.verdict(case), _notes(result)])
+    rows = []
+    for engine, seconds in result.seconds.items():
+        low, median, high = np.percentile(seconds, (25, 50, 75))
+        kernels = result.kernels.get(engine)
+        cells = [
+            f"{median * 1e6:.1f}",
+            f"{(high - low) / median:.0%}",
+            f"{sum(kernels.values()):.1f}" if kernels else "",
+            f"{case.operations / median / 1e12:.1f}" if case.operations else "",
+        ]
+        if engine == "ingot":
+            cells += ["", result.verdict(case), _notes(result)]
+        else:
+            cells += [ratio(seconds, result.seconds["ingot"]), "", ""]
+        rows.append(row([case.name, engine, *cells]))
     return "\n".join(rows)

@@ -17,13 +17,13 @@ from collections import Counter
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from fnmatch import fnmatch
 from pathlib import Path
 
 from ..models import ROOT
 from .case import CASES, SECTIONS, Case
-from .result import Result, check_heading, check_row, speed_table, write_json
+from .result import Result, check_heading, check_row, speed_heading, speed_rows, write_json
 
 #: On a GPU, the seconds for a check, and for all of a timing but torch.compile.
 CHECK_SECONDS, TIMING_SECONDS = 60, 90
@@ -69,11 +69,12 @@ def describe_machine(simulate: bool) -> str:
     return "; ".join(parts)
 
 
-def run_worker(case: Case, options: argparse.Namespace, limit: float) -> Result:
+def run_worker(result: Result, flags: list[str], limit: float) -> Result:
+    """Has a worker add to `result`, for at most `limit` seconds."""
     with tempfile.TemporaryDirectory(prefix="ingot-case-") as scratch:
         saved, log = Path(scratch, "result.json"), Path(scratch, "log")
-        command = [sys.executable, "-m", "benchmarks.gpu.worker", case.name, str(saved)]
-        command += [f"--patience={options.patience}", *["--simulate"] * options.simulate]
+        result.write(saved)
+        command = [sys.executable, "-m", "benchmarks.gpu.worker", str(saved), *flags]
         # In a group of its own, so that torch.compile's own workers end with it.
         with log.open("w") as file:
             process = subprocess.Popen(command, cwd=ROOT, stdout=file, stderr=file, process_group=0)
@@ -85,66 +86,82 @@ def run_worker(case: Case, options: argparse.Namespace, limit: float) -> Result:
         finally:
             with suppress(ProcessLookupError):
                 os.killpg(process.pid, signal.SIGKILL)
-        result = Result.read(saved) if saved.exists() else Result(case.name)
-        result.log = log.read_text(errors="replace")[-8000:]
+        result = Result.read(saved)
+        result.log += log.read_text(errors="replace")[-8000:]
     if ending:
         result.notes.append(ending)
-        # A timed case's process also holds PyTorch, whose crash says nothing of the check.
+        # Once Ingot has been timed, PyTorch is in the process, and may be the cause.
         if not result.seconds:
             result.status = "FAILED"
     return result
 
 
-def run_cases(cases: list[Case], options: argparse.Namespace) -> Iterator[tuple[Case, Result]]:
-    deadline = time.monotonic() + options.budget
+def check_cases(cases: list[Case], simulate: bool, deadline: float) -> Iterator[Result]:
+    def check(case: Case) -> Result:
+        left = deadline - time.monotonic()
+        if left <= 0:
+            return Result(case.name, "NOT RUN", notes=["the time is up; raise --budget"])
+        if simulate:
+            return run_worker(Result(case.name), ["--simulate"], left)
+        return run_worker(Result(case.name), [], min(left, CHECK_SECONDS))
 
-    def run(case: Case) -> tuple[Case, Result]:
-        limit = deadline - time.monotonic()
-        if limit <= 0:
-            return case, Result(case.name, "NOT RUN", notes=["the time is up; raise --budget"])
-        if not options.simulate:
-            limit = min(limit, TIMING_SECONDS + options.patience if case.peer else CHECK_SECONDS)
-        return case, run_worker(case, options, limit)
-
-    # Most of a check's time goes to starting the driver, so several run at once.
+    # On a GPU, most of a check's time goes to starting the driver, so several run at once.
     pool = ThreadPoolExecutor(min(len(os.sched_getaffinity(0)), 8))
     try:
-        yield from pool.map(run, [case for case in cases if not case.peer])
+        yield from pool.map(check, cases)
     finally:
         pool.shutdown(cancel_futures=True)
-    # A timing has the machine to itself. Those with a target come first, in case time runs out.
-    yield from map(run, sorted((case for case in cases if case.peer), key=lambda c: not c.target))
+
+
+def time_case(result: Result, patience: int, deadline: float) -> Result:
+    """A wrong result is timed too: there may be no GPU at hand once it has been put right."""
+    left = deadline - time.monotonic()
+    if left < TIMING_SECONDS / 2:
+        return replace(result, notes=[*result.notes, "no time is left to time it; raise --budget"])
+    return run_worker(result, [f"--time={patience}"], min(left, TIMING_SECONDS + patience))
+
+
+def select_cases(names: list[str], options: argparse.Namespace) -> list[Case]:
+    matches = (name for name in names if any(fnmatch(name, glob) for glob in options.cases))
+    cases = [case for case in map(Case.read, matches) if case.section in options.sections]
+    if not cases:
+        sys.exit(f"error: no case is selected; the bundle has {', '.join(names)}")
+    return cases
 
 
 def main() -> int:
     options = parse_options()
+    deadline = time.monotonic() + options.budget
     index = json.loads((CASES / "index.json").read_text())
-    names = [name for name in index["cases"] if any(fnmatch(name, g) for g in options.cases)]
-    cases = [case for case in map(Case.read, names) if case.section in options.sections]
-    if not cases:
-        sys.exit(f"error: no case is selected; the bundle has {', '.join(index['cases'])}")
+    cases = select_cases(index["cases"], options)
     if options.simulate:
         os.environ["INGOT_SIM_ARCH"] = index["architecture"]
-
     machine = describe_machine(options.simulate)
+    results: dict[str, Result] = {}
+
+    def record(result: Result, rows: str) -> None:
+        results[result.name] = result
+        about = {"machine": machine, "simulated": options.simulate}
+        write_json(options.json, index | about | {"cases": list(map(asdict, results.values()))})
+        print(rows, flush=True)
+
     where = "simulated" if options.simulate else "on a GPU"
     print(f"Ingot {index['ingot']} for {index['architecture']}, {where}: {machine}.\n")
     print(check_heading(), flush=True)
-    about = index | {"machine": machine, "simulated": options.simulate}
-    done: list[tuple[Case, Result]] = []
-    for case, result in run_cases(cases, options):
-        done.append((case, result))
-        print(check_row(result), flush=True)
-        verdicts = ({"target": "" if options.simulate else r.verdict(c)} for c, r in done)
-        entries = [asdict(r) | verdict for (_, r), verdict in zip(done, verdicts, strict=True)]
-        write_json(options.json, about | {"cases": entries})
+    for result in check_cases(cases, options.simulate, deadline):
+        record(result, check_row(result))
 
     if options.simulate:
         print("\nSpeed is unmeasured: these results are simulated.")
-    elif timed := [(case, result) for case, result in done if case.peer]:
-        print(f"\n{speed_table(timed)}")
-    counts = Counter(result.status for _, result in done)
-    failed = [result.name for _, result in done if result.status != "passed"]
+    elif timed := [case for case in cases if case.peer]:
+        print(f"\n{speed_heading()}", flush=True)
+        for case in timed:
+            result = time_case(results[case.name], options.patience, deadline)
+            result.target = result.verdict(case)
+            record(result, speed_rows(case, result))
+
+    counts = Counter(result.status for result in results.values())
+    failed = [name for name, result in results.items() if result.status != "passed"]
     summary = ", ".join(f"{count} {status}" for status, count in counts.items())
     print(f"\nChecks, {where}: {summary}.", *failed)
     return 1 if failed else 0

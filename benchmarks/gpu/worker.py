@@ -1,4 +1,4 @@
-"""Checks one case and times it, in a process of its own, since a CUDA error lasts as long as that.
+"""Checks or times one case, in a process of its own, since a CUDA error lasts as long as that.
 
 The result is written after every stage, so that a crash or a timeout loses only the last one.
 """
@@ -25,7 +25,7 @@ from .result import Result
 #: A race may spoil only some of a GPU's runs, and the later ones replay a CUDA graph. The simulator
 #: finds a race in the first.
 PASSES = 8
-ROUNDS, CALLS, WARM_UP = 20, 20, 5
+ROUNDS, CALLS, WARM_UP, PROFILED_CALLS = 20, 20, 5, 10
 
 Call = Callable[[], object]
 
@@ -103,11 +103,11 @@ def check(runner: Runner, result: Result) -> None:
     result.status, result.error = "passed", max(errors)
 
 
-def interleave(engines: dict[str, Call], rounds: int) -> dict[str, list[list[float]]]:
+def interleave(engines: dict[str, Call]) -> dict[str, list[list[float]]]:
     """Each call returns only when the GPU has finished it."""
     seconds: dict[str, list[list[float]]] = {name: [] for name in engines}
     shuffler = random.Random(0)
-    for _ in range(rounds):
+    for _ in range(ROUNDS):
         for name in shuffler.sample(list(engines), len(engines)):
             call, times = engines[name], []
             for _ in range(WARM_UP + CALLS):
@@ -135,13 +135,13 @@ class Stages:
         self.result.write(self.path)
 
 
-def measure(runner: Runner, stage: Stages, device: str, rounds: int, patience: int) -> None:
+def measure(runner: Runner, stage: Stages, patience: int) -> None:
     """Each engine that joins is timed again with all the earlier ones."""
     case, result = runner.case, stage.result
     engines: dict[str, Call] = {"ingot": runner.context.run}
 
     def time_engines() -> None:
-        result.seconds = interleave(engines, rounds)
+        result.seconds = interleave(engines)
 
     def time_and_check() -> None:
         """What is checked comes from the calls that are timed."""
@@ -157,6 +157,8 @@ def measure(runner: Runner, stage: Stages, device: str, rounds: int, patience: i
     with stage("PyTorch"):
         from . import peers
 
+        # Beside the simulator, which only tests of this code time, the peers take the CPU.
+        device = "cpu" if runner.simulate else "cuda"
         for name, prepare in peers.engines(case, device, patience, result.notes):
             with stage(name):
                 engines[name] = prepare()
@@ -164,30 +166,25 @@ def measure(runner: Runner, stage: Stages, device: str, rounds: int, patience: i
         # This comes last, because a profiler that was once attached slows every launch.
         for name, call in engines.items():
             with stage(f"profiling {name}"):
-                result.kernels[name] = peers.profile(call)
+                result.kernels[name] = peers.profile(call, PROFILED_CALLS)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.gpu.worker", description=__doc__)
-    parser.add_argument("case")
-    parser.add_argument("result", type=Path)
+    parser.add_argument("result", type=Path, help="the case's result so far")
     parser.add_argument("--simulate", action="store_true")
-    parser.add_argument("--patience", type=int, required=True, help="seconds for torch.compile")
+    parser.add_argument("--time", type=int, metavar="PATIENCE", help="time it, and do not check")
     options = parser.parse_args()
     faulthandler.enable()
 
-    case = Case.read(options.case)
-    stage, runner = Stages(Result(case.name), options.result), None
-    with stage("loading"):
-        runner = Runner(case, options.simulate)
-    if not runner:
-        return
-    with runner.context:
-        with stage("checking"):
-            check(runner, stage.result)
-        # The speed of a wrong result is worth knowing too, when the GPU is lent only briefly.
-        if case.peer and not options.simulate:
-            measure(runner, stage, "cuda", ROUNDS, options.patience)
+    stage = Stages(Result.read(options.result), options.result)
+    with stage("running"):
+        runner = Runner(Case.read(stage.result.name), options.simulate)
+        with runner.context:
+            if options.time:
+                measure(runner, stage, options.time)
+            else:
+                check(runner, stage.result)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """The whole GPU bundle passes in the simulator, and its timing code runs with peers on the CPU."""
 
 import json
+import re
 import shutil
 import sys
 from pathlib import Path
@@ -16,16 +17,15 @@ from .zoo import export_timed
 
 GENERATORS = {"elements", "rows", "gemm", "depthwise", "attention", "scan", "sort", "scatter"}
 
-#: One call of each engine in a round: these times mean nothing.
-MEASURE = """
+#: Runs as on a GPU, but has the simulator stand in for it.
+PRETEND = """
 import sys
-from pathlib import Path
-from benchmarks.gpu import peers, worker
+from benchmarks.gpu import run
 
-worker.CALLS, worker.WARM_UP, peers.PROFILED_CALLS = 1, 0, 1
-name, patience = sys.argv[1:]
-stage = worker.Stages(worker.Result(name, "passed"), Path("measured.json"))
-worker.measure(worker.Runner(worker.Case.read(name), True), stage, "cpu", 1, int(patience))
+describe, run_worker = run.describe_machine, run.run_worker
+run.describe_machine = lambda _: describe(True)
+run.run_worker = lambda result, flags, limit: run_worker(result, [*flags, "--simulate"], 3600)
+sys.exit(run.main())
 """
 
 
@@ -52,24 +52,31 @@ def test_every_case_passes(bundle):
 
 
 def measure(bundle, name, patience):
-    bundle.python("-c", MEASURE, name, patience, PYTHONPATH=str(Path(sys.prefix) / "exporters"))
-    result = json.loads((bundle.folder / "measured.json").read_text())
-    assert result["status"] == "passed"
-    assert result["kernels"].keys() == result["seconds"].keys()
+    """Times one call of each engine, and gives their names and the case's entry."""
+    worker = bundle.folder / "benchmarks/gpu/worker.py"
+    worker.write_text(re.sub(r"(?m)^(ROUNDS, .* =) .*", r"\1 1, 1, 0, 1", worker.read_text()))
+    options = "--cases", name, "--patience", patience, "--budget", 3600
+    table = bundle.python("-c", PRETEND, *options, PYTHONPATH=str(Path(sys.prefix) / "exporters"))
+    [result] = json.loads((bundle.folder / "gpu-results.json").read_text())["cases"]
+    assert result["kernels"].keys() == result["seconds"].keys(), result["log"]
     assert all(np.shape(seconds) == (1, 1) for seconds in result["seconds"].values())
-    return list(result["seconds"]), result["notes"]
+    assert all(f"| {name} | {engine} |" in table for engine in result["seconds"])
+    return list(result["seconds"]), result
 
 
 def test_a_gemm_is_timed_beside_a_peer_that_gives_the_same_result(bundle):
-    assert measure(bundle, "gemm-128x768x3072", 1) == (["ingot", "cuBLAS"], [])
+    engines, result = measure(bundle, "gemm-128x768x3072", 1)
+    assert (engines, result["notes"]) == (["ingot", "cuBLAS"], [])
 
 
 def test_a_model_is_timed_beside_both_peers(bundle):
-    engines, notes = measure(bundle, "minilm", 900)
-    assert engines == ["ingot", "eager", "torch.compile"], notes
+    engines, result = measure(bundle, "minilm", 900)
+    assert engines == ["ingot", "eager", "torch.compile"], result["log"]
+    assert result["target"].endswith((": met", ": MISSED"))
 
 
 def test_a_slow_compiler_loses_only_its_own_timing(bundle):
-    engines, notes = measure(bundle, "mobilenetv3", 1)
+    engines, result = measure(bundle, "mobilenetv3", 1)
     assert engines == ["ingot", "eager"]
-    assert notes == ["torch.compile: it took more than 1 s; raise --patience"]
+    assert result["notes"] == ["torch.compile: it took more than 1 s; raise --patience"]
+    assert result["target"] == "1.00x torch.compile: unmeasured"

@@ -11,7 +11,7 @@ import pytest
 from benchmarks.gpu import features, pack
 from benchmarks.gpu.case import Case, digest
 from benchmarks.gpu.recipe import Noise
-from benchmarks.gpu.result import Result, speed_table
+from benchmarks.gpu.result import Result, speed_rows
 from benchmarks.models import relative_error
 from test.bundle import Bundle
 from test.harness import TOOLKIT
@@ -133,5 +133,5 @@ def test_noise_is_of_full_rank_and_takes_little_room():
 def test_the_table_says_whether_a_target_is_met(status, peer, verdict):
     case = Case("g", "gemms", [], 0, "device", "matmul", target=0.6, operations=10**11)
     seconds, kernels = {"ingot": [[1e-3] * 3] * 2} | peer, {"ingot": {"matmul_0": 990}}
-    table = speed_table([(case, Result("g", status, seconds=seconds, kernels=kernels))])
+    table = speed_rows(case, Result("g", status, seconds=seconds, kernels=kernels))
     assert f"| g | ingot | 1000.0 | 0% | 990.0 | 100.0 |  | 0.60x cuBLAS: {verdict} |" in table
