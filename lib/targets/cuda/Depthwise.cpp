@@ -10,8 +10,9 @@
 namespace ingot::cuda {
 using namespace graph;
 
-/// A larger window is unrolled along its last axis only.
-constexpr int64_t kMaxUnrolledTaps = 25;
+/// A window with more weights than this for each thread would fill the registers with loads, and is
+/// unrolled along its last axis only.
+constexpr int64_t kMaxUnrolledBytes = 256;
 
 namespace {
 class Depthwise {
@@ -50,10 +51,9 @@ private:
 
   Values accumulate(const Values &zeros) {
     ArrayRef<Dim> taps = window.extents;
+    Dim bytes = product(taps) * lanes * byteWidth(elementOf(op));
     ArrayRef<Dim> unrolled =
-        provablyAtMost(product(taps), kMaxUnrolledTaps) && product(taps).isConstant()
-            ? taps
-            : taps.take_back();
+        bytes.asConstant().value_or(INT64_MAX) <= kMaxUnrolledBytes ? taps : taps.take_back();
     return e.nest(taps.drop_back(unrolled.size()), zeros, [&](const Shape &outer, Values sums) {
       for (int64_t number = 0; number < product(unrolled).constant(); ++number) {
         Shape tap = outer;

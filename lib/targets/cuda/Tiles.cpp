@@ -28,6 +28,8 @@ static constexpr Tile kFloatTiles[] = {
     {128, 128, 64, 8}, {128, 64, 64, 4}, {64, 64, 32, 4}, {128, 32, 32, 4}, {64, 32, 32, 4},
     {32, 64, 32, 4},   {32, 32, 16, 4},  {16, 64, 16, 4}, {64, 16, 16, 4},  {16, 32, 16, 2}};
 static constexpr int64_t kSplits[] = {1, 2, 3, 4, 6, 8, 12, 16};
+/// Merging holds two sets of sums, and a thread has 255 registers.
+constexpr int64_t kMaxMergedSums = 64;
 
 // For each multiprocessor, in cycles and in bytes a cycle.
 constexpr double kLoadLatency = 700, kStepOverhead = 100, kMergeLatency = 2000;
@@ -124,7 +126,8 @@ static Schedules listCandidates(const Gpu &gpu, const Problem &smallest, int64_t
     for (int64_t splits : kSplits) {
       double blocks = countTiles(s, smallest) * splits;
       if (splits > 1) {
-        if (2.0 * splits > steps || blocks > 4.0 * gpu.multiprocessors)
+        if (2.0 * splits > steps || blocks > 4.0 * gpu.multiprocessors ||
+            s.rows * s.columns > kMaxMergedSums * s.threads)
           break;
         s.splits = splits;
         s.blocks = std::max(int64_t(blocks), gpu.multiprocessors);

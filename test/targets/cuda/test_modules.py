@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pytest
 
-from test.frontends.onnx_cases import Fixed, Graph, floats, op
+from test.frontends.onnx_cases import Dynamic, Fixed, Graph, floats, op
 from test.harness import CUDA, Module, call
 
 BARE = ["--target", "cuda", "--cuda-toolkit", "none"]
@@ -61,3 +61,22 @@ def test_a_concat_of_too_many_inputs_falls_back(tmp_path):
     module = Module(graph.model, tmp_path, "--target", "cuda")
     assert "it has more than 256 operands" in module.warnings
     np.testing.assert_array_equal(*module.run(graph.feeds).values(), -np.concatenate(parts))
+
+
+def test_indices_past_32_bits_are_not_narrowed(tmp_path):
+    text = """
+    func.func @main(%x: !graph.tensor<si64[7]>) -> !graph.tensor<si64[5]> {
+      %wide = graph.broadcast %x : (si64[7]) -> si64[2000000000, 7]
+      %flat = graph.reshape %wide : (si64[2000000000, 7]) -> si64[14000000000]
+      %y = graph.slice %flat {starts = dims[2], steps = [1500000001]}
+          : (si64[14000000000]) -> si64[5]
+      return %y : !graph.tensor<si64[5]>
+    }"""
+    (y,) = Module(text, tmp_path, *CUDA).run({"input0": np.arange(7)}).values()
+    assert y.tolist() == [(2 + 1500000001 * i) % 7 for i in range(5)]
+
+
+def test_a_bad_index_into_an_empty_table_fails_without_reading_it(tmp_path):
+    table = Dynamic(np.zeros((0, 4096), np.float32), ["n", 4096])
+    graph = Graph([op("Gather", table, np.int64([0]))], 20)
+    assert "gather" in Module(graph.model, tmp_path, *CUDA).refuse(graph.feeds)
