@@ -66,6 +66,11 @@ static Type combine(ValueRange operands, const PromotionRules *rules) {
   return isFloat(weak) ? Float32Type::get(weak.getContext()) : weak;
 }
 
+Type promoteAsPyTorch(ValueRange operands) {
+  PromotionRules rules{.name = "pytorch", .convertsTensors = true};
+  return combine(operands, &rules);
+}
+
 std::string describeOperands(Operation *op) {
   auto described = llvm::map_range(op->getOpOperands(), [](OpOperand &operand) {
     return "operand " + std::to_string(operand.getOperandNumber()) + " is " +

@@ -18,6 +18,9 @@ struct PromotionRules {
 /// it names unknown ones.
 FailureOr<const PromotionRules *> findPromotionRules(Operation *op);
 
+/// The type that `operands` share in PyTorch, or null if they have none.
+Type promoteAsPyTorch(ValueRange operands);
+
 /// "operand 0 is si8[3], operand 1 is int"
 std::string describeOperands(Operation *op);
 

@@ -63,9 +63,9 @@ Catalog::Catalog(const ModelProto &model) : model(model) {
                       lossOperators,         normOperators,        optimizerOperators,
                       paddingOperators,      productOperators,     quantizedOperators,
                       recurrentOperators,    reductionOperators,   resamplingOperators,
-                      reshapeOperators,      scatterOperators,     selectionOperators,
-                      sequenceOperators,     signalOperators,      sourceOperators,
-                      treeOperators,         windowOperators})
+                      resizeOperators,       reshapeOperators,     scatterOperators,
+                      selectionOperators,    sequenceOperators,    signalOperators,
+                      sourceOperators,       treeOperators,        windowOperators})
     for (const Operator &op : family()) {
       StringRef name = op.name.substr(op.name.rfind('.') + 1);
       operators[keyOf(op.name.drop_back(name.size()).rtrim('.'), name, "")] = &op;

@@ -1,7 +1,6 @@
 // Checked access to a node's inputs and attributes.
 
 #include "lib/frontends/onnx/Node.h"
-#include "lib/frontends/Limits.h"
 #include "lib/frontends/onnx/Operators.h"
 
 #include "llvm/ADT/StringExtras.h"
@@ -13,14 +12,9 @@ using Kind = AttributeProto::Kind;
 
 Node::Node(const NodeProto &proto, Location location, ArrayRef<Value> inputs,
            const Context &context)
-    : proto(proto), location(location), inputs(inputs), context(context),
-      builder(context.builder, location), runTimeChecks(context.builder, location),
-      outputs(proto.outputs.size()), inputsRead(inputs.size()),
+    : Site(proto.opType, location, context.builder, context.evaluator), proto(proto),
+      inputs(inputs), context(context), outputs(proto.outputs.size()), inputsRead(inputs.size()),
       attributesRead(proto.attributes.size()) {}
-
-void Node::report(const Twine &message) {
-  emitError(location) << StringRef(proto.opType) << ": " << message;
-}
 
 //===----------------------------------------------------------------------===//
 // Importing
@@ -136,10 +130,6 @@ std::optional<Shape> Node::symbolicInput(size_t index, StringRef role, Sign sign
   return symbolic(input(index), role, sign);
 }
 
-std::optional<Shape> Node::known(Value value) {
-  return value ? context.evaluator.evaluate(value).known() : std::nullopt;
-}
-
 std::optional<Integers> Node::constantInput(size_t index, StringRef role) {
   if (!requireList(input(index), role))
     return std::nullopt;
@@ -248,86 +238,11 @@ ElementsAttr Node::tensor(StringRef name) {
                               location);
 }
 
-//===----------------------------------------------------------------------===//
-// Common checks
-//===----------------------------------------------------------------------===//
-
-std::optional<int64_t> Node::axis(int64_t value, int64_t rank) {
-  if (value >= -rank && value < rank)
-    return value < 0 ? value + rank : value;
-  fail("axis {0} is out of range for rank {1}", value, rank);
-  return std::nullopt;
-}
-
-std::optional<Integers> Node::axes(ArrayRef<int64_t> values, int64_t rank) {
-  Integers result;
-  llvm::SmallBitVector seen(rank);
-  for (int64_t value : values) {
-    std::optional<int64_t> next = axis(value, rank);
-    if (!next)
-      return std::nullopt;
-    if (seen[*next]) {
-      fail("axis {0} is listed twice", *next);
-      return std::nullopt;
-    }
-    seen.set(*next);
-    result.push_back(*next);
-  }
-  return result;
-}
-
 std::string Node::optionToFix(ArrayRef<Dim> extents) const {
   for (const Dim &extent : extents)
     if (StringRef input = context.evaluator.findInputBehind(extent); !input.empty())
       return ("--freeze " + input + "=FILE.npy").str();
   return "--dim";
-}
-
-bool Node::requireRank(Value value, int64_t least, StringRef role) {
-  if (value && rankOf(value) < least)
-    fail("{0} must have a rank of at least {1}, but is {2}", role, least, typeOf(value).str());
-  return value && rankOf(value) >= least;
-}
-
-bool Node::requireTractable(ArrayRef<Dim> shape, Type element) {
-  std::optional<std::string> excess = findExcess(shape, element);
-  if (excess)
-    fail("the result {0}", *excess);
-  return !excess;
-}
-
-Value Node::single(Value value, StringRef role) {
-  if (value && typeOf(value).getNumElements() != 1)
-    return fail("'{0}' must be a single value, but is {1}", role, typeOf(value).str());
-  return builder.reshape(value, {});
-}
-
-Value Node::vector(Value value, const Dim &length, StringRef role, StringRef counted) {
-  if (!value)
-    return {};
-  if (rankOf(value) != 1)
-    return fail("'{0}' must be a vector, but is {1}", role, typeOf(value).str());
-  const Dim &actual = shapeOf(value)[0];
-  if (!checks().equal(actual, length, "'" + role + "' must match the number of " + counted))
-    return fail("'{0}' has {1} values, but there are {2} {3}", role, actual, length, counted);
-  return builder.reshape(value, {length});
-}
-
-Value Node::broadcastable(Value value, ArrayRef<Dim> shape, StringRef role) {
-  if (!value)
-    return {};
-  Shape own(shapeOf(value));
-  bool fits = own.size() <= shape.size();
-  for (auto [extent, target] : llvm::zip(llvm::reverse(own), llvm::reverse(shape))) {
-    if (extent == 1)
-      continue;
-    fits = fits && checks().equal(extent, target, "'" + role + "' must broadcast to the result");
-    extent = target;
-  }
-  if (!fits)
-    return fail("'{0}' is {1}, which does not broadcast to {2}", role, typeOf(value).str(),
-                toString(shape));
-  return builder.reshape(value, own);
 }
 
 } // namespace ingot::frontends::onnx

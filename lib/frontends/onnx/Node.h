@@ -3,25 +3,21 @@
 #ifndef INGOT_LIB_FRONTENDS_ONNX_NODE_H
 #define INGOT_LIB_FRONTENDS_ONNX_NODE_H
 
-#include "dialects/graph/Builder.h"
-#include "lib/frontends/Checks.h"
-#include "lib/frontends/ShapeEvaluator.h"
+#include "lib/frontends/compose/Site.h"
 #include "lib/frontends/onnx/TensorLoader.h"
 
 #include "llvm/ADT/SmallBitVector.h"
-#include "llvm/Support/FormatVariadic.h"
 
 namespace ingot::frontends::onnx {
 
 class GraphImporter;
 struct Operator;
-using Integers = SmallVector<int64_t>;
 
 /// Whatever the importer does not read is an error, so nothing in a node is ever ignored.
 ///
 /// Only a node's first error is shown, and any error discards its results. So an importer may go
 /// on after one, with the fallback or the null Value that it was given.
-class Node {
+class Node : public Site {
 public:
   /// What the nodes of a model share.
   struct Context {
@@ -42,15 +38,6 @@ public:
   int64_t opset() const { return context.opset; }
   /// For operators that hold graphs.
   GraphImporter &graphs() const { return *context.graphs; }
-  ShapeEvaluator &evaluator() const { return context.evaluator; }
-  Checks &checks() { return runTimeChecks; }
-
-  /// Reports "OpType: message", and gives a null Value.
-  template <typename... Arguments>
-  Value fail(const char *format, Arguments &&...arguments) {
-    report(llvm::formatv(format, std::forward<Arguments>(arguments)...).str());
-    return {};
-  }
 
   // Inputs. Those that the operator's table entry requires are never null.
 
@@ -61,8 +48,6 @@ public:
   std::optional<Shape> symbolicInput(size_t index, StringRef role, Sign sign = Sign::Any);
   /// The same for any value.
   std::optional<Shape> symbolic(Value value, StringRef role, Sign sign = Sign::Any);
-  /// The elements of `value` if they are known without binding anything. Reports nothing.
-  std::optional<Shape> known(Value value);
   /// The elements of an input that must be constants, because they name axes or decide a rank.
   std::optional<Integers> constantInput(size_t index, StringRef role);
   /// A list that is the attribute `name` before opset `moved`, and input `index` from then on.
@@ -96,26 +81,10 @@ public:
   bool hasOutput(size_t index) const;
   void setOutput(size_t index, Value value) { outputs[index] = value; }
 
-  // Common checks. Each reports its failure, and takes a null Value silently.
-
-  /// Counts a negative axis from the end.
-  std::optional<int64_t> axis(int64_t value, int64_t rank);
-  /// The same for distinct axes, which keep their order.
-  std::optional<Integers> axes(ArrayRef<int64_t> values, int64_t rank);
   /// The option that would make `extents` constant, for a message: "--dim" or "--freeze ...".
   std::string optionToFix(ArrayRef<Dim> extents) const;
-  bool requireRank(Value value, int64_t least, StringRef role = "the input");
-  /// Whether a tensor of `shape` is within the limits, which a shape must be before any arithmetic.
-  bool requireTractable(ArrayRef<Dim> shape, Type element);
-  /// `value`, which must have one element, with rank 0.
-  Value single(Value value, StringRef role);
-  /// `value`, which must be a vector of `length`. `counted` says of what, as in "channels".
-  Value vector(Value value, const Dim &length, StringRef role, StringRef counted);
-  /// `value`, which must broadcast to `shape` without enlarging it.
-  Value broadcastable(Value value, ArrayRef<Dim> shape, StringRef role);
 
 private:
-  void report(const Twine &message);
   bool checkOperands(const Operator &op);
   void checkAllWasRead();
   const AttributeProto *find(StringRef name, AttributeProto::Kind kind, StringRef described);
@@ -123,11 +92,8 @@ private:
   std::optional<Shape> requireKnown(const Evaluation &evaluation, StringRef role);
 
   const NodeProto &proto;
-  Location location;
   ArrayRef<Value> inputs;
   const Context &context;
-  graph::Builder builder;
-  Checks runTimeChecks;
   SmallVector<Value> outputs;
   llvm::SmallBitVector inputsRead, attributesRead;
   bool hasFailed = false;

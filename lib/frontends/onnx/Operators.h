@@ -3,6 +3,7 @@
 #ifndef INGOT_LIB_FRONTENDS_ONNX_OPERATORS_H
 #define INGOT_LIB_FRONTENDS_ONNX_OPERATORS_H
 
+#include "lib/frontends/compose/Positions.h"
 #include "lib/frontends/onnx/Node.h"
 
 namespace ingot::frontends::onnx {
@@ -55,6 +56,7 @@ ArrayRef<Operator> paddingOperators();
 ArrayRef<Operator> featureOperators();
 ArrayRef<Operator> treeOperators();
 ArrayRef<Operator> resamplingOperators();
+ArrayRef<Operator> resizeOperators();
 ArrayRef<Operator> signalOperators();
 ArrayRef<Operator> quantizedOperators();
 ArrayRef<Operator> lossOperators();
@@ -63,26 +65,6 @@ ArrayRef<Operator> lossOperators();
 template <typename Op>
 Value importUnary(Node &node, graph::Builder &b) {
   return b.create<Op>(node.input(0));
-}
-
-/// Casts f16 and bf16 to f32, for compositions whose steps would each lose too much in them.
-inline Value widen(graph::Builder &b, Value x) {
-  bool isHalf = x && (graph::elementOf(x).isF16() || graph::elementOf(x).isBF16());
-  return isHalf ? b.cast(x, Float32Type::get(b.getContext())) : x;
-}
-
-/// Shapes a vector so that it broadcasts along `axis` of a tensor of `rank`.
-inline Value alongAxis(graph::Builder &b, Value vector, int64_t axis, int64_t rank) {
-  if (!vector)
-    return {};
-  Shape shape(graph::shapeOf(vector));
-  shape.append(std::max<int64_t>(rank - axis - 1, 0), 1);
-  return b.reshape(vector, shape);
-}
-
-/// The axes from `first` to the last of `x`.
-inline Integers axesFrom(int64_t first, Value x) {
-  return llvm::to_vector(llvm::seq<int64_t>(first, graph::rankOf(x)));
 }
 
 } // namespace ingot::frontends::onnx

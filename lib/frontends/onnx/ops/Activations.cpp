@@ -1,39 +1,12 @@
 // Activation functions. Each but Shrink keeps a NaN.
 
+#include "lib/frontends/compose/Functions.h"
 #include "lib/frontends/onnx/Operators.h"
 
 namespace ingot::frontends::onnx {
 using namespace graph;
 using graph::Builder;
 using enum Accepts;
-
-static Value clamp(Builder &b, Value x, Value least, Value most) {
-  return b.create<MinOp>(b.create<MaxOp>(x, least), most);
-}
-
-static Value whereNegative(Builder &b, Value x, Value negative) {
-  return b.create<SelectOp>(b.create<LtOp>(x, b.weakInt(0)), negative, x);
-}
-
-/// alpha * (exp(x) - 1)
-static Value exponentialTail(Builder &b, Value x, double alpha) {
-  return b.mul(b.sub(b.create<ExpOp>(x), b.weakFloat(1)), b.weakFloat(alpha));
-}
-
-static Value hardSigmoid(Builder &b, Value x, double alpha, double beta) {
-  Value line = b.add(b.mul(x, b.weakFloat(alpha)), b.weakFloat(beta));
-  return clamp(b, line, b.weakFloat(0), b.weakFloat(1));
-}
-
-/// max(x, 0) + log(1 + exp(-|x|)), which cannot overflow.
-static Value softplus(Builder &b, Value x) {
-  Value small = b.create<ExpOp>(b.create<NegOp>(b.create<AbsOp>(x)));
-  // Kahan's log1p: the quotient cancels the rounding of the sum.
-  Value one = b.weakFloat(1), sum = b.add(small, one);
-  Value corrected = b.mul(b.create<LogOp>(sum), b.div(small, b.sub(sum, one)));
-  Value tail = b.create<SelectOp>(b.create<EqOp>(sum, one), small, corrected);
-  return b.add(b.create<MaxOp>(x, b.weakFloat(0)), tail);
-}
 
 /// Imports a composition that is computed in at least f32.
 template <Value (*compose)(Node &, Builder &, Value)>
@@ -53,8 +26,8 @@ static Value importClip(Node &node, Builder &b) {
       return node.fail("works on floats in opset {0}, but its input is {1}", node.opset(),
                        typeOf(x).str());
     constexpr float kLargest = std::numeric_limits<float>::max();
-    return clamp(b, x, b.weakFloat(node.real("min", -kLargest)),
-                 b.weakFloat(node.real("max", kLargest)));
+    return clampTo(b, x, b.weakFloat(node.real("min", -kLargest)),
+                   b.weakFloat(node.real("max", kLargest)));
   }
   if (Value least = node.input(1))
     x = b.create<MaxOp>(x, node.single(least, "min"));

@@ -1,7 +1,7 @@
 // The fused norms, activations and products of ONNX Runtime's own domain. They are taken apart
 // again, since fusion finds them by itself.
 
-#include "lib/frontends/onnx/ops/Parts.h"
+#include "lib/frontends/onnx/Operators.h"
 
 namespace ingot::frontends::onnx {
 using namespace graph;

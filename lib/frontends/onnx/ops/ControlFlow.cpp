@@ -1,8 +1,9 @@
 // If, Loop and Scan.
 
 #include "lib/frontends/Limits.h"
+#include "lib/frontends/compose/Loops.h"
 #include "lib/frontends/onnx/GraphImporter.h"
-#include "lib/frontends/onnx/ops/Loops.h"
+#include "lib/frontends/onnx/Operators.h"
 
 namespace ingot::frontends::onnx {
 using namespace graph;

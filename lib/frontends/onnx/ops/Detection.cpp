@@ -11,7 +11,7 @@
 // That ends when every row is full or has no candidates left, so the work follows what is
 // selected, and not the square of the number of boxes.
 
-#include "lib/frontends/onnx/Positions.h"
+#include "lib/frontends/onnx/Operators.h"
 
 namespace ingot::frontends::onnx {
 using namespace graph;

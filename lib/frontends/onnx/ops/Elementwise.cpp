@@ -1,6 +1,7 @@
 // Arithmetic, comparisons, logic and casts.
 
-#include "lib/frontends/onnx/Positions.h"
+#include "lib/frontends/compose/Functions.h"
+#include "lib/frontends/onnx/Operators.h"
 
 namespace ingot::frontends::onnx {
 using namespace graph;
@@ -20,8 +21,6 @@ template <typename Op>
 static Value importSwapped(Node &node, Builder &b) {
   return b.create<Op>(node.input(1), node.input(0));
 }
-
-static Value isNaN(Builder &b, Value x) { return b.create<NotOp>(b.create<EqOp>(x, x)); }
 
 static Value importMean(Node &node, Builder &b) {
   return b.div(importChain<AddOp>(node, b), b.weakFloat(node.allInputs().size()));
@@ -43,13 +42,7 @@ static Value importBitShift(Node &node, Builder &b) {
                                                                : importChain<ShrOp>(node, b);
 }
 
-static Value importSign(Node &node, Builder &b) {
-  Value x = node.input(0), zero = b.weakInt(0);
-  Type element = elementOf(x);
-  Value sign =
-      b.sub(b.cast(b.create<LtOp>(zero, x), element), b.cast(b.create<LtOp>(x, zero), element));
-  return isFloat(element) ? b.create<SelectOp>(isNaN(b, x), x, sign) : sign;
-}
+static Value importSign(Node &node, Builder &b) { return signOf(b, node.input(0)); }
 
 /// The exponent may have any type, and the result has the base's.
 static Value importPow(Node &node, Builder &b) {
@@ -79,12 +72,7 @@ static Value importMod(Node &node, Builder &b) {
     return remainder;
   if (isFloat(elementOf(divisor)))
     return node.fail("needs fmod = 1 for floats");
-  // The result takes the sign of the divisor, where `rem` gives that of the dividend.
-  Value zero = b.weakInt(0);
-  Value isOpposed =
-      b.create<SelectOp>(b.create<LtOp>(divisor, zero), b.create<LtOp>(zero, remainder),
-                         b.create<LtOp>(remainder, zero));
-  return b.create<SelectOp>(isOpposed, b.add(remainder, divisor), remainder);
+  return withSignOfDivisor(b, remainder, divisor);
 }
 
 static Value importIsNaN(Node &node, Builder &b) { return isNaN(b, node.input(0)); }

@@ -1,7 +1,7 @@
 // Operators that turn raw values into features, most of them from the domain ai.onnx.ml.
 
 #include "lib/frontends/Limits.h"
-#include "lib/frontends/onnx/ops/Parts.h"
+#include "lib/frontends/onnx/Operators.h"
 
 #include <map>
 

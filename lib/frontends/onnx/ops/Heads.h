@@ -4,7 +4,7 @@
 #ifndef INGOT_LIB_FRONTENDS_ONNX_OPS_HEADS_H
 #define INGOT_LIB_FRONTENDS_ONNX_OPS_HEADS_H
 
-#include "lib/frontends/onnx/ops/Parts.h"
+#include "lib/frontends/onnx/Operators.h"
 
 namespace ingot::frontends::onnx {
 

@@ -1,7 +1,7 @@
 // Operators that pick parts of tensors, or put them together.
 
 #include "lib/frontends/Limits.h"
-#include "lib/frontends/onnx/ops/Parts.h"
+#include "lib/frontends/onnx/Operators.h"
 
 namespace ingot::frontends::onnx {
 using namespace graph;
@@ -201,7 +201,9 @@ static Value importGather(Node &node, Builder &b) {
 
 static Value importGatherElements(Node &node, Builder &b) {
   Value x = node.input(0);
-  return b.create<GatherOp>(asVector(b, x), elementPositions(node, b, x, node.input(1)), 0);
+  std::optional<int64_t> axis = node.axis(node.integer("axis", 0), rankOf(x));
+  return axis ? take(b, asVector(b, x), elementPositions(node, b, x, node.input(1), *axis))
+              : nullptr;
 }
 
 static Value importGatherND(Node &node, Builder &b) {
@@ -255,11 +257,8 @@ static Value importTrilu(Node &node, Builder &b) {
   Value x = node.input(0);
   if (!node.requireRank(x, 2))
     return {};
-  ArrayRef<Dim> matrix = shapeOf(x).take_back(2);
-  Value diagonal = b.sub(b.iota(matrix[1]), alongAxis(b, b.iota(matrix[0]), 0, 2));
   Value k = node.input(1) ? node.single(node.input(1), "k") : b.weakInt(0);
-  Value kept = node.flag("upper", true) ? b.create<LeOp>(k, diagonal) : b.create<LeOp>(diagonal, k);
-  return b.create<SelectOp>(kept, x, b.constant(0, elementOf(x)));
+  return keepTriangle(b, x, k, node.flag("upper", true));
 }
 
 static Value importReverseSequence(Node &node, Builder &b) {

@@ -1,7 +1,8 @@
 // Loss functions.
 
-#include "lib/frontends/onnx/ops/Formula.h"
-#include "lib/frontends/onnx/ops/Norms.h"
+#include "lib/frontends/compose/Formula.h"
+#include "lib/frontends/compose/Statistics.h"
+#include "lib/frontends/onnx/Operators.h"
 
 namespace ingot::frontends::onnx {
 using namespace graph;

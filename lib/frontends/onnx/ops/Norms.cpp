@@ -1,7 +1,8 @@
 // Normalisations and softmax.
 
-#include "lib/frontends/onnx/ops/Norms.h"
-#include "lib/frontends/onnx/ops/Formula.h"
+#include "lib/frontends/compose/Formula.h"
+#include "lib/frontends/compose/Statistics.h"
+#include "lib/frontends/onnx/Operators.h"
 
 namespace ingot::frontends::onnx {
 using namespace graph;
@@ -31,18 +32,6 @@ static Value scaleAndShift(Node &node, Builder &b, Value x, StringRef counted) {
   };
   Value scaled = b.mul(x, parameter(1, "scale"));
   return b.add(scaled, parameter(2, "bias"));
-}
-
-namespace {
-struct Moments {
-  Formula mean, centred, variance;
-};
-} // namespace
-
-/// The variance comes from the centred values, as the difference of two means would cancel.
-static Moments measure(Formula x, ArrayRef<int64_t> axes) {
-  Formula mean = x.reduce<ReduceMeanOp>(axes), centred = x - mean;
-  return {mean, centred, (centred * centred).reduce<ReduceMeanOp>(axes)};
 }
 
 static Value importBatchNormalization(Node &node, Builder &b) {
@@ -83,10 +72,7 @@ static Value importBatchNormalization(Node &node, Builder &b) {
     return (normal * alongAxis(b, scale, 1, rankOf(x)) + alongAxis(b, bias, 1, rankOf(x)))
         .to(element);
   }
-  Value factor = b.div(scale, b.create<SqrtOp>(b.add(variance, b.weakFloat(readEpsilon(node)))));
-  Value offset = b.sub(bias, b.mul(mean, factor));
-  Value scaled = b.mul(x, alongAxis(b, b.cast(factor, element), 1, rankOf(x)));
-  return b.add(scaled, alongAxis(b, b.cast(offset, element), 1, rankOf(x)));
+  return normalizeChannels(b, x, mean, variance, scale, bias, readEpsilon(node));
 }
 
 static Value importInstanceNormalization(Node &node, Builder &b) {
@@ -199,12 +185,6 @@ static Value importLRN(Node &node, Builder &b) {
 }
 
 static Value softmax(Builder &b, Value x, int64_t axis) { return b.create<SoftmaxOp>(x, axis); }
-
-Value logSoftmax(Builder &b, Value x, int64_t axis) {
-  Value wide = widen(b, x), shifted = b.sub(wide, b.create<ReduceMaxOp>(wide, Integers{axis}));
-  Value sum = b.create<ReduceSumOp>(b.create<ExpOp>(shifted), Integers{axis});
-  return x ? b.cast(b.sub(shifted, b.create<LogOp>(sum)), elementOf(x)) : nullptr;
-}
 
 template <Value (*alongRows)(Builder &, Value, int64_t)>
 static Value importSoftmax(Node &node, Builder &b) {

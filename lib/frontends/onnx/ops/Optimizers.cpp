@@ -1,6 +1,6 @@
 // One step of Adagrad or Momentum, from ai.onnx.preview.training.
 
-#include "lib/frontends/onnx/ops/Parts.h"
+#include "lib/frontends/onnx/Operators.h"
 
 namespace ingot::frontends::onnx {
 using namespace graph;

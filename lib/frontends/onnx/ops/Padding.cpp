@@ -1,35 +1,12 @@
 // Operators that extend or crop the edges of a tensor.
 
 #include "lib/frontends/Limits.h"
-#include "lib/frontends/onnx/Positions.h"
+#include "lib/frontends/onnx/Operators.h"
 
 namespace ingot::frontends::onnx {
 using namespace graph;
 using graph::Builder;
 using enum Accepts;
-
-/// Pads one axis with its own elements. A negative amount crops first, so what it removes is not
-/// repeated at the other end.
-static Value repeatEdges(Node &node, Builder &b, Value x, int64_t axis, const Dim &before,
-                         const Dim &after, StringRef mode) {
-  Dim extent = shapeOf(x)[axis], padded = before + extent + after;
-  Dim cropped = maxOf(before * -1, 0), kept = extent - cropped - maxOf(after * -1, 0);
-  if (!node.checks().atMost(minOf(padded, 1), kept, "an empty axis has no elements to pad with"))
-    return node.fail("mode '{0}' needs elements to pad with, but axis {1} of {2} keeps none", mode,
-                     axis, typeOf(x).str());
-  Value place = b.sub(b.iota(padded), asTensor(b, maxOf(before, 0)));
-  if (mode == "edge") {
-    place = clampTo(b, place, asTensor(b, 0), asTensor(b, kept - 1));
-  } else if (mode == "wrap") {
-    Value period = asTensor(b, maxOf(kept, 1));
-    place = b.create<RemOp>(b.add(b.create<RemOp>(place, period), period), period);
-  } else {
-    Value period = asTensor(b, maxOf(kept * 2 - 2, 1));
-    place = b.create<RemOp>(b.create<AbsOp>(place), period);
-    place = b.create<MinOp>(place, b.sub(period, place));
-  }
-  return b.create<GatherOp>(x, b.add(place, asTensor(b, cropped)), axis);
-}
 
 static Value importPad(Node &node, Builder &b) {
   Value x = node.input(0);
@@ -58,11 +35,7 @@ static Value importPad(Node &node, Builder &b) {
   if (mode == "constant")
     return b.pad(x, fill ? node.single(fill, "constant_value") : b.constant(0, elementOf(x)),
                  before, after);
-  // The last axis goes first: its gather moves single elements, and the tensor is still smallest.
-  for (int64_t axis = rankOf(x) - 1; x && axis >= 0; --axis)
-    if (before[axis] != 0 || after[axis] != 0)
-      x = repeatEdges(node, b, x, axis, before[axis], after[axis], mode);
-  return x;
+  return padWithOwn(node, b, x, before, after, mode);
 }
 
 /// An odd difference crops or pads one more element at the end than at the start.

@@ -1,38 +1,22 @@
 // Matrix products and determinants.
 
-#include "lib/frontends/onnx/ops/Products.h"
-#include "lib/frontends/onnx/ops/Formula.h"
+#include "lib/frontends/compose/Products.h"
+#include "lib/frontends/compose/Formula.h"
+#include "lib/frontends/onnx/Operators.h"
 
 namespace ingot::frontends::onnx {
 using namespace graph;
 using graph::Builder;
 using enum Accepts;
 
-Value asLeftMatrix(Node &node, Builder &b, Value lhs) {
-  return node.requireRank(lhs, 1, "'A'") ? b.expandToRank(lhs, 2) : nullptr;
-}
-
-Value asRightMatrix(Node &node, Builder &b, Value rhs) {
-  if (!node.requireRank(rhs, 1, "'B'"))
-    return {};
-  return rankOf(rhs) == 1 ? b.reshape(rhs, {shapeOf(rhs)[0], 1}) : rhs;
-}
-
-Value dropVectorAxes(Builder &b, Value product, Value lhs, Value rhs) {
-  if (!product)
-    return {};
-  Shape shape(shapeOf(product));
-  if (rankOf(lhs) == 1)
-    shape.erase(shape.end() - 2);
-  if (rankOf(rhs) == 1)
-    shape.pop_back();
-  return b.reshape(product, shape);
-}
-
 static Value importMatMul(Node &node, Builder &b) {
-  Value lhs = node.input(0), rhs = node.input(1);
-  Value left = asLeftMatrix(node, b, lhs), right = asRightMatrix(node, b, rhs);
-  return dropVectorAxes(b, b.create<MatMulOp>(left, right), lhs, rhs);
+  return multiplyMatrices(node, b, node.input(0), node.input(1));
+}
+
+static Value importEinsum(Node &node, Builder &b) {
+  if (!node.require("equation"))
+    return {};
+  return einsum(node, b, node.text("equation", "").str(), node.allInputs());
 }
 
 static Value scale(Node &node, Builder &b, Value x, StringRef name) {

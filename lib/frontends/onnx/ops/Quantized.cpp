@@ -1,6 +1,6 @@
 // Operators on quantized tensors. Rounding is to nearest with ties to even, and saturates.
 
-#include "lib/frontends/onnx/ops/Products.h"
+#include "lib/frontends/compose/Products.h"
 #include "lib/frontends/onnx/ops/Sliding.h"
 
 namespace ingot::frontends::onnx {

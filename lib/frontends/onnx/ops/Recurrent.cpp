@@ -1,7 +1,9 @@
 // RNN, GRU and LSTM. Each direction is one product over all of its inputs, followed by a loop that
 // holds only what depends on the state.
 
-#include "lib/frontends/onnx/ops/Loops.h"
+#include "lib/frontends/compose/Functions.h"
+#include "lib/frontends/compose/Loops.h"
+#include "lib/frontends/onnx/Operators.h"
 
 namespace ingot::frontends::onnx {
 using namespace graph;
@@ -26,10 +28,6 @@ static Value clamp(Builder &b, Value x, double least, double most) {
   return clampTo(b, x, low, b.weakFloat(most));
 }
 
-static Value ifNegative(Builder &b, Value x, Value negative) {
-  return b.create<SelectOp>(b.create<LtOp>(x, b.weakFloat(0)), negative, x);
-}
-
 static Value rectify(Builder &b, Value x, Value, Value) {
   return b.create<MaxOp>(x, b.weakFloat(0));
 }
@@ -44,7 +42,7 @@ static constexpr Activation kActivations[] = {
     {"Sigmoid", [](Builder &b, Value x, Value, Value) { return b.create<SigmoidOp>(x); }},
     {"Affine", affine, 1, 0},
     {"LeakyRelu",
-     [](Builder &b, Value x, Value alpha, Value) { return ifNegative(b, x, b.mul(x, alpha)); },
+     [](Builder &b, Value x, Value alpha, Value) { return whereNegative(b, x, b.mul(x, alpha)); },
      0.01F},
     {"ThresholdedRelu",
      [](Builder &b, Value x, Value alpha, Value) {
@@ -64,7 +62,7 @@ static constexpr Activation kActivations[] = {
      0.2F, 0.5F},
     {"Elu",
      [](Builder &b, Value x, Value alpha, Value) {
-       return ifNegative(b, x, b.mul(b.create<MathOp>(x, StringRef("expm1")), alpha));
+       return whereNegative(b, x, b.mul(b.create<MathOp>(x, StringRef("expm1")), alpha));
      },
      1},
     {"Softsign",
@@ -143,9 +141,6 @@ struct Cell {
   Value recurrence, inputBias, stateBias;
 };
 
-/// Gives the next state, whose first tensor is the output, from one step's projected input.
-using Step = std::function<SmallVector<Value>(Value projected, ValueRange state)>;
-
 struct Layer {
   int64_t gates;
   ArrayRef<std::string_view> activations;
@@ -217,37 +212,6 @@ static Step prepareLstm(Node &node, Cell &cell, int64_t direction) {
 //===----------------------------------------------------------------------===//
 // Layers
 //===----------------------------------------------------------------------===//
-
-/// Runs `step` over `projected`, which is [steps, batch, gates*hidden]. Beyond its entry of
-/// `lengths`, a sample keeps its state and gives zeros, so a reverse pass starts at its own end.
-static FailureOr<Round> unroll(Node &node, Builder &b, Value projected, Value lengths,
-                               bool isReverse, ValueRange initial, const Step &step) {
-  if (!projected)
-    return failure();
-  Dim steps = shapeOf(projected)[0];
-  FailureOr<Round> all =
-      repeat(node, b, steps, initial, [&](Value counter, ValueRange state) -> FailureOr<Round> {
-        Value time = isReverse ? b.sub(asTensor(b, steps - 1), counter) : counter;
-        Round round{step(entryAt(b, projected, 0, time), state)};
-        round.items = {round.carried[0]};
-        if (lengths) {
-          Value isLive = b.create<LtOp>(time, lengths);
-          round.items[0] = b.create<SelectOp>(isLive, round.items[0], b.weakFloat(0));
-          for (auto [next, old] : llvm::zip_equal(round.carried, state))
-            next = b.create<SelectOp>(isLive, next, old);
-        }
-        return round;
-      });
-  if (failed(all))
-    return failure();
-  if (isReverse)
-    all->items[0] = backwards(b, all->items[0], 0);
-  // As in ONNX Runtime, an empty sample ends in zeros, and not in its initial state.
-  if (lengths)
-    for (Value &state : all->carried)
-      state = b.create<SelectOp>(b.create<LtOp>(b.weakInt(0), lengths), state, b.weakFloat(0));
-  return all;
-}
 
 static Value importLayer(Node &node, Builder &b, const Layer &layer) {
   StringRef course = node.choice("direction", {"forward", "reverse", "bidirectional"});

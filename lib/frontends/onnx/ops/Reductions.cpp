@@ -1,23 +1,12 @@
 // Reductions and running totals. The functions here keep the reduced axes, as the graph ops do.
 
-#include "lib/frontends/onnx/ops/Parts.h"
+#include "lib/frontends/compose/Statistics.h"
+#include "lib/frontends/onnx/Operators.h"
 
 namespace ingot::frontends::onnx {
 using namespace graph;
 using graph::Builder;
 using enum Accepts;
-
-using Axes = ArrayRef<int64_t>;
-
-template <typename Op>
-static Value reduce(Builder &b, Value x, Axes axes) {
-  return axes.empty() ? x : b.create<Op>(x, axes);
-}
-
-template <typename Op>
-static Value reduceExtreme(Builder &b, Value x, Axes axes) {
-  return b.cast(reduce<Op>(b, asNumbers(b, x), axes), elementOf(x));
-}
 
 static Value reduceMean(Builder &b, Value x, Axes axes) {
   if (isFloat(elementOf(x)))
@@ -53,22 +42,11 @@ static Value reduceLogSum(Builder &b, Value x, Axes axes) {
 }
 
 static Value reduceLogSumExp(Builder &b, Value x, Axes axes) {
-  x = asFloats(b, x);
-  // Subtracting the maximum prevents overflow, but an infinite one would leave NaN.
-  Value most = reduce<ReduceMaxOp>(b, x, axes);
-  Value isFinite = b.create<LtOp>(b.create<AbsOp>(most), b.weakFloat(INFINITY));
-  Value shift = b.create<SelectOp>(isFinite, most, b.weakFloat(0));
-  Value sum = reduce<ReduceSumOp>(b, b.create<ExpOp>(b.sub(x, shift)), axes);
-  return b.add(b.create<LogOp>(sum), shift);
+  return logSumExp(b, asFloats(b, x), axes);
 }
 
 static Value applyKeepDims(Node &node, Builder &b, Value reduced, Axes axes) {
-  if (node.flag("keepdims", true) || !reduced)
-    return reduced;
-  Shape shape(shapeOf(reduced));
-  for (int64_t axis : llvm::reverse(axes))
-    shape.erase(shape.begin() + axis);
-  return b.reshape(reduced, shape);
+  return node.flag("keepdims", true) ? reduced : dropAxes(b, reduced, axes);
 }
 
 /// `axes` became an input in opset `moved`.
@@ -86,18 +64,6 @@ static Value importReduction(Node &node, Builder &b) {
   return applyKeepDims(node, b, b.cast(compose(b, x, *axes), elementOf(x)), *axes);
 }
 
-/// The first or the last place that holds the extreme. As in NumPy, a NaN counts as that.
-template <typename Extreme>
-static Value placeOfExtreme(Builder &b, Value x, int64_t axis, bool last) {
-  Value isExtreme = b.create<EqOp>(x, b.create<Extreme>(x, Axes(axis)));
-  if (isFloat(elementOf(x)))
-    isExtreme = b.create<OrOp>(isExtreme, b.create<NotOp>(b.create<EqOp>(x, x)));
-  Value places =
-      b.create<SelectOp>(isExtreme, alongAxis(b, b.iota(shapeOf(x)[axis]), axis, rankOf(x)),
-                         b.weakInt(last ? 0 : INT64_MAX));
-  return last ? reduce<ReduceMaxOp>(b, places, axis) : reduce<ReduceMinOp>(b, places, axis);
-}
-
 template <typename Extreme>
 static Value importArgExtreme(Node &node, Builder &b) {
   Value x = node.input(0);
@@ -107,7 +73,8 @@ static Value importArgExtreme(Node &node, Builder &b) {
   if (!node.checks().atMost(1, shapeOf(x)[*axis], "an empty axis has no greatest or least element"))
     return node.fail("axis {0} of {1} is empty", *axis, typeOf(x).str());
   bool last = node.opset() >= 12 && node.flag("select_last_index");
-  return applyKeepDims(node, b, placeOfExtreme<Extreme>(b, x, *axis, last), *axis);
+  Value extreme = b.create<Extreme>(x, Axes(*axis));
+  return applyKeepDims(node, b, placeOfExtreme(b, x, extreme, *axis, last), *axis);
 }
 
 /// Before opset 13, `axis` and all later axes count as one.
@@ -122,7 +89,9 @@ static Value importHardmax(Node &node, Builder &b) {
     shape.truncate(*axis);
     shape.push_back(product(shapeOf(x).drop_front(*axis)));
   }
-  Value best = placeOfExtreme<ReduceMaxOp>(b, b.reshape(x, shape), *axis, /*last=*/false);
+  Value rows = b.reshape(x, shape);
+  Value best =
+      placeOfExtreme(b, rows, b.create<ReduceMaxOp>(rows, Axes(*axis)), *axis, /*last=*/false);
   Value isBest = b.create<EqOp>(alongAxis(b, b.iota(shape[*axis]), *axis, shape.size()), best);
   return b.reshape(b.cast(isBest, elementOf(x)), shapeOf(x));
 }

@@ -1,7 +1,7 @@
 // Operators that read an image at computed positions.
 
 #include "lib/frontends/Limits.h"
-#include "lib/frontends/onnx/ops/Interpolation.h"
+#include "lib/frontends/compose/Interpolation.h"
 #include "lib/frontends/onnx/ops/Sliding.h"
 
 namespace ingot::frontends::onnx {
@@ -9,141 +9,21 @@ using namespace graph;
 using graph::Builder;
 using enum Accepts;
 
-namespace {
-/// Reads cells of `[images, channels, space...]`, with the channels as a new last axis. It is told
-/// the cells of each spatial axis in turn, and those broadcast against each other.
-class Sampler {
-public:
-  Sampler(Formula image, Formula which)
-      : image(image), index(which), weight(which.like(1).to(mixingType(image))) {}
-
-  const Dim &nextExtent() const { return shapeOf(image)[axis]; }
-  void addAxis(Formula cells) {
-    index = index * nextExtent() + nearestIndex(cells, nextExtent());
-    ++axis;
-  }
-  void addAxis(Formula cells, Formula weights) {
-    addAxis(cells);
-    weight = weight * weights.to(mixingType(image));
-  }
-
-  Formula values() const {
-    ArrayRef<Dim> shape = shapeOf(image);
-    Formula table = image.moveAxis(1, rankOf(image) - 1);
-    return table.reshape({shape[0] * product(shape.drop_front(2)), shape[1]}).gather(index, 0);
-  }
-  Formula weighted() const { return weigh(values().to(mixingType(image)), weight.trail(1)); }
-
-private:
-  Formula image, index, weight;
-  int64_t axis = 2;
-};
-} // namespace
-
-static Integers firstAxes(int64_t count) { return llvm::to_vector(llvm::seq(count)); }
-
-/// `value`, which must be floats of `shape`.
-static Formula floatsOfShape(Node &node, Builder &b, Value value, ArrayRef<Dim> shape,
-                             StringRef role) {
-  auto agree = [&](const Dim &actual, const Dim &needed) {
-    return node.checks().equal(actual, needed, "'" + role + "' must be " + toString(shape));
-  };
-  if (!isFloat(elementOf(value)) || !std::ranges::equal(shapeOf(value), shape, agree))
-    return {b, node.fail("'{0}' is {1}, but must be floats of the shape {2}", role,
-                         typeOf(value).str(), toString(shape))};
-  return Formula(b, value).reshape(shape);
-}
-
 //===----------------------------------------------------------------------===//
 // Grids
 //===----------------------------------------------------------------------===//
 
-/// Mirrors cells into an axis: about its end cells if `aligned`, else about its outer edges.
-static Formula reflect(Formula cells, const Dim &extent, bool aligned) {
-  Dim period = maxOf((extent - aligned) * 2, 1);
-  Formula phase = cells - (cells / period).floor() * period;
-  return phase.min(-phase + (period - !aligned));
-}
-
 static Value importGridSample(Node &node, Builder &b) {
-  Formula x(b, node.input(0));
-  if (!node.requireRank(x, 3))
-    return {};
-  int64_t rank = rankOf(x) - 2;
-  if (rankOf(node.input(1)) != rankOf(x))
-    return node.fail("the input is {0} and the grid {1}, but their ranks must be equal",
-                     typeOf(x).str(), typeOf(node.input(1)).str());
   StringRef mode = node.opset() < 20 ? node.choice("mode", {"bilinear", "nearest", "bicubic"})
                                      : node.choice("mode", {"linear", "nearest", "cubic"});
   StringRef padding = node.choice("padding_mode", {"zeros", "border", "reflection"});
-  bool aligned = node.flag("align_corners"), mixes = mode != "nearest";
-  int64_t reach = mode.ends_with("cubic") ? 2 : 1;
-  if (mixes && isBool(elementOf(x)))
-    return node.fail("mode '{0}' cannot mix bools", mode);
-
-  Dim batch = shapeOf(x)[0], channels = shapeOf(x)[1];
-  ArrayRef<Dim> space = shapeOf(node.input(1)).drop_front().drop_back();
-  Dim points = product(space);
-  Formula grid =
-      floatsOfShape(node, b, node.input(1), joinShapes({batch, space, Dim(rank)}), "grid");
-  Shape taps(mixes ? rank : 0, 2 * reach);
-  if (!grid || !node.requireTractable(joinShapes({taps, {batch, points, channels}}), elementOf(x)))
-    return {};
-  grid = grid.to(mixingType(grid)).reshape({batch, points, rank});
-
-  Sampler sampler(x, Formula::count(b, batch, 1));
-  Formula inside = Formula::of(b, 0).equals(0);
-  for (int64_t axis = 0; axis < rank; ++axis) {
-    Dim extent = sampler.nextExtent();
-    // A grid lists its coordinates from the last axis to the first.
-    Formula unit = grid.at(2, rank - 1 - axis) + 1;
-    Formula position = aligned ? unit / 2 * (extent - 1) : (unit * extent - 1) / 2;
-    // Nothing changes further out, and an infinite position has no cells around it.
-    if (padding != "reflection")
-      position = position.clamp(-3, extent + 2);
-    Formula cells = mixes ? cellsAround(position, reach, rank - axis + 1) : position.round();
-    Formula read = padding == "reflection" ? reflect(cells, extent, aligned) : cells;
-    if (!mixes) {
-      inside = inside & isWithin(cells, extent);
-      sampler.addAxis(read);
-      continue;
-    }
-    Formula offset = cells - position;
-    Formula weights = reach == 2 ? cubicWeight(offset, -0.75) : linearWeight(offset);
-    sampler.addAxis(read, padding == "zeros" ? weights.where(isWithin(cells, extent), 0) : weights);
-  }
-  Formula result = mixes ? sampler.weighted().sum(firstAxes(rank)) : sampler.values();
-  if (!mixes && padding == "zeros")
-    result = result.where(inside.trail(1), 0);
-  return result.to(elementOf(x))
-      .reshape(joinShapes({batch, space, channels}))
-      .moveAxis(rank + 1, 1);
+  return sampleGrid(node, b, node.input(0), node.input(1), mode, padding,
+                    node.flag("align_corners"));
 }
 
 static Value importAffineGrid(Node &node, Builder &b) {
   std::optional<Shape> size = node.symbolicInput(1, "size", Sign::NonNegative);
-  if (!size)
-    return {};
-  if ((size->size() != 4 && size->size() != 5) || !llvm::all_of(*size, fitsExtent))
-    return node.fail("'size' is {0}, but must be the shape of 2-D or 3-D images", toString(*size));
-  ArrayRef<Dim> space = ArrayRef(*size).drop_front(2);
-  auto rank = int64_t(space.size());
-  Formula theta = floatsOfShape(node, b, node.input(0), {size->front(), rank, rank + 1}, "theta");
-  if (!theta)
-    return {};
-  bool aligned = node.flag("align_corners");
-  Type wide = mixingType(theta);
-  auto column = [&](int64_t index) {
-    return theta.to(wide).at(2, index).reshape(
-        joinShapes({size->front(), Shape(rank, 1), Dim(rank)}));
-  };
-  Formula grid = column(rank);
-  for (auto [axis, extent] : llvm::enumerate(space)) {
-    int64_t trailing = rank - int64_t(axis);
-    Formula centred = Formula::count(b, extent, trailing) * 2 - (extent - 1);
-    grid = grid + column(trailing - 1) * (centred.to(wide) / maxOf(extent - aligned, 1));
-  }
-  return grid.to(elementOf(theta));
+  return size ? affineGrid(node, b, node.input(0), *size, node.flag("align_corners")) : nullptr;
 }
 
 //===----------------------------------------------------------------------===//
@@ -314,9 +194,7 @@ static constexpr Operator kOperators[] = {
     {"DeformConv", 19, {3, 5}, Floats, importDeformConv},
     {"GridSample", 16, 2, Anything, importGridSample},
     {"MaxRoiPool", 1, 2, Floats, importMaxRoiPool},
-    {"Resize", 10, {1, 4}, Anything, importResize},
     {"RoiAlign", 10, 3, Floats, importRoiAlign},
-    {"Upsample", 1, {1, 2}, Anything, importUpsample},
 };
 
 ArrayRef<Operator> resamplingOperators() { return kOperators; }

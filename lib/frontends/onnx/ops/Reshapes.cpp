@@ -1,6 +1,6 @@
 // Operators that rearrange or repeat all of a tensor's elements.
 
-#include "lib/frontends/onnx/Positions.h"
+#include "lib/frontends/onnx/Operators.h"
 
 namespace ingot::frontends::onnx {
 using namespace graph;
@@ -190,20 +190,7 @@ static Value importTile(Node &node, Builder &b) {
     return {};
   if (repeats->size() != shapeOf(x).size())
     return node.fail("'repeats' is {0}, but the input is {1}", toString(*repeats), typeOf(x).str());
-  // Each repeated axis gets a new one before it, to broadcast along.
-  Shape spread, repeated, result;
-  for (auto [count, extent] : llvm::zip_equal(*repeats, shapeOf(x))) {
-    if (count != 1) {
-      spread.push_back(1);
-      repeated.push_back(count);
-    }
-    spread.push_back(extent);
-    repeated.push_back(extent);
-    result.push_back(count * extent);
-  }
-  if (!node.requireTractable(repeated, elementOf(x)))
-    return {};
-  return b.reshape(b.broadcast(b.reshape(x, spread), repeated), result);
+  return tile(node, b, x, *repeats);
 }
 
 static std::optional<int64_t> readBlockSize(Node &node) {

@@ -6,7 +6,8 @@
 
 #include "dialects/graph/Constants.h"
 #include "lib/frontends/Limits.h"
-#include "lib/frontends/onnx/ops/Interpolation.h"
+#include "lib/frontends/compose/Interpolation.h"
+#include "lib/frontends/onnx/Operators.h"
 
 namespace ingot::frontends::onnx {
 using namespace graph;
@@ -228,36 +229,15 @@ static bool repeatsCells(const Method &method, int64_t factor) {
   return factor == 1 || (rounds && method.coordinates != "align_corners");
 }
 
-static Formula interpolate(Formula x, const Method &method, const Stretch &s, Formula position) {
+static Mixing mixingOf(const Method &method, const Stretch &s) {
   bool isCubic = method.mode == "cubic";
-  Dim reach = isCubic ? 2 : 1;
-  // The scale is at least (to - 1/2) / from however the size was rounded. Spare cells weigh 0.
-  if (method.antialias)
-    reach = maxOf(reach, ceilDiv(reach * s.from * 2, maxOf(s.to * 2 - 1, 1)));
-  Formula cells = cellsAround(position, reach, 1), offset = cells - position;
-  if (method.antialias)
-    offset = offset * (s.numerator / s.denominator).min(1);
-  Formula weights = isCubic ? cubicWeight(offset, method.cubicSlope) : linearWeight(offset);
-  if (method.excludesOutside)
-    weights = weights.where(isWithin(cells, s.from), 0);
-  if (method.excludesOutside || method.antialias)
-    weights = weights / weights.sum({0});
-
-  Formula indices = nearestIndex(cells, s.from);
-  weights = weights.to(elementOf(x)).trail(rankOf(x) - s.axis - 1);
+  Mixing mixing{isCubic ? std::optional(method.cubicSlope) : std::nullopt, method.excludesOutside};
   if (method.antialias) {
-    Shape shape(shapeOf(x));
-    shape[s.axis] = s.to;
-    return weigh(x.gather(indices, s.axis), weights).sum({s.axis}).reshape(shape);
+    mixing.scale = s.numerator / s.denominator;
+    // The scale is at least (to - 1/2) / from however the size was rounded.
+    mixing.reach = ceilDiv(s.from * (isCubic ? 4 : 2), maxOf(s.to * 2 - 1, 1));
   }
-  // Written out, the few terms keep the input's rank, and so can follow it into any layout.
-  auto term = [&](int64_t i) {
-    return weigh(x.gather(indices.at(0, i), s.axis), weights.at(0, i));
-  };
-  Formula sum = term(0);
-  for (int64_t i = 1; i < 2 * reach.constant(); ++i)
-    sum = sum + term(i);
-  return sum;
+  return mixing;
 }
 
 static Formula resizeAxis(Formula x, const Method &method, const Stretch &s) {
@@ -266,7 +246,7 @@ static Formula resizeAxis(Formula x, const Method &method, const Stretch &s) {
   Formula position = sourcePositions(x.builder(), method, s);
   Formula result = method.mode == "nearest"
                        ? x.gather(nearestIndex(nearestCells(method, s, position), s.from), s.axis)
-                       : interpolate(x, method, s, position);
+                       : interpolate(x, s.axis, position, mixingOf(method, s));
   if (!method.crops())
     return result;
   Formula inside = (position >= 0) & (roundToSingle(position) <= s.from - 1);
@@ -299,7 +279,7 @@ static Value resize(Node &node, Builder &b, const Method &method, const Stretche
 // The operators
 //===----------------------------------------------------------------------===//
 
-Value importUpsample(Node &node, Builder &b) {
+static Value importUpsample(Node &node, Builder &b) {
   Value scales = node.opset() >= 9 ? node.input(1) : nullptr;
   if (std::optional<ArrayRef<float>> listed =
           node.opset() < 9 ? node.reals("scales") : std::nullopt)
@@ -331,7 +311,7 @@ static Method readMethod(Node &node) {
   };
 }
 
-Value importResize(Node &node, Builder &b) {
+static Value importResize(Node &node, Builder &b) {
   if (node.opset() < 11)
     return importUpsample(node, b);
   Method method = readMethod(node);
@@ -358,5 +338,12 @@ Value importResize(Node &node, Builder &b) {
     return {};
   return resize(node, b, method, *stretches);
 }
+
+static constexpr Operator kOperators[] = {
+    {"Resize", 10, {1, 4}, Accepts::Anything, importResize},
+    {"Upsample", 1, {1, 2}, Accepts::Anything, importUpsample},
+};
+
+ArrayRef<Operator> resizeOperators() { return kOperators; }
 
 } // namespace ingot::frontends::onnx

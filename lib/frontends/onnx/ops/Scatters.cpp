@@ -1,6 +1,6 @@
 // Operators that write updates into a tensor.
 
-#include "lib/frontends/onnx/ops/Parts.h"
+#include "lib/frontends/onnx/Operators.h"
 
 namespace ingot::frontends::onnx {
 using namespace graph;
@@ -16,31 +16,10 @@ static StringRef readCombiner(Node &node) {
   return name == "none" ? "replace" : name;
 }
 
-/// Updates the slices of `x` that `positions` pick, counted through its first `depth` axes.
-static Value scatterSlices(Node &node, Builder &b, Value x, size_t depth, Value positions,
-                           Value updates, StringRef combine) {
-  if (!positions)
-    return {};
-  ArrayRef<Dim> slice = shapeOf(x).drop_front(depth);
-  Shape needed(shapeOf(positions));
-  llvm::append_range(needed, slice);
-  auto isEqual = [&](const Dim &given, const Dim &extent) {
-    return node.checks().equal(given, extent, "the updates must match the indices and the input");
-  };
-  if (!std::ranges::equal(shapeOf(updates), needed, isEqual))
-    return node.fail("the updates are {0}, but the indices and the input need the shape {1}",
-                     typeOf(updates).str(), toString(needed));
-
-  Value rows = b.reshape(x, {product(shapeOf(x).take_front(depth)), product(slice)});
-  updates = b.reshape(updates, {product(shapeOf(positions)), product(slice)});
-  if (isBool(elementOf(x)) && combine != "replace") {
-    // The sum of bools is their disjunction.
-    combine = combine == "add" ? "max" : combine;
-    rows = asNumbers(b, rows);
-    updates = asNumbers(b, updates);
-  }
-  rows = b.create<ScatterOp>(rows, updates, asVector(b, positions), combine);
-  return b.cast(b.reshape(rows, shapeOf(x)), elementOf(x));
+/// The checked positions of ScatterElements in `x`.
+static Value elementPositions(Node &node, Builder &b, Value x, Value indices) {
+  std::optional<int64_t> axis = node.axis(node.integer("axis", 0), rankOf(x));
+  return axis ? elementPositions(node, b, x, indices, *axis) : nullptr;
 }
 
 static Value importScatterElements(Node &node, Builder &b) {

@@ -1,7 +1,7 @@
 // Operators that sort, select or count elements.
 
 #include "dialects/graph/Constants.h"
-#include "lib/frontends/onnx/Positions.h"
+#include "lib/frontends/onnx/Operators.h"
 
 namespace ingot::frontends::onnx {
 using namespace graph;
@@ -9,22 +9,7 @@ using graph::Builder;
 using enum Accepts;
 
 static Value importNonZero(Node &node, Builder &b) {
-  Value x = node.input(0);
-  Type boolean = IntegerType::get(b.getContext(), 1);
-  // Old exporters write a range as the NonZero of ones, whose length should stay known.
-  std::optional<double> all = getUniformValue(x);
-  Value mask = all ? b.broadcast(b.constant(*all != 0, boolean), shapeOf(x)) : b.cast(x, boolean);
-  Value places = placesOfTrue(node, b, mask);
-  if (!places)
-    return {};
-  if (rankOf(x) == 1)
-    return b.expandToRank(places, 2);
-  Shape extents, strides, column{rankOf(x), 1};
-  for (auto [axis, extent] : llvm::enumerate(shapeOf(x))) {
-    extents.push_back(maxOf(extent, 1));
-    strides.push_back(maxOf(product(shapeOf(x).drop_front(axis + 1)), 1));
-  }
-  return b.create<RemOp>(b.div(places, b.extents(strides, column)), b.extents(extents, column));
+  return coordinatesOfNonZero(node, b, node.input(0));
 }
 
 static Value importCompress(Node &node, Builder &b) {

@@ -3,7 +3,7 @@
 
 #include "lib/frontends/Limits.h"
 #include "lib/frontends/onnx/GraphImporter.h"
-#include "lib/frontends/onnx/ops/Parts.h"
+#include "lib/frontends/onnx/Operators.h"
 
 namespace ingot::frontends::onnx {
 using namespace graph;

@@ -1,8 +1,8 @@
 // Fourier transforms, windows and mel filters, all computed in f64.
 
 #include "lib/frontends/Limits.h"
+#include "lib/frontends/compose/Formula.h"
 #include "lib/frontends/onnx/Operators.h"
-#include "lib/frontends/onnx/ops/Formula.h"
 
 #include <numbers>
 

@@ -2,7 +2,7 @@
 
 #include "dialects/graph/Constants.h"
 #include "lib/frontends/Limits.h"
-#include "lib/frontends/onnx/Positions.h"
+#include "lib/frontends/onnx/Operators.h"
 
 namespace ingot::frontends::onnx {
 using namespace graph;
@@ -139,7 +139,7 @@ static Value importEyeLike(Node &node, Builder &b) {
   Type element = node.has("dtype") ? convertDataType(b.getContext(), dataType) : elementOf(x);
   if (!element)
     return node.fail("the element type {0} is not supported", dataTypeName(dataType));
-  Value diagonal = b.sub(b.iota(shapeOf(x)[1]), alongAxis(b, b.iota(shapeOf(x)[0]), 0, 2));
+  Value diagonal = diagonalNumbers(b, shapeOf(x)[0], shapeOf(x)[1]);
   return b.cast(b.create<EqOp>(diagonal, asTensor(b, node.integer("k", 0))), element);
 }
 

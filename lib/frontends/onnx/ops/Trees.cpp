@@ -6,7 +6,7 @@
 
 #include "dialects/graph/Constants.h"
 #include "lib/frontends/Limits.h"
-#include "lib/frontends/onnx/ops/Parts.h"
+#include "lib/frontends/onnx/Operators.h"
 
 namespace ingot::frontends::onnx {
 using namespace graph;

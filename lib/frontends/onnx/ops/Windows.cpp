@@ -16,68 +16,6 @@ static Value importConv(Node &node, Builder &b) {
   return addChannelBias(node, convolve(node, {b, node.input(0)}, node.input(1)), node.input(2));
 }
 
-/// Puts `step - 1` zeros after each place of `axis`.
-static Formula spread(Formula x, int64_t axis, int64_t step) {
-  if (!x || step == 1)
-    return x;
-  Shape result(shapeOf(x)), single = result;
-  single.insert(single.begin() + axis + 1, 1);
-  result[axis] = result[axis] * step;
-  return x.reshape(single).fit(axis + 1, step).reshape(result);
-}
-
-/// A transposed convolution without any padding, and with zeros up to a multiple of the stride.
-///
-/// Result `q*stride + phase` is the sum over `t` of `x[q - t] * filter[t*stride + phase]`. So each
-/// phase is a plain convolution, and one convolution with the phases as further filters computes
-/// them all, without the multiplications by zero that spreading the input would bring.
-static Formula convolveByPhases(Node &node, Formula x, Formula filter, const Sliding &sliding,
-                                int64_t groups) {
-  auto rank = int64_t(sliding.space.size());
-  Dim inputs = floorDiv(shapeOf(filter)[0], groups), outputs = shapeOf(filter)[1];
-  Sliding plain = sliding;
-  Shape split{groups, inputs, outputs}, phases(ArrayRef(sliding.strides)), counts, space;
-  for (auto [axis, stride] : llvm::enumerate(sliding.strides)) {
-    if (stride > 1) {
-      plain.window[axis] = ceilDiv(sliding.span(axis), stride);
-      plain.dilations[axis] = 1;
-    }
-    plain.before[axis] = plain.after[axis] = plain.span(axis) - 1;
-    split.append({plain.window[axis], stride});
-    counts.push_back(sliding.space[axis] + plain.before[axis]);
-    space.push_back(counts.back() * stride);
-  }
-  Dim batch = shapeOf(x)[0];
-  if (!node.requireTractable(split, elementOf(x)) ||
-      !node.requireTractable(joinShapes({{batch, groups, outputs}, phases, counts}), elementOf(x)))
-    return {x.builder(), nullptr};
-
-  for (int64_t axis = 0; axis < rank; ++axis)
-    if (phases[axis] != 1)
-      filter = spread(filter, axis + 2, sliding.dilations[axis])
-                   .fit(axis + 2, plain.window[axis] * phases[axis]);
-  filter = filter.reshape(split);
-  // To [groups, phases..., outputs, inputs, window...], and the result back to
-  // [batch, groups, outputs, count, phase, count, phase...].
-  Integers filterOrder{0}, windowAxes, resultOrder{0, 1, rank + 2};
-  for (int64_t axis = 0; axis < rank; ++axis) {
-    filter = filter.slice(3 + 2 * axis, plain.window[axis] - 1, plain.window[axis], -1);
-    windowAxes.push_back(3 + 2 * axis);
-    filterOrder.push_back(4 + 2 * axis);
-    resultOrder.append({rank + 3 + axis, 2 + axis});
-  }
-  filterOrder.append({2, 1});
-  filterOrder.append(windowAxes);
-  filter = filter.transpose(filterOrder)
-               .reshape(joinShapes({{product(phases) * outputs * groups, inputs}, plain.window}));
-  return plain.padDynamically(x, 0)
-      .apply<ConvOp>(filter, Integers(rank, 1), plain.dilations, plain.staticPads(), groups,
-                     /*channels_last=*/false)
-      .reshape(joinShapes({{batch, groups}, phases, outputs, counts}))
-      .transpose(resultOrder)
-      .reshape(joinShapes({{batch, outputs * groups}, space}));
-}
-
 static Value importConvTranspose(Node &node, Builder &b) {
   Formula x(b, node.input(0)), filter(b, node.input(1));
   std::optional<Sliding> sliding = readFilterSliding(node, filter, {});
@@ -98,15 +36,16 @@ static Value importConvTranspose(Node &node, Builder &b) {
   Formula full = convolveByPhases(node, x, filter, *sliding, groups);
   if (!full)
     return {};
+  StringRef autoPad = readAutoPad(node);
   Shape before(2, 0), after(2, 0);
   for (auto [axis, extent] : llvm::enumerate(sliding->space)) {
     int64_t stride = sliding->strides[axis];
     Dim natural = (extent - 1) * stride + sliding->span(axis) + (*extra)[axis];
     Dim cut = sliding->before[axis], size = natural - cut - sliding->after[axis];
-    if (stated || sliding->autoPad.starts_with("SAME")) {
+    if (stated || autoPad.starts_with("SAME")) {
       size = stated ? ArrayRef(*stated).take_back(rank)[axis] : extent * stride;
       Dim total = maxOf(natural - size, 0);
-      cut = sliding->autoPad == "SAME_UPPER" ? floorDiv(total, 2) : ceilDiv(total, 2);
+      cut = autoPad == "SAME_UPPER" ? floorDiv(total, 2) : ceilDiv(total, 2);
     }
     before.push_back(cut * -1);
     after.push_back(cut + size - shapeOf(full)[axis + 2]);
@@ -114,7 +53,6 @@ static Value importConvTranspose(Node &node, Builder &b) {
   return addChannelBias(node, {b, b.pad(full, x.like(0), before, after)}, node.input(2));
 }
 
-/// Adds each cell of each window into the image. Cells of padding go to a spare row.
 static Value importCol2Im(Node &node, Builder &b) {
   Formula x(b, node.input(0));
   if (rankOf(x) != 3)
@@ -132,49 +70,19 @@ static Value importCol2Im(Node &node, Builder &b) {
         "'image_shape' is {0} and 'block_shape' {1}, but they must be shapes of one rank",
         toString(*space), toString(*window));
   std::optional<Sliding> sliding = readSliding(node, *space, *window, {.hasAutoPad = false});
-  std::optional<Shape> counts = sliding ? sliding->countWindows(node) : std::nullopt;
-  if (!counts || !node.requireTractable(*counts, elementOf(x)))
-    return {};
-  ArrayRef<Dim> shape = shapeOf(x);
-  Dim cells = product(*window), blocks = product(*counts), size = product(*space);
-  Dim channels = floorDiv(shape[1], maxOf(cells, 1)), planes = shape[0] * channels;
-  if (!node.checks().equal(channels * cells, shape[1], "the input must hold whole blocks") ||
-      !node.checks().equal(blocks, shape[2], "the input must have a column for each block"))
-    return node.fail("the input is {0}, but the image has {1} blocks of {2} cells", typeOf(x).str(),
-                     blocks, cells);
-
-  Formula updates = x.reshape({planes, cells * blocks}).transpose({1, 0});
-  Formula rows = sliding->positions(b, *counts).reshape({cells * blocks});
-  Formula image = x.like(0).broadcast({size + 1, planes}).apply<ScatterOp>(updates, rows, "add");
-  return image.slice(0, 0, size)
-      .transpose({1, 0})
-      .reshape(joinShapes({{shape[0], channels}, *space}));
+  return sliding ? addWindows(node, x, *sliding) : nullptr;
 }
 
 //===----------------------------------------------------------------------===//
 // Pools
 //===----------------------------------------------------------------------===//
 
-static Integers constantWindow(const Sliding &sliding) {
-  return llvm::map_to_vector(sliding.window, std::mem_fn(&Dim::constant));
-}
-
-static Value leastValue(Builder &b, Type element) {
-  if (isFloat(element))
-    return b.weakFloat(-INFINITY);
-  return b.weakInt(element.isSignedInteger() ? llvm::minIntN(element.getIntOrFloatBitWidth()) : 0);
-}
-
 /// The position in all of `x` of the first cell of each window that holds its maximum.
 static Value findMaxima(Formula x, Formula maxima, const Sliding &sliding, bool columnMajor) {
-  Builder &b = x.builder();
-  ArrayRef<Dim> shape = shapeOf(maxima), counts = shape.drop_front(2);
+  ArrayRef<Dim> shape = shapeOf(maxima);
   Dim planes = shape[0] * shape[1], size = product(sliding.space);
-  Formula positions = sliding.positions(b, counts);
-  Formula values = x.reshape({planes, size}).gather(positions.min(size - 1), 1);
-  Formula matches =
-      values.equals(maxima.reshape({planes, 1, product(counts)})) | ~values.equals(values);
-  Formula first = positions.where(matches, size).reduce<ReduceMinOp>({1}), place = first;
+  Formula positions = sliding.positions(x.builder(), shape.drop_front(2));
+  Formula first = placesOfMaxima(x, maxima, positions, /*takesLastNaN=*/false), place = first;
   if (columnMajor) {
     place = first.like(0);
     Formula rest = first;
@@ -183,7 +91,9 @@ static Value findMaxima(Formula x, Formula maxima, const Sliding &sliding, bool 
       rest = rest / maxOf(extent, 1);
     }
   }
-  return (place + Formula::count(b, planes, 2) * size).where(first < size, -1).reshape(shape);
+  return (place + Formula::count(x.builder(), planes, 2) * size)
+      .where(first < size, -1)
+      .reshape(shape);
 }
 
 static Value importMaxPool(Node &node, Builder &b) {
@@ -193,11 +103,7 @@ static Value importMaxPool(Node &node, Builder &b) {
   if (!sliding)
     return {};
   Formula x(b, node.input(0));
-  Formula padded =
-      sliding->hasDynamicPads() ? sliding->padDynamically(x, leastValue(b, elementOf(x))) : x;
-  Formula maxima =
-      padded.apply<MaxPoolOp>(constantWindow(*sliding), sliding->strides, sliding->dilations,
-                              sliding->staticPads(), sliding->ceilMode, /*channels_last=*/false);
+  Formula maxima = maximizeWindows(x, *sliding);
   bool columnMajor = node.flag("storage_order");
   if (maxima && node.hasOutput(1) &&
       node.requireTractable(joinShapes({shapeOf(maxima), sliding->window}), elementOf(x)))
@@ -240,12 +146,6 @@ static Value importMaxUnpool(Node &node, Builder &b) {
   return result;
 }
 
-static Formula averageWindows(Formula x, const Sliding &sliding, bool countsPadding) {
-  return sliding.padDynamically(x, 0).apply<AvgPoolOp>(
-      constantWindow(sliding), sliding.strides, sliding.dilations, sliding.staticPads(),
-      sliding.ceilMode, /*channels_last=*/false, countsPadding);
-}
-
 static Value importAveragePool(Node &node, Builder &b) {
   std::optional<Sliding> sliding = readPoolSliding(
       node, {.hasDilations = node.opset() >= 19, .hasCeilMode = node.opset() >= 10});
@@ -276,19 +176,9 @@ static Value importLpPool(Node &node, Builder &b) {
   bool isRecent = node.opset() >= 18;
   std::optional<Sliding> sliding =
       readPoolSliding(node, {.hasDilations = isRecent, .hasCeilMode = isRecent});
-  std::optional<Shape> counts = sliding ? sliding->countWindows(node) : std::nullopt;
-  if (!counts)
+  if (!sliding)
     return {};
-  // With the overhang of ceil_mode as padding, every mean has the same divisor.
-  double cells = 1;
-  for (auto [axis, count] : llvm::enumerate(*counts)) {
-    Dim reach = (count - 1) * sliding->strides[axis] + sliding->span(axis);
-    if (sliding->ceilMode)
-      sliding->after[axis] = maxOf(reach - sliding->before[axis] - sliding->space[axis], 0);
-    cells *= double(sliding->window[axis].constant());
-  }
-  sliding->ceilMode = false;
-  return poolNorm(node, b, [&](Formula x) { return averageWindows(x, *sliding, true) * cells; });
+  return poolNorm(node, b, [&](Formula x) { return sumWindows(node, x, *sliding); });
 }
 
 static Value importGlobalLpPool(Node &node, Builder &b) {

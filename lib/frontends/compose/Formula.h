@@ -6,12 +6,12 @@
 // Each operator builds one op. A number or a Dim takes the element type of the formula beside it.
 // As with the builder, a null value goes through silently.
 
-#ifndef INGOT_LIB_FRONTENDS_ONNX_OPS_FORMULA_H
-#define INGOT_LIB_FRONTENDS_ONNX_OPS_FORMULA_H
+#ifndef INGOT_LIB_FRONTENDS_COMPOSE_FORMULA_H
+#define INGOT_LIB_FRONTENDS_COMPOSE_FORMULA_H
 
 #include "dialects/graph/Builder.h"
 
-namespace ingot::frontends::onnx {
+namespace ingot::frontends {
 
 class Formula {
 public:
@@ -124,6 +124,6 @@ private:
 /// The shape of `parts`, one after the other.
 Shape joinShapes(std::initializer_list<ArrayRef<Dim>> parts);
 
-} // namespace ingot::frontends::onnx
+} // namespace ingot::frontends
 
-#endif // INGOT_LIB_FRONTENDS_ONNX_OPS_FORMULA_H
+#endif // INGOT_LIB_FRONTENDS_COMPOSE_FORMULA_H

@@ -1,8 +1,8 @@
 // The operands and the views of formulas.
 
-#include "lib/frontends/onnx/ops/Formula.h"
+#include "lib/frontends/compose/Formula.h"
 
-namespace ingot::frontends::onnx {
+namespace ingot::frontends {
 using namespace graph;
 
 Shape joinShapes(std::initializer_list<ArrayRef<Dim>> parts) {
@@ -77,4 +77,4 @@ Formula Formula::repeat(int64_t axis, const Dim &times) const {
   return reshape(single).broadcast(repeated).reshape(result);
 }
 
-} // namespace ingot::frontends::onnx
+} // namespace ingot::frontends

@@ -3,9 +3,10 @@
 // A stack is a carried value that starts empty and grows by a concat along its first axis, which a
 // later pass does in place. Its type follows from the body, so it can only be added afterwards.
 
-#include "lib/frontends/onnx/ops/Loops.h"
+#include "lib/frontends/compose/Loops.h"
+#include "lib/frontends/compose/Positions.h"
 
-namespace ingot::frontends::onnx {
+namespace ingot::frontends {
 using namespace graph;
 using graph::Builder;
 
@@ -138,18 +139,18 @@ static Value both(Builder &b, Value first, Value second) {
   return b.constant(1, IntegerType::get(b.getContext(), 1));
 }
 
-static bool keepsKinds(Node &node, ValueRange before, ValueRange after) {
+static bool keepsKinds(Site &site, ValueRange before, ValueRange after) {
   for (auto [index, old, next] : llvm::enumerate(before, after)) {
     if (elementOf(old) == elementOf(next) && rankOf(old) == rankOf(next))
       continue;
-    node.fail("carried value {0} changes from {1} to {2}, but must keep its element type and rank",
+    site.fail("carried value {0} changes from {1} to {2}, but must keep its element type and rank",
               index, typeOf(old).str(), typeOf(next).str());
     return false;
   }
   return true;
 }
 
-FailureOr<Round> repeat(Node &node, Builder &b, Value limit, Value starts, ValueRange initial,
+FailureOr<Round> repeat(Site &site, Builder &b, Value limit, Value starts, ValueRange initial,
                         RoundBuilder body) {
   auto isWithinLimit = [&](Value counter) {
     return limit ? b.create<LtOp>(counter, limit) : nullptr;
@@ -158,11 +159,11 @@ FailureOr<Round> repeat(Node &node, Builder &b, Value limit, Value starts, Value
   llvm::append_range(start, initial);
   FailureOr<SmallVector<Value>> results = b.loop(
       both(b, isWithinLimit(start[0]), starts), start, [&](ValueRange state) -> SmallVector<Value> {
-        ShapeEvaluator::Scope region(node.evaluator());
+        ShapeEvaluator::Scope region(site.evaluator());
         FailureOr<Round> round = body(state[0], state.drop_front());
         if (failed(round) || llvm::is_contained(round->items, Value()) ||
             llvm::is_contained(round->carried, Value()) ||
-            !keepsKinds(node, state.drop_front(), round->carried))
+            !keepsKinds(site, state.drop_front(), round->carried))
           return {Value()};
         items = round->items;
         Value counter = b.add(state[0], b.weakInt(1));
@@ -184,9 +185,9 @@ FailureOr<Round> repeat(Node &node, Builder &b, Value limit, Value starts, Value
                llvm::to_vector(all.take_back(items.size()))};
 }
 
-FailureOr<Round> repeat(Node &node, Builder &b, const Dim &trips, ValueRange initial,
+FailureOr<Round> repeat(Site &site, Builder &b, const Dim &trips, ValueRange initial,
                         RoundBuilder body) {
-  FailureOr<Round> all = repeat(node, b, asTensor(b, trips), nullptr, initial, body);
+  FailureOr<Round> all = repeat(site, b, asTensor(b, trips), nullptr, initial, body);
   if (succeeded(all))
     for (Value &stack : all->items)
       stack = partOfAxis(b, stack, 0, 0, trips);
@@ -202,16 +203,45 @@ Value entryAt(Builder &b, Value x, int64_t axis, Value place) {
   return zerosOf(b, shape, elementOf(x));
 }
 
-Value readSequenceLengths(Node &node, Builder &b, Value lengths, const Dim &batch,
+Value readSequenceLengths(Site &site, Builder &b, Value lengths, const Dim &batch,
                           const Dim &most) {
-  lengths = ofIntegers(node, b, lengths, "sequence_lens");
-  lengths = node.vector(lengths, batch, "sequence_lens", "samples");
+  lengths = ofIntegers(site, b, lengths, "sequence_lens");
+  lengths = site.vector(lengths, batch, "sequence_lens", "samples");
   if (!lengths)
     return {};
   Value isNatural = b.create<LeOp>(b.weakInt(0), lengths);
-  requireTrue(node, b, b.create<AndOp>(isNatural, b.create<LeOp>(lengths, asTensor(b, most))),
+  requireTrue(site, b, b.create<AndOp>(isNatural, b.create<LeOp>(lengths, asTensor(b, most))),
               "each of 'sequence_lens' must lie between 0 and the length of the input");
   return lengths;
 }
 
-} // namespace ingot::frontends::onnx
+FailureOr<Round> unroll(Site &site, Builder &b, Value projected, Value lengths, bool isReverse,
+                        ValueRange initial, const Step &step) {
+  if (!projected)
+    return failure();
+  Dim steps = shapeOf(projected)[0];
+  FailureOr<Round> all =
+      repeat(site, b, steps, initial, [&](Value counter, ValueRange state) -> FailureOr<Round> {
+        Value time = isReverse ? b.sub(asTensor(b, steps - 1), counter) : counter;
+        Round round{step(entryAt(b, projected, 0, time), state)};
+        round.items = {round.carried[0]};
+        if (lengths) {
+          Value isLive = b.create<LtOp>(time, lengths);
+          round.items[0] = b.create<SelectOp>(isLive, round.items[0], b.weakFloat(0));
+          for (auto [next, old] : llvm::zip_equal(round.carried, state))
+            next = b.create<SelectOp>(isLive, next, old);
+        }
+        return round;
+      });
+  if (failed(all))
+    return failure();
+  if (isReverse)
+    all->items[0] = backwards(b, all->items[0], 0);
+  // As in ONNX Runtime, an empty sample ends in zeros, and not in its initial state.
+  if (lengths)
+    for (Value &state : all->carried)
+      state = b.create<SelectOp>(b.create<LtOp>(b.weakInt(0), lengths), state, b.weakFloat(0));
+  return all;
+}
+
+} // namespace ingot::frontends

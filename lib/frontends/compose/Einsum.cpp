@@ -1,13 +1,13 @@
 // Einsum, as a chain of matrix products from left to right.
 
-#include "lib/frontends/onnx/ops/Formula.h"
-#include "lib/frontends/onnx/ops/Products.h"
+#include "lib/frontends/compose/Formula.h"
+#include "lib/frontends/compose/Products.h"
 
 #include "llvm/ADT/StringExtras.h"
 
 #include <map>
 
-namespace ingot::frontends::onnx {
+namespace ingot::frontends {
 using namespace graph;
 using graph::Builder;
 
@@ -27,7 +27,7 @@ struct Factor {
 
 class Contraction {
 public:
-  explicit Contraction(Node &node) : node(node) {}
+  explicit Contraction(Site &site) : site(site) {}
 
   /// Records the extents of an operand's labels, of which 1 broadcasts.
   bool measure(const Factor &factor);
@@ -43,23 +43,23 @@ private:
   }
   Factor sumAllBut(Factor factor, function_ref<bool(Label)> stays) const;
 
-  Node &node;
+  Site &site;
   std::map<Label, Dim> extents;
 };
 } // namespace
 
 /// The labels of a term such as "a...b". `rank` is that of its operand; for the result it is
 /// absent, and the ellipsis has `ellipsisRank` axes.
-static std::optional<Labels> parseTerm(Node &node, StringRef term, std::optional<int64_t> rank,
+static std::optional<Labels> parseTerm(Site &site, StringRef term, std::optional<int64_t> rank,
                                        int64_t ellipsisRank = 0) {
   auto [front, back] = term.split("...");
   if (!llvm::all_of(front, llvm::isAlpha) || !llvm::all_of(back, llvm::isAlpha)) {
-    node.fail("the term '{0}' must be letters, with at most one '...'", term);
+    site.fail("the term '{0}' must be letters, with at most one '...'", term);
     return std::nullopt;
   }
   int64_t spare = rank ? *rank - int64_t(front.size() + back.size()) : ellipsisRank;
   if (rank && (spare < 0 || (spare > 0 && !term.contains("...")))) {
-    node.fail("the term '{0}' does not fit an input of rank {1}", term, *rank);
+    site.fail("the term '{0}' does not fit an input of rank {1}", term, *rank);
     return std::nullopt;
   }
   Labels labels(front.begin(), front.end());
@@ -72,7 +72,7 @@ static std::optional<Labels> parseTerm(Node &node, StringRef term, std::optional
 static std::string describe(Label label) { return label < 0 ? "..." : std::string(1, char(label)); }
 
 /// `uses` counts each label in the operands.
-static std::optional<Labels> findResult(Node &node, StringRef equation,
+static std::optional<Labels> findResult(Site &site, StringRef equation,
                                         const std::map<Label, int64_t> &uses) {
   Labels implicit;
   for (auto [label, count] : uses)
@@ -81,11 +81,11 @@ static std::optional<Labels> findResult(Node &node, StringRef equation,
   if (!equation.contains("->"))
     return implicit;
   std::optional<Labels> labels =
-      parseTerm(node, equation.split("->").second, std::nullopt,
+      parseTerm(site, equation.split("->").second, std::nullopt,
                 llvm::count_if(implicit, [](Label label) { return label < 0; }));
   for (Label label : labels.value_or(Labels()))
     if (!uses.contains(label) || llvm::count(*labels, label) > 1) {
-      node.fail("'{0}' must be in some input, and in the result only once", describe(label));
+      site.fail("'{0}' must be in some input, and in the result only once", describe(label));
       return std::nullopt;
     }
   return labels;
@@ -100,8 +100,8 @@ bool Contraction::measure(const Factor &factor) {
     // The two axes of a diagonal do not broadcast against each other.
     const Dim &first = shape[factor.axisOf(label)];
     const Dim &peer = first != extent || extent == 1 ? first : known;
-    if (!node.checks().equal(peer, extent, "the axes '" + describe(label) + "' must be equal")) {
-      node.fail("'{0}' stands for both {1} and {2}", describe(label), peer, extent);
+    if (!site.checks().equal(peer, extent, "the axes '" + describe(label) + "' must be equal")) {
+      site.fail("'{0}' stands for both {1} and {2}", describe(label), peer, extent);
       return false;
     }
   }
@@ -159,7 +159,7 @@ Factor Contraction::multiply(Factor lhs, Factor rhs, ArrayRef<Label> kept) const
     (!rhs.has(label) ? rows : isKept(label) ? batch : inner).push_back(label);
   Labels columns = llvm::filter_to_vector(rhs.labels, [&](Label label) { return !lhs.has(label); });
   Labels result = join(batch, rows, columns);
-  if (!lhs.value || !node.requireTractable(shapeFor(result), elementOf(lhs.value)))
+  if (!lhs.value || !site.requireTractable(shapeFor(result), elementOf(lhs.value)))
     return {{lhs.value.builder(), nullptr}, result};
 
   auto asMatrices = [&](const Factor &factor, ArrayRef<Label> down, ArrayRef<Label> across) {
@@ -177,29 +177,25 @@ Formula Contraction::finish(Factor factor, ArrayRef<Label> result) const {
   return arrange(factor, result).reshape(shapeFor(result));
 }
 
-Value importEinsum(Node &node, Builder &b) {
-  if (!node.require("equation"))
-    return {};
-  std::string equation = node.text("equation", "").str();
+Value einsum(Site &site, Builder &b, std::string equation, ArrayRef<Value> inputs) {
   std::erase(equation, ' ');
   SmallVector<StringRef> terms;
   StringRef(equation).split("->").first.split(terms, ',');
-  ArrayRef<Value> inputs = node.allInputs();
   if (terms.size() != inputs.size())
-    return node.fail("'{0}' has {1} terms, but there are {2} inputs", equation, terms.size(),
+    return site.fail("'{0}' has {1} terms, but there are {2} inputs", equation, terms.size(),
                      inputs.size());
 
-  Contraction contraction(node);
+  Contraction contraction(site);
   SmallVector<Factor> factors;
   std::map<Label, int64_t> uses;
   for (auto [term, input] : llvm::zip_equal(terms, inputs)) {
-    std::optional<Labels> labels = parseTerm(node, term, rankOf(input));
+    std::optional<Labels> labels = parseTerm(site, term, rankOf(input));
     if (!labels || !contraction.measure(factors.emplace_back(Factor{{b, input}, *labels})))
       return {};
     for (Label label : *labels)
       ++uses[label];
   }
-  std::optional<Labels> result = findResult(node, equation, uses);
+  std::optional<Labels> result = findResult(site, equation, uses);
   if (!result)
     return {};
 
@@ -217,4 +213,4 @@ Value importEinsum(Node &node, Builder &b) {
   return total ? Value(contraction.finish(*total, *result)) : nullptr;
 }
 
-} // namespace ingot::frontends::onnx
+} // namespace ingot::frontends
