@@ -2,5 +2,5 @@
 
 find_package(Threads REQUIRED)
 
-add_library(IngotSupport STATIC AtomicFile.cpp Printable.cpp Progress.cpp)
+add_library(IngotSupport STATIC AtomicFile.cpp Printable.cpp Progress.cpp Zip.cpp)
 target_link_libraries(IngotSupport PUBLIC Threads::Threads)

@@ -6,6 +6,7 @@
 #ifndef INGOT_TOOLS_INGOT_RUN_ZIPREADER_H
 #define INGOT_TOOLS_INGOT_RUN_ZIPREADER_H
 
+#include "lib/support/Zip.h"
 #include "runtime/Memory.h"
 #include "tools/ingot-run/Status.h"
 
@@ -14,15 +15,7 @@
 
 namespace ingot::cli {
 
-struct ZipEntry {
-  std::string name;
-  uint16_t flags;
-  uint16_t method;
-  uint32_t checksum;
-  uint64_t size;
-  uint64_t storedSize;
-  uint64_t headerOffset;
-};
+using support::ZipEntry;
 
 absl::StatusOr<std::vector<ZipEntry>> readZipDirectory(runtime::Bytes archive);
 
