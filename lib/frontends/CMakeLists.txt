@@ -5,4 +5,4 @@ target_include_directories(IngotOnnxReader SYSTEM PRIVATE ${INGOT_PROTOZERO_INCL
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.cpp)
 list(REMOVE_ITEM sources onnx/Reader.cpp)
-ingot_library(IngotFrontends ${sources} LINK IngotGraph IngotOnnxReader)
+ingot_library(IngotFrontends ${sources} LINK IngotGraph IngotOnnxReader IngotSupport)

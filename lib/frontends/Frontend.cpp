@@ -5,6 +5,7 @@
 #include "lib/frontends/MappedFile.h"
 #include "lib/frontends/TextImporter.h"
 #include "lib/frontends/onnx/Importer.h"
+#include "lib/frontends/torch/Importer.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "llvm/ADT/StringExtras.h"
@@ -21,8 +22,6 @@ struct ForeignFormat {
 
 static constexpr ForeignFormat kForeignFormats[] = {
     {0, "\x89INGOT", "a module that is already compiled; use it with 'ingot run'"},
-    {0, "PK\x03\x04",
-     "a zip archive, such as PyTorch's .pt2 or .pt; export the model with torch.onnx.export"},
     {0, "\x1f\x8b", "compressed with gzip; unpack it first"},
     {0, "\177ELF", "a program or a library"},
     {0, "\x89HDF", "an HDF5 file, such as a Keras model; convert it to ONNX"},
@@ -81,8 +80,10 @@ OwningOpRef<ModuleOp> importModel(MLIRContext &context, StringRef path,
   }
   if (isGraphText(bytes))
     return importText(location, bytes, options);
+  if (bytes.starts_with("PK\x03\x04"))
+    return torch::importTorch(location, *file, options);
   if (std::optional<StringRef> description = describeForeign(bytes)) {
-    emitError(location) << "the file is not an ONNX model: it seems to be " << *description;
+    emitError(location) << "the file is not a model: it seems to be " << *description;
     return nullptr;
   }
   // Protocol buffers have no magic number, so only reading the file can tell.

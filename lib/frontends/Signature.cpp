@@ -18,7 +18,7 @@ public:
   Resolver(Location location, ArrayRef<DeclaredInput> inputs)
       : location(location), inputs(inputs), frozen(inputs.size()) {}
 
-  Signature run(const InputOptions &options);
+  Signature run(const InputOptions &options, ArrayRef<InputOptions::Range> declared);
 
 private:
   struct Bounds {
@@ -227,8 +227,12 @@ graph::TensorType Resolver::finalType(size_t index) {
   return graph::TensorType::get(shape, input.element);
 }
 
-Signature Resolver::run(const InputOptions &options) {
+Signature Resolver::run(const InputOptions &options, ArrayRef<InputOptions::Range> declared) {
   nameExtents();
+  for (const auto &[symbol, min, max] : declared)
+    bounds[symbol] = {min, max,
+                      "the model's own range " + std::to_string(min) + ".." +
+                          (max == INT64_MAX ? "" : std::to_string(max))};
   for (const InputOptions::FixedShape &fixed : options.shapes)
     apply(fixed);
   for (const InputOptions::Range &range : options.dims)
@@ -260,8 +264,8 @@ Signature Resolver::run(const InputOptions &options) {
 }
 
 Signature resolveSignature(Location location, ArrayRef<DeclaredInput> inputs,
-                           const InputOptions &options) {
-  return Resolver(location, inputs).run(options);
+                           const InputOptions &options, ArrayRef<InputOptions::Range> declared) {
+  return Resolver(location, inputs).run(options, declared);
 }
 
 } // namespace ingot::frontends

@@ -32,8 +32,10 @@ struct Signature {
 
 /// An extent without a plain name becomes a fresh symbol, such as `image_2` for axis 2 of `image`.
 /// Fixing one extent fixes its symbol in every input.
+/// `declared` holds the bounds that the file itself gives to symbols of the inputs.
 Signature resolveSignature(Location location, ArrayRef<DeclaredInput> inputs,
-                           const InputOptions &options);
+                           const InputOptions &options,
+                           ArrayRef<InputOptions::Range> declared = {});
 
 } // namespace ingot::frontends
 

@@ -259,7 +259,7 @@ NOT_MODELS = {
     "flatbuffer": (b"\x1c\0\0\0TFL3", "a TensorFlow Lite model"),
     "noise": (bytes(range(255, -1, -1)), "neither an ONNX model nor graph IR"),
     "text": (b'{"graph": {}}', "seems to be text, but not graph IR"),
-    "zip": (b"PK\x03\x04\0\0", "a zip archive, such as PyTorch's .pt2"),
+    "zip": (b"PK\x03\x04\0\0", "the archive is truncated or damaged"),
     "safetensors": (struct.pack("<Q", 8) + b'{"w":{}}', "a safetensors checkpoint"),
     "lfs": (b"version https://git-lfs.github.com/spec/v1\n", "a Git LFS pointer"),
     "html": (b"\n<!DOCTYPE html>\n<html>", "a web page"),

@@ -3,12 +3,9 @@
 #ifndef INGOT_LIB_FRONTENDS_TORCH_NODE_H
 #define INGOT_LIB_FRONTENDS_TORCH_NODE_H
 
-#include "dialects/graph/Builder.h"
-#include "lib/frontends/Checks.h"
-#include "lib/frontends/ShapeEvaluator.h"
+#include "lib/frontends/compose/Site.h"
 
 #include "llvm/ADT/SmallBitVector.h"
-#include "llvm/Support/FormatVariadic.h"
 
 namespace ingot::frontends::torch {
 
@@ -16,8 +13,8 @@ class GraphImporter;
 class Number;
 struct Argument;
 struct Call;
-struct Operator;
-using Integers = SmallVector<int64_t>;
+struct Item;
+struct Match;
 
 /// Arguments go by their names in ATen's schemas. One that the caller left out is not in the file,
 /// so each use gives ATen's default as its fallback, which stands for None too. An argument without
@@ -29,26 +26,15 @@ using Integers = SmallVector<int64_t>;
 ///
 /// Only a node's first error is shown, and any error discards its results. So an importer may go on
 /// after one, with the stand-in that it was given: 0, an empty list or a tensor of rank 0.
-class Node {
+class Node : public Site {
 public:
-  Node(const Call &call, Location location, GraphImporter &graphs);
-  Node(const Node &) = delete;
-  Node &operator=(const Node &) = delete;
-  ~Node();
+  Node(const Call &call, const Match &match, Location location, GraphImporter &graphs);
 
   /// "add" for add.Tensor and for add_.Tensor.
-  StringRef name() const { return baseName; }
+  StringRef name() const;
   /// "Tensor", or "default".
   StringRef overload() const;
-  ShapeEvaluator &evaluator() const;
-  Checks &checks() { return runTimeChecks; }
 
-  /// Reports "name: message", and gives a null Value.
-  template <typename... Arguments>
-  Value fail(const char *format, Arguments &&...arguments) {
-    report(llvm::formatv(format, std::forward<Arguments>(arguments)...).str());
-    return {};
-  }
   /// Reports that the model was exported in training mode, and what to do.
   Value failInTraining();
   bool failed() const { return hasFailed; }
@@ -102,10 +88,11 @@ public:
   /// Distinct axes of `x` in their given order; none if the argument is absent or `x` has rank 0.
   std::optional<Integers> axes(StringRef name, Value x);
   /// Counts a negative axis from the end.
-  std::optional<int64_t> wrapAxis(int64_t axis, int64_t rank);
+  std::optional<int64_t> wrapAxis(int64_t value, int64_t rank) { return axis(value, rank); }
   bool requireRank(Value value, int64_t least, int64_t most, StringRef role = "the input");
-  /// Whether a tensor of `shape` is within the limits, which a shape must be before any arithmetic.
-  bool requireTractable(ArrayRef<Dim> shape, Type element);
+  using Site::axes;
+  using Site::axis;
+  using Site::requireRank;
 
   // Results: the members of a tuple, or of a list. The importer returns the first.
 
@@ -125,18 +112,26 @@ public:
   GraphImporter &graphs() const { return importer; }
   /// Null if it is absent. It counts as read. An argument without a name goes by its position: "0".
   const Argument *argument(StringRef name);
-  size_t argumentCount() const { return read.size(); }
+  SmallVector<StringRef> argumentNames() const;
   Number number(StringRef name);
+  bool isNumberResult(size_t index) const;
+  /// Whether an axis of a tensor argument had the static extent 1 in the export.
+  bool wasTracedAsOne(StringRef name, size_t axis) const;
   /// Sets a result that is a Python number, and gives a null Value.
   Value setNumber(const Number &number, size_t index = 0);
+  /// Sets a result that is what `item` is, and so aliases what that does.
+  void setItem(size_t index, const Item &item);
+  /// What torch recorded of an extent of a result, unless the op itself decides that.
+  std::optional<Dim> recordedExtent(size_t index, size_t axis);
 
 private:
   friend class GraphImporter;
 
-  void report(const Twine &message);
   const Argument *find(StringRef name) const;
   const Argument *require(StringRef name);
   Value standIn();
+  Value applyAutocast(Value value);
+  Type typeBesideTensors(const Number &number);
   Value tensorOf(const Argument &argument, StringRef name);
   Number numberOf(const Argument &argument, StringRef name);
   Dim dimOf(const Argument &argument, StringRef name);
@@ -144,14 +139,10 @@ private:
   void checkAllWasRead();
 
   const Call &call;
+  const Match &match;
   GraphImporter &importer;
-  graph::Builder builder;
-  Checks runTimeChecks;
-  std::string baseName;
   SmallVector<Value> results;
-  llvm::SmallBitVector read;
-  /// In an autocast region, the type that this op's floating-point tensors are converted to.
-  Type autocast;
+  llvm::SmallBitVector read, isSetAsItem;
   bool hasFailed = false;
 };
 

@@ -30,18 +30,16 @@ struct Operator {
 
 ArrayRef<Operator> controlOperators();
 ArrayRef<Operator> scalarOperators();
+ArrayRef<Operator> sliceOperators();
 ArrayRef<Operator> viewOperators();
-
-ArrayRef<Operator> elementwiseOperators();
 
 /// Every table.
 inline SmallVector<ArrayRef<Operator>> allOperators() {
   return {
       controlOperators(),
       scalarOperators(),
+      sliceOperators(),
       viewOperators(),
-
-      elementwiseOperators(),
   };
 }
 

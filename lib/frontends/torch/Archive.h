@@ -1,0 +1,40 @@
+// The zip archive that torch.export.save writes: one program, and the storages of its weights.
+
+#ifndef INGOT_LIB_FRONTENDS_TORCH_ARCHIVE_H
+#define INGOT_LIB_FRONTENDS_TORCH_ARCHIVE_H
+
+#include "dialects/graph/Builder.h"
+#include "lib/frontends/MappedFile.h"
+#include "lib/frontends/torch/Program.h"
+#include "lib/support/Zip.h"
+
+namespace ingot::frontends::torch {
+
+class Archive {
+public:
+  explicit Archive(std::shared_ptr<MappedFile> file) : file(std::move(file)) {}
+
+  /// Reads the program, or says what else the file is and how to get one that serves.
+  support::Failure read(Program &program);
+  /// A weight as a constant, which points into the file unless its elements lie apart there.
+  /// The error is worded to follow the weight's name.
+  llvm::Expected<Value> load(graph::Builder &b, const StoredTensor &weight, StringRef name);
+
+private:
+  llvm::Expected<StringRef> contents(StringRef name);
+  support::Failure describeOtherKind() const;
+  SmallVector<StringRef> entriesIn(StringRef folder, StringRef suffix = "") const;
+
+  std::shared_ptr<MappedFile> file;
+  /// By their names under the archive's one top folder.
+  llvm::StringMap<support::ZipEntry> entries;
+  llvm::StringSet<> verified;
+};
+
+/// The first and the past-the-last element of its storage that a weight touches. Nothing unless its
+/// layout consists of sound numbers.
+std::optional<std::pair<int64_t, int64_t>> findSpan(const TensorMeta &meta);
+
+} // namespace ingot::frontends::torch
+
+#endif // INGOT_LIB_FRONTENDS_TORCH_ARCHIVE_H
