@@ -16,7 +16,7 @@ export MODEL INPUTS
 
 # Prerequisites run in the order written, so that set-up precedes the build. Ninja is parallel.
 .NOTPARALLEL:
-.PHONY: build demo test conformance test-models bench gpu-bundle lint format docs setup setup-bench \
+.PHONY: build demo test conformance test-models sweep bench gpu-bundle lint format docs setup setup-bench \
         setup-export setup-torch clean help
 
 build: build/build.ninja ## Build the programs into build/bin
@@ -43,6 +43,10 @@ conformance: setup build ## Run the node tests of ONNX [ARGS=--help]
 
 test-models: setup setup-export build ## Check real models against ONNX Runtime (slow; downloads) [ARGS=-kgpt2]
 	$(BENCH_PY) -m pytest test/models --capture=no --verbose $(ARGS)
+
+sweep: setup-bench build ## Check over 100 PyTorch architectures against eager PyTorch [ARGS=--help]
+	@scripts/install-overlay.sh .venv-bench exporters requirements/export.txt
+	@PYTHONPATH=.venv-bench/exporters $(BENCH_PY) -m benchmarks.sweep $(ARGS)
 
 bench: setup-bench build ## Time Ingot and its peers [ARGS=--help]
 	@$(BENCH_PY) -m benchmarks $(ARGS)

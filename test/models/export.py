@@ -17,6 +17,7 @@ import torch
 from torch import nn
 
 from benchmarks.models import CACHE, TOLERANCE, relative_error, run_reference
+from benchmarks.seeding import seed_weights
 
 from .zoo import GPT2_CACHE, PHOTOGRAPHS, photographs, scenes
 
@@ -46,31 +47,6 @@ class Adapter(nn.Module):
         return self.call(self.model, *inputs)
 
 
-def seed_weights(model, inputs, shift=0):
-    """Makes a freshly initialised model behave like a trained one.
-
-    Initial biases are 0, gains 1 and layer scales 1e-6, under which a dropped operand would go
-    unseen. And without real statistics in its batch norms, a deep network forgets its input.
-    `shift` moves what they give towards the straight part of the activation, without which the
-    sharpest edge in any image outweighs everything else.
-    """
-    for name, parameter in model.named_parameters():
-        if name.endswith(("gamma", "relative_position_bias_table")):
-            parameter.uniform_(0.1, 0.6)
-        elif parameter.ndim == 1:
-            parameter.add_(torch.randn_like(parameter), alpha=0.1)
-    model.eval()
-    for norm in model.modules():
-        if isinstance(norm, nn.BatchNorm2d):
-            # A gain below 1 keeps the network from amplifying rounding errors layer by layer.
-            norm.weight.mul_(0.5)
-            norm.bias.add_(shift)
-            norm.momentum = 1.0
-            norm.train()
-    model(torch.from_numpy(inputs["image"]))
-    return model.eval()
-
-
 def spread_scores(model, heads, inputs, share):
     """Scales the convolutions in `heads` so that `share` of their logits are positive."""
 
@@ -95,7 +71,8 @@ def pretrained(architecture, repository):
 def classifier(architecture, axes):
     import timm
 
-    model = seed_weights(timm.create_model(architecture), photographs(len(PHOTOGRAPHS), 224, 224))
+    images = torch.from_numpy(photographs(len(PHOTOGRAPHS), 224, 224)["image"])
+    model = seed_weights(timm.create_model(architecture), images)
     return Export(model, [axes], ["logits"])
 
 
@@ -143,7 +120,7 @@ def yolox():
     from yolox.config import YoloxS
 
     inputs = scenes(len(PHOTOGRAPHS), 320, 320, white=255)
-    model = seed_weights(YoloxS().get_model(), inputs, shift=1)
+    model = seed_weights(YoloxS().get_model(), torch.from_numpy(inputs["image"]), shift=1)
     spread_scores(model, [*model.head.obj_preds, *model.head.cls_preds], inputs, share=0.02)
     return Export(model, [IMAGE], ["predictions"], traced=True)
 
@@ -165,7 +142,7 @@ def yolov8n():
         "onnx",
         True,
     )
-    seed_weights(model, inputs, shift=1)
+    seed_weights(model, torch.from_numpy(inputs["image"]), shift=1)
     spread_scores(model, [branch[-1] for branch in head.cv3], inputs, share=3e-4)
 
     def call(model, image, confidence):

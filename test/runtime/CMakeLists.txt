@@ -44,3 +44,13 @@ add_test_library(Resident LookupProgram.cpp SCALE=3 ABI_STEP=0)
 target_link_options(IngotTestResident PRIVATE LINKER:-z,nodelete)
 add_test_library(Gpu GpuProgram.cpp)
 add_test_library(Spy Spy.cpp)
+
+# cuda-header.test insists on this check. Building it too lets clang-tidy see the file.
+file(GLOB cuda_header CONFIGURE_DEPENDS
+     ${PROJECT_SOURCE_DIR}/.venv/lib/python3*/site-packages/nvidia/cu13/include/cuda.h)
+if(cuda_header)
+  list(GET cuda_header 0 cuda_header)
+  cmake_path(GET cuda_header PARENT_PATH cuda_include)
+  add_library(IngotCudaHeaderCheck OBJECT Inputs/CudaHeader.cpp)
+  target_include_directories(IngotCudaHeaderCheck SYSTEM PRIVATE ${cuda_include})
+endif()
