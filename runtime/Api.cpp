@@ -351,6 +351,11 @@ ingot_error *ingot_context_set_stream(ingot_context *context, void *stream) {
   return guarded([&] { required(context, "context")->setStream(stream); });
 }
 
+void ingot_context_set_allocator(ingot_context *context, ingot_allocator allocate, void *user) {
+  if (context)
+    context->bindings().setAllocator({allocate, user});
+}
+
 ingot_error *ingot_run(ingot_context *context) {
   return guarded([&] { required(context, "context")->run(); });
 }

@@ -157,8 +157,10 @@ void Bindings::beginRun() {
   succeeded = false;
   checkAllBound();
   bindSymbols();
-  for (Output &output : outputs)
+  for (Output &output : outputs) {
     output.produced = false;
+    output.allocated = {};
+  }
 }
 
 bool Bindings::liesOnDevice() const {
@@ -191,23 +193,39 @@ Region Bindings::produce(size_t index, const int64_t *shape) {
     throw Error(INGOT_RUN_FAILED, "these inputs give output '", declared.name,
                 "' the impossible shape ", toString(output.shape));
 
-  std::byte *memory = output.binding.data;
-  if (memory && output.binding.size < *size)
-    throw invalid("output '", declared.name, "' is bound to ", output.binding.size, " bytes, but ",
+  ingot_tensor result{static_cast<ingot_type>(declared.type), output.shape.size(),
+                      output.shape.data(), nullptr, *size};
+  bool isAllocated = allocator.allocate && !output.binding.data && *size > 0;
+  Region place = isAllocated ? allocate(index, result) : output.binding;
+  if (place.data && place.size < *size)
+    throw invalid("output '", declared.name, "' is bound to ", place.size, " bytes, but ",
                   toString(declared.type), toString(output.shape), " takes ", *size);
   // An input may point into this storage, from an earlier result, and growing would free it.
-  checkNoOverlap(index, memory ? Bytes(memory, *size) : output.storage.bytes());
-  if (!memory)
-    memory = output.storage.reserve(*size);
+  checkNoOverlap(index, place.data ? Bytes(place.data, *size) : output.storage.bytes());
+  if (!place.data)
+    place.data = output.storage.reserve(*size);
 
-  output.result = {static_cast<ingot_type>(declared.type),
-                   output.shape.size(),
-                   output.shape.data(),
-                   memory,
-                   *size,
-                   output.binding.device != abi::kHostDevice};
+  result.data = place.data;
+  result.on_device = place.device != abi::kHostDevice;
+  output.result = result;
   output.produced = true;
-  return {output.binding.device, memory, *size};
+  return {place.device, place.data, *size};
+}
+
+Region Bindings::allocate(size_t index, const ingot_tensor &tensor) {
+  Region &allocated = outputs[index].allocated;
+  // A run that is being recorded produces each output twice.
+  if (allocated.data)
+    return allocated;
+  const std::string &name = signature.outputs[index].name;
+  int onDevice = 0;
+  void *memory = allocator.allocate(allocator.user, index, &tensor, &onDevice);
+  if (!memory)
+    throw Error(INGOT_OUT_OF_MEMORY, "out of memory: cannot allocate ", tensor.bytes,
+                " bytes for output '", name, "'");
+  allocated = locate({static_cast<std::byte *>(memory), tensor.bytes},
+                     onDevice ? Space::Device : Space::Host, {}, "output", name);
+  return allocated;
 }
 
 void Bindings::checkAllProduced() const {

@@ -10,11 +10,17 @@ namespace ingot::runtime {
 /// The methods throw `Error`.
 class Bindings {
 public:
+  struct Allocator {
+    ingot_allocator allocate = nullptr;
+    void *user = nullptr;
+  };
+
   Bindings(const artifact::Signature &signature, const Devices &devices);
 
   void bindInput(size_t index, ingot_type type, const int64_t *shape, size_t rank, Bytes data,
                  Space space);
   void bindOutput(size_t index, std::span<std::byte> data, Space space);
+  void setAllocator(Allocator given) { allocator = given; }
 
   /// Forgets the results, checks the inputs against each other, and gives the symbols their values.
   void beginRun();
@@ -39,7 +45,8 @@ private:
   };
 
   struct Output {
-    Region binding; ///< Has no address if the context provides the storage.
+    Region binding;   ///< Has no address if the context provides the storage.
+    Region allocated; ///< What the allocator gave in this run.
     Buffer storage;
     std::vector<int64_t> shape;
     bool produced = false;
@@ -48,6 +55,7 @@ private:
 
   Region locate(Bytes data, Space space, const Region &previous, const char *role,
                 const std::string &name) const;
+  Region allocate(size_t index, const ingot_tensor &tensor);
   void checkAllBound() const;
   void bindSymbols();
   void checkNoOverlap(size_t index, Bytes memory) const;
@@ -57,6 +65,7 @@ private:
   std::vector<Input> inputs;
   std::vector<Output> outputs;
   std::vector<int64_t> symbolValues;
+  Allocator allocator;
   bool succeeded = false;
 };
 

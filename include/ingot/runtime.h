@@ -260,7 +260,7 @@ typedef struct ingot_tensor {
   ingot_type type;
   size_t rank;
   const int64_t *shape;
-  const void *data; /**< The bound memory, or else the context's own. */
+  const void *data; /**< The bound or allocated memory, or else the context's own. */
   size_t bytes;
   int on_device; /**< Whether `data` is device memory. The context's own never is. */
 } ingot_tensor;
@@ -269,6 +269,17 @@ typedef struct ingot_tensor {
  *  there is no such output. */
 INGOT_API const ingot_tensor *ingot_result(const ingot_context *context, const char *name);
 INGOT_API const ingot_tensor *ingot_result_at(const ingot_context *context, size_t index);
+
+/** Gives memory for `output`, whose `data` is not set yet, on the terms of ingot_bind_output. It
+ *  sets `*on_device` for memory on a GPU. NULL fails the run. It must not use the context. */
+typedef void *(*ingot_allocator)(void *user, size_t index, const ingot_tensor *output,
+                                 int *on_device);
+
+/** Has each run call `allocate`, on the calling thread, once for every output that is neither bound
+ *  nor empty, as soon as its shape is known. The memory stays the caller's, also if the run fails.
+ *  NULL returns those outputs to the context's own storage. */
+INGOT_API void ingot_context_set_allocator(ingot_context *context, ingot_allocator allocate,
+                                           void *user);
 
 #ifdef __cplusplus
 }

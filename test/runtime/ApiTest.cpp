@@ -77,6 +77,30 @@ TEST_F(Api, UnboundOutputHasItsActualShape) {
   EXPECT_THAT(result<int64_t>(context, "positive"), ElementsAre(0, 2));
 }
 
+TEST_F(Api, AllocatorPlacesTheOutputsThatAreNotBound) {
+  std::vector<int64_t> positive;
+  ingot_allocator allocate = [](void *user, size_t index, const ingot_tensor *output, int *) {
+    auto &memory = *static_cast<std::vector<int64_t> *>(user);
+    EXPECT_EQ(index, 1u);
+    memory.resize(output->shape[0]);
+    return static_cast<void *>(memory.data());
+  };
+  ingot_context_set_allocator(context.get(), allocate, &positive);
+  ASSERT_EQ(outcome(ingot_bind_output(context.get(), "sum", zeros.data(), 64)), "ok");
+  ASSERT_EQ(outcome(Call{{1, 1, 1}, {0, -20, 0}}.run(context)), "ok");
+  EXPECT_THAT(positive, ElementsAre(0, 2));
+  EXPECT_EQ(ingot_result(context.get(), "positive")->data, positive.data());
+}
+
+TEST_F(Api, AllocatorThatRefusesFailsTheRunUntilItIsRemoved) {
+  ingot_allocator refuse = [](void *, size_t, const ingot_tensor *, int *) -> void * { return {}; };
+  ingot_context_set_allocator(context.get(), refuse, nullptr);
+  EXPECT_THAT(outcome(Call::ofLength(2).run(context)),
+              HasSubstr("cannot allocate 8 bytes for output 'sum'"));
+  ingot_context_set_allocator(context.get(), nullptr, nullptr);
+  EXPECT_TRUE(Call::ofLength(2).works(context));
+}
+
 TEST_F(Api, RunsEmptySmallAndHugeSizesInOneContext) {
   for (int64_t length : {0, 1, 700'000, 5, 1'000'000, 0})
     EXPECT_TRUE(Call::ofLength(length).works(context)) << length;
