@@ -28,6 +28,7 @@ if(INGOT_BUILD_COMPILER)
   add_subdirectory(lib/driver)
   add_subdirectory(tools/ingot)
   add_subdirectory(tools/ingot-opt)
+  add_subdirectory(python)
   add_subdirectory(docs)
 endif()
 

@@ -16,8 +16,8 @@ export MODEL INPUTS
 
 # Prerequisites run in the order written, so that set-up precedes the build. Ninja is parallel.
 .NOTPARALLEL:
-.PHONY: build demo test conformance test-models sweep bench gpu-bundle lint format docs setup setup-bench \
-        setup-export setup-torch clean help
+.PHONY: build demo test conformance test-install test-models sweep bench gpu-bundle lint format \
+        docs setup setup-bench setup-export setup-torch clean help
 
 build: build/build.ninja ## Build the programs into build/bin
 	cmake --build build
@@ -33,13 +33,16 @@ test: setup setup-torch build ## Run the unit, lit, end-to-end and conformance t
 	build/bin/ingot-dialect-tests --gtest_brief=1
 	$(LIT) -sv test
 	@scripts/install-overlay.sh .venv cutlass requirements/cutlass.txt
-	$(PY) -m pytest test $(addprefix --ignore=,test/models $(TORCH_TESTS))
+	$(PY) -m pytest test $(addprefix --ignore=,test/install test/models $(TORCH_TESTS))
 	$(TORCH_PY) -m pytest $(TORCH_TESTS)
 	$(PY) -m conformance --check
 	$(PY) -m conformance --check --target cuda
 
 conformance: setup build ## Run the node tests of ONNX [ARGS=--help]
 	@$(PY) -m conformance $(ARGS)
+
+test-install: setup ## Check `pip install .` in a new environment (slow; builds a second time)
+	$(PY) -m pytest test/install
 
 test-models: setup setup-export build ## Check real models against ONNX Runtime (slow; downloads) [ARGS=-kgpt2]
 	$(BENCH_PY) -m pytest test/models --capture=no --verbose $(ARGS)
@@ -86,7 +89,7 @@ setup-export: setup-bench
 	@scripts/install-overlay.sh .venv-bench exporters requirements/export.txt
 
 clean: ## Remove the build; keep the Python environments and downloaded models
-	rm -rf build
+	rm -rf build build-wheel
 
 help: ## List these targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 14

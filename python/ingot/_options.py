@@ -1,0 +1,66 @@
+"""The keyword options of compiling and of loading."""
+
+import difflib
+import os
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any, Literal, TypeAlias, TypedDict, cast
+
+StrPath: TypeAlias = str | os.PathLike[str]
+
+
+class CompileOptions(TypedDict, total=False):
+    """Those of `ingot compile`."""
+
+    target: Literal["cpu", "cuda"]
+    strict: bool
+    cpu: str
+    cuda_arch: str
+    cuda_toolkit: StrPath
+    precision: Literal["f32", "tf32", "f16", "bf16"]
+    #: False is `-O0`, the reference path.
+    optimize: bool
+    shape: Mapping[str, Sequence[int]]
+    #: A size, or its least and greatest value.
+    dim: Mapping[str, int | tuple[int, int]]
+    freeze: Mapping[str, Any]
+    #: From outputs to the inputs that they are fed back as.
+    state: Mapping[str, str]
+
+
+class LoadOptions(TypedDict, total=False):
+    """Those of `ingot run`."""
+
+    #: For each call, the caller's included. The default is one for each usable core.
+    threads: int
+    devices: str | Sequence[str]
+    simulate: bool
+    cuda_library: StrPath
+    #: False records no CUDA graph.
+    graphs: bool
+    #: Checks the weights against their checksum.
+    verify: bool
+
+
+class Options(CompileOptions, LoadOptions, total=False):
+    pass
+
+
+def check_names(options: Mapping[str, object], known: Collection[str]) -> None:
+    for name in options:
+        if name not in known:
+            near = difflib.get_close_matches(name, known, n=1)
+            hint = f"did you mean '{near[0]}'?" if near else f"there are {', '.join(known)}"
+            raise TypeError(f"there is no option '{name}'; {hint}")
+
+
+def split(options: Mapping[str, object]) -> tuple[CompileOptions, LoadOptions]:
+    """None stands for an option's default."""
+    check_names(options, Options.__annotations__)
+
+    def only(names: Collection[str]) -> dict[str, object]:
+        return {name: options[name] for name in names if options.get(name) is not None}
+
+    return (
+        cast(CompileOptions, only(CompileOptions.__annotations__)),
+        cast(LoadOptions, only(LoadOptions.__annotations__)),
+    )
