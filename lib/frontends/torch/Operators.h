@@ -28,18 +28,33 @@ struct Operator {
   Aliasing aliasing = Aliasing::Never;
 };
 
+ArrayRef<Operator> activationOperators();
+ArrayRef<Operator> arrangementOperators();
 ArrayRef<Operator> controlOperators();
+ArrayRef<Operator> elementwiseOperators();
+ArrayRef<Operator> indexingOperators();
+ArrayRef<Operator> logicOperators();
+ArrayRef<Operator> normOperators();
+ArrayRef<Operator> productOperators();
+ArrayRef<Operator> recurrentOperators();
+ArrayRef<Operator> reductionOperators();
+ArrayRef<Operator> refusedOperators();
+ArrayRef<Operator> resamplingOperators();
 ArrayRef<Operator> scalarOperators();
+ArrayRef<Operator> selectionOperators();
 ArrayRef<Operator> sliceOperators();
+ArrayRef<Operator> sourceOperators();
 ArrayRef<Operator> viewOperators();
+ArrayRef<Operator> windowOperators();
 
 /// Every table.
 inline SmallVector<ArrayRef<Operator>> allOperators() {
   return {
-      controlOperators(),
-      scalarOperators(),
-      sliceOperators(),
-      viewOperators(),
+      activationOperators(), arrangementOperators(), controlOperators(), elementwiseOperators(),
+      indexingOperators(),   logicOperators(),       normOperators(),    productOperators(),
+      recurrentOperators(),  reductionOperators(),   refusedOperators(), resamplingOperators(),
+      scalarOperators(),     selectionOperators(),   sliceOperators(),   sourceOperators(),
+      viewOperators(),       windowOperators(),
   };
 }
 

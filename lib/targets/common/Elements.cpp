@@ -273,10 +273,11 @@ static Value countFromEnd(Emitter &e, Value index, Value extent) {
 }
 
 Value Elements::checkedIndex(Operation *op, Value indices, ArrayRef<Dim> index, const Dim &extent) {
-  Value given = toIndex(e, at(indices, index), elementOf(indices));
+  Value stored = at(indices, index), given = toIndex(e, stored, elementOf(indices));
   Value wrapped = countFromEnd(e, given, e.value(extent));
   Value bad = e.compare(CmpIPredicate::uge, wrapped, e.value(extent));
-  faultIf(op, bad, given);
+  // An importer casts indices to ui64 to refuse negative ones, which the message should show.
+  faultIf(op, bad, elementOf(indices).isUnsignedInteger(64) ? stored : given);
   return e.select(bad, e.value(0), wrapped);
 }
 
