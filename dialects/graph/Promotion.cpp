@@ -63,7 +63,7 @@ static Type combine(ValueRange operands, const PromotionRules *rules) {
   Type strong = kindOf(withoutAxes) > kindOf(withAxes) ? withoutAxes : withAxes;
   if (strong && (!converts || kindOf(weak) <= kindOf(strong)))
     return strong;
-  return isFloat(weak) ? Float32Type::get(weak.getContext()) : weak;
+  return weak && isFloat(weak) ? Float32Type::get(weak.getContext()) : weak;
 }
 
 Type promoteAsPyTorch(ValueRange operands) {

@@ -139,18 +139,22 @@ bool InputImporter::checkRange(StringRef expression, const Range &range) {
   if (!value || !atMinimum)
     return bool(site.fail("the range of '{0}' is not understood", expression));
 
-  std::string shown = value->asDim() ? value->asDim()->str() : "a number among the arguments";
-  auto holds = [&](StringRef relation, StringRef words, int64_t limit) {
-    std::string what = llvm::formatv("{0} must be {1} {2}", shown, words, limit);
-    return std::abs(double(limit)) >= kMaxExtent ||
-           require(site, b, *apply(site, b, relation, {*value, Dim(limit)}), what) ||
-           site.fail("{0}, which is what the model was exported for", what);
+  std::string shown = value->asDim() ? "a size" : "an int argument";
+  auto holds = [&](bool isLeast, int64_t limit) {
+    if (limit <= -kMaxExtent || limit >= kMaxExtent)
+      return true;
+    std::string what = llvm::formatv("the model was exported for {0} of at {1} {2}", shown,
+                                     isLeast ? "least" : "most", limit);
+    Number low = isLeast ? Dim(limit) : *value, high = isLeast ? *value : Dim(limit);
+    bool isPossible = value->asDim() ? site.checks().atMost(*low.asDim(), *high.asDim(), what)
+                                     : require(site, b, *apply(site, b, "le", {low, high}), what);
+    return isPossible || site.fail("{0}", what);
   };
   // A minimum of 3 for s + 1 only repeats that of 2 for s.
   bool isImplied = !context.symbols.isBound(expression) &&
                    atMinimum->asConstant() >= double(range.min.value_or(0));
-  return (isImplied || holds("ge", "at least", leastOf(range))) &&
-         holds("le", "at most", range.max.value_or(INT64_MAX));
+  return (isImplied || holds(/*isLeast=*/true, leastOf(range))) &&
+         holds(/*isLeast=*/false, range.max.value_or(INT64_MAX));
 }
 
 std::optional<Number> InputImporter::resolve(ArrayRef<StringRef> path) {

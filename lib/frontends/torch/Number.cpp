@@ -311,7 +311,8 @@ bool require(Site &site, graph::Builder &b, const Number &condition, const Twine
   Number fails = apply(site, b, "not", {condition})->refined(site);
   if (MaybeDim known = fails.asDim())
     return site.checks().atMost(*known, 0, what);
-  FailureOr<Shape> bound = b.bind(asSi64(b, fails.toTensor(b)), "fails", what);
+  FailureOr<Shape> bound =
+      b.bind(asSi64(b, fails.toTensor(b)), "fails", "the number of breaches of that");
   return succeeded(bound) && site.checks().atMost(bound->front(), 0, what);
 }
 

@@ -2,6 +2,7 @@
 
 #include "lib/frontends/torch/Structure.h"
 
+#include "llvm/Support/Format.h"
 #include "llvm/Support/FormatVariadic.h"
 
 namespace ingot::frontends::torch {
@@ -125,11 +126,9 @@ static json::Object describeLeaf(const Structure::Leaf &leaf, bool isResult) {
     node["value"] = argument.integer;
   } else if (argument.kind == Kind::String) {
     node["value"] = argument.text;
-  } else if (argument.kind == Kind::Float && std::isfinite(argument.real)) {
-    node["value"] = argument.real;
   } else if (argument.kind == Kind::Float) {
-    // JSON has no such numbers.
-    node["value"] = std::isnan(argument.real) ? "nan" : (argument.real < 0 ? "-inf" : "inf");
+    // JSON has no infinity and no NaN, and does not tell 2.0 from 2.
+    node["value"] = llvm::formatv("{0}", llvm::format("%.17g", argument.real)).str();
     node["class"] = "builtins.float";
   }
   return node;
