@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from torch.utils.weak import WeakIdRef
 
 from . import _cache, _capture, _compiler, _native, _options, _tensors
 from ._errors import FragmentWarning, InvalidArgumentError
@@ -66,6 +67,13 @@ def _uncompiled_caller() -> traceback.FrameSummary | None:
         elif code.co_name == "compile_wrapper":
             return caller
     return None
+
+
+def _version(tensor: torch.Tensor) -> object:
+    """None if it has no counter. A new tensor may have the address and the count of a dead one."""
+    if tensor.is_inference():
+        return None
+    return WeakIdRef(tensor), tensor.data_ptr(), tensor._version
 
 
 @dataclass
@@ -133,7 +141,7 @@ class _Compiled:
         sums = {}
         for i in positions:
             tensor = arguments[i]
-            version = None if tensor.is_inference() else (tensor.data_ptr(), tensor._version)
+            version = _version(tensor)
             if version and not self._checks_weights and i not in self._graph.floats:
                 summaries[i] = version
             elif tensor.is_cpu:

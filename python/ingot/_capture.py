@@ -3,13 +3,13 @@
 import contextlib
 import inspect
 import os
+import re
 import sysconfig
 import threading
 import traceback
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
-from unittest.mock import patch
 
 import numpy as np
 import torch
@@ -34,7 +34,7 @@ Ingot compiles the whole model as one graph, so Python cannot decide anything by
   - To get a size, pass it yourself, as in F.one_hot(x, num_classes).
   - Or compile the model up to this line, and keep the rest in Python."""
 
-#: `torch.export` and `_one_replica` both change classes for a while.
+#: Capturing changes classes and modules for a while.
 _capturing = threading.RLock()
 os.register_at_fork(after_in_child=_capturing._at_fork_reinit)  # type: ignore[attr-defined]
 
@@ -75,6 +75,10 @@ def _unwrap(module: torch.nn.Module) -> torch.nn.Module:
     while not (module._forward_hooks or module._forward_pre_hooks):
         if isinstance(module, OptimizedModule):
             module = module._orig_mod
+        elif isinstance(module, torch.jit.ScriptModule):
+            raise CaptureError(
+                "TorchScript cannot be captured; pass the module that it was made from"
+            )
         elif any(type(module).forward is kind.forward for kind in _REPLICATORS):
             module = module.get_submodule("module")
         else:
@@ -110,16 +114,29 @@ def _one_replica() -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def _uncompiled(root: torch.nn.Module) -> Iterator[None]:
-    """Has what `torch.compile` wraps run as it was written. Later releases of PyTorch do that by
-    themselves during an export, but 2.9 does not."""
-    with contextlib.ExitStack() as patches:
-        for module in root.modules():
+def _borrowed(root: torch.nn.Module) -> Iterator[None]:
+    """Takes `torch.compile` off the modules for a while, which PyTorch 2.9 does not do by itself.
+
+    Export also leaves copies of their lists and dicts in them, which other objects do not share.
+    """
+    attributes = [(module, dict(vars(module))) for module in root.modules()]
+    try:
+        for module, _ in attributes:
+            vars(module).pop("_compiled_call_impl", None)
             if isinstance(module, OptimizedModule):
-                patches.enter_context(patch.dict(vars(module), forward=module._orig_mod.__call__))
-            if vars(module).get("_compiled_call_impl"):
-                patches.enter_context(patch.dict(vars(module), _compiled_call_impl=None))
+                vars(module)["forward"] = module._orig_mod.__call__
         yield
+    finally:
+        for module, before in attributes:
+            for name, value in before.items():
+                # The copy has the contents from before, and forward may have changed the original.
+                copy = vars(module).get(name, value)
+                if copy is not value and type(copy) is type(value) is list:
+                    value[:] = copy
+                elif copy is not value and type(copy) is type(value) is dict:
+                    value.clear()
+                    value.update(copy)
+            vars(module).update(before)
 
 
 def _export(
@@ -134,13 +151,23 @@ def _export(
     args, kwargs = _distinct_tensors((call.args, call.kwargs))
     # A graph holds the autocast regions inside the model, but not the casts of one around it.
     no_autocast = torch._C._DisableAutocast
-    with _capturing, _one_replica(), _uncompiled(module), torch.no_grad(), no_autocast():
+    with _capturing, _one_replica(), _borrowed(module), torch.no_grad(), no_autocast():
         try:
-            return torch.export.export(
+            program = torch.export.export(
                 module, args, kwargs, dynamic_shapes=dynamic_shapes, strict=False
             )
         except Exception as error:
             raise CaptureError(_explain(error, name)) from error
+    _hide_own_frames(program.graph)
+    return program
+
+
+def _hide_own_frames(graph: torch.fx.Graph) -> None:
+    """The compiler's messages would take a line of this package for the user's."""
+    own = re.compile(rf' *File "{re.escape(str(Path(__file__).parent))}/.*\n?(?:    .*\n?)*')
+    for node in graph.nodes:
+        if node.stack_trace:
+            node.stack_trace = own.sub("", node.stack_trace)
 
 
 def _distinct_tensors(examples: Any) -> Any:
@@ -174,11 +201,14 @@ def _name_tuples(spec: Any) -> None:
 
 
 def _explain(error: Exception, name: str) -> str:
-    frames = traceback.extract_tb(error.__traceback__)
+    # The branches of torch.cond are not run but read, and then the error tells where it stopped.
+    frames = traceback.extract_tb(error.__traceback__) + (getattr(error, "real_stack", None) or [])
     frame = next((each for each in reversed(frames) if not is_library(each.filename)), None)
     where = f"{frame.filename}:{frame.lineno}" if frame else name
     line = f"\n    {frame.line}" if frame and frame.line else ""
-    if isinstance(error, GuardOnDataDependentSymNode):
-        return f"{where}: error: this line branches on a tensor's data{line}\n{_REWRITES}"
     reason = f"{type(error).__name__}: {error}".strip()
+    if isinstance(error, GuardOnDataDependentSymNode) or "Data-dependent branching" in reason:
+        return f"{where}: error: this line branches on a tensor's data{line}\n{_REWRITES}"
+    if "to be a constant (1)" in reason:
+        line += "\nA dynamic size must be at least 2 in the example. The model still takes 1."
     return f"{where}: error: PyTorch cannot capture this as a graph{line}\n{reason}"

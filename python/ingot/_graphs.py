@@ -13,6 +13,8 @@ import torch
 from torch.fx import GraphModule, Interpreter, Node
 from torch.utils import _pytree as pytree
 
+from ._fused import COMPOSITIONS
+
 _GET_DATA = torch._C._autograd._get_data_attr  # type: ignore[attr-defined, unused-ignore]
 _SET_GRAD_ENABLED = torch._C._set_grad_enabled
 
@@ -156,6 +158,9 @@ class _Tracer(Interpreter):  # type: ignore[misc, unused-ignore]
         if n.target == "item" and n.all_input_nodes[0] in self._floats:
             return self._floats[n.all_input_nodes[0]]
         return super().run_node(n)
+
+    def call_function(self, target: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        return COMPOSITIONS.get(target, target)(*args, **kwargs)
 
 
 def _is_written_as_data(node: Node) -> bool:

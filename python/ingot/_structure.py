@@ -113,6 +113,8 @@ class Structure:
                 elif value is not None:
                     refuse("the model was compiled to freeze it or to keep it as state; pass None")
             case {"value": baked}:
+                if node.get("class") == "builtins.float":
+                    baked = float(baked)
                 if not _is_same(value, baked):
                     refuse(f"the model was compiled for {baked!r}; compile it again to change that")
             case {"tuple": nodes} | {"list": nodes}:
@@ -177,9 +179,11 @@ def _build(node: Node, outputs: Mapping[str, Any]) -> object:
         case {"tuple": nodes}:
             items = tuple(_build(child, outputs) for child in nodes)
             kind = _find_class(node)
-            if kind is None and "fields" in node:
-                kind = _named_tuple(node.get("class", "Result"), tuple(node["fields"]))
-            return getattr(kind, "_make", kind or tuple)(items)
+            if kind is not None and issubclass(kind, tuple):
+                return getattr(kind, "_make", kind)(items)
+            if "fields" in node:
+                return _named_tuple(node.get("class", "Result"), tuple(node["fields"]))(*items)
+            return items
         case {"dict": pairs}:
             fields = {key: _build(child, outputs) for key, child in pairs}
             kind = _find_class(node)
