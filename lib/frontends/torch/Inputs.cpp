@@ -46,9 +46,9 @@ private:
 } // namespace
 
 /// Torch traces every dynamic size as if it were at least 2, records that as its minimum, and
-/// accepts 1 when it runs the program.
+/// accepts less when it runs the program: a batch of 1, or a cache that is still empty.
 static int64_t leastOf(const Range &range) {
-  return range.min == 2 ? 1 : std::max(range.min.value_or(INT64_MIN), -kMaxExtent);
+  return range.min == 2 ? 0 : std::max(range.min.value_or(INT64_MIN), -kMaxExtent);
 }
 
 StringRef InputImporter::nameSymbol(StringRef symbol, StringRef input, size_t axis) {

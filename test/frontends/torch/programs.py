@@ -34,10 +34,12 @@ def as_module(model):
     return model if isinstance(model, torch.nn.Module) else Function(model)
 
 
-def export(folder, model, *args, kwargs=None, dynamic=None, decomposed=False):
+def export(folder, model, *args, kwargs=None, dynamic=None, decomposed=False, strict=False):
     """The path of the archive."""
     model = copy.deepcopy(as_module(model))
-    program = torch.export.export(model, cloned(args), cloned(kwargs), dynamic_shapes=dynamic)
+    program = torch.export.export(
+        model, cloned(args), cloned(kwargs), dynamic_shapes=dynamic, strict=strict
+    )
     path = folder / "model.pt2"
     torch.export.save(program.run_decompositions() if decomposed else program, path)
     return path

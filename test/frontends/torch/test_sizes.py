@@ -20,6 +20,16 @@ def test_a_dynamic_batch_may_be_one(tmp_path, decomposed):
         compiled.check(ramp(batch, 2, 3))
 
 
+def test_a_cache_may_start_empty(tmp_path):
+    def model(x, past):
+        present = torch.cat([past, x])
+        return {"sum": present.sum(0), "present": present}
+
+    how = {"dynamic": (None, {0: AUTO}), "options": ["--state", "present=past"]}
+    compiled = Compiled(tmp_path, model, ramp(1, 2), ramp(3, 2), **how)
+    assert [compiled.run(ramp(1, 2))[0].tolist() for _ in range(2)] == [[-3, -2], [-6, -4]]
+
+
 def test_what_held_only_from_two_on_fails_at_one(tmp_path):
     compiled = Compiled(tmp_path, lambda x: x[:2] * 2, ramp(5), dynamic=({0: AUTO},))
     compiled.check(ramp(3))
@@ -64,6 +74,24 @@ def test_guards_hold_in_each_run(tmp_path):
     assert "% 2) == 0, which these cannot be" in refusal(
         compiled.source, "--dim", "batch.ids.0:0=5"
     )
+
+
+@pytest.mark.parametrize("strict", [False, True])
+def test_guards_find_keyword_arguments(tmp_path, strict):
+    class Model(torch.nn.Module):
+        def forward(self, x, *, bias):
+            assert bias.shape[0] % 3 == 0
+            return x.sum() + bias
+
+    how = {
+        "kwargs": {"bias": ramp(6)},
+        "dynamic": {"x": {0: AUTO}, "bias": {0: AUTO}},
+        "strict": strict,
+    }
+    compiled = Compiled(tmp_path, Model(), ramp(4), **how)
+    assert compiled.run(ramp(2), ramp(3))[0].tolist() == [-8, -7, -6]
+    with pytest.raises(RunError, match="% 3"):
+        compiled.run(ramp(3), ramp(2))
 
 
 def test_fixing_a_size_keeps_the_traced_rank(tmp_path):
