@@ -27,7 +27,9 @@ static bool spans(Value part, Value whole) {
 static std::optional<Scaled> findProduct(Value scores, SmallVectorImpl<OpOperand *> &masking,
                                          int steps) {
   Scaled product = matchScaled(scores);
-  if (product.base.getDefiningOp<MatMulOp>() && product.base.hasOneUse())
+  // The caller has counted the uses of the scores themselves.
+  if (product.base.getDefiningOp<MatMulOp>() &&
+      (product.base == scores || product.base.hasOneUse()))
     return product;
   Operation *op = scores.getDefiningOp();
   if (steps == 0 || !isa_and_nonnull<AddOp, SelectOp>(op))
@@ -74,14 +76,34 @@ static Value matchZeroedNans(Value value) {
   return matches && x.hasNUses(3) ? x : Value();
 }
 
+/// The softmax of `select(no score of the row is above minus infinity, 0, softmax(scores))`, which
+/// is how PyTorch decomposes its attention, or null.
+static Value matchZeroedHiddenRows(Value value) {
+  auto select = value.getDefiningOp<SelectOp>();
+  auto softmax = select ? select.getIfFalse().getDefiningOp<SoftmaxOp>() : nullptr;
+  if (!softmax || softmax.getType() != value.getType() || !softmax->hasOneUse() ||
+      getUniformValue(select.getIfTrue()) != 0.0)
+    return {};
+  Value seen = matchInputOf<CastOp>(matchInputOf<NotOp>(select.getCondition()));
+  auto any = seen ? seen.getDefiningOp<ReduceMaxOp>() : nullptr;
+  if (!any || any.getAxes() != ArrayRef<int64_t>{int64_t(softmax.getAxis())})
+    return {};
+  Value isHidden = matchInputOf<NotOp>(matchInputOf<CastOp>(any.getInput()));
+  auto test = isHidden ? isHidden.getDefiningOp<EqOp>() : nullptr;
+  bool matches = test && test.getLhs() == softmax.getInput() && shapeOf(test) == shapeOf(softmax) &&
+                 getUniformValue(test.getRhs()) == -HUGE_VAL;
+  return matches ? softmax : Value();
+}
+
 static Value recognizeAttention(Builder &b, Operation *op) {
   auto second = dyn_cast<MatMulOp>(op);
   // Scores that something else reads have to be stored, which attention exists to avoid.
   if (!second || !second.getLhs().hasOneUse())
     return {};
-  Value unguarded = matchZeroedNans(second.getLhs());
+  Value ofHiddenRows = matchZeroedHiddenRows(second.getLhs());
+  Value unguarded = ofHiddenRows ? ofHiddenRows : matchZeroedNans(second.getLhs());
   auto softmax = (unguarded ? unguarded : Value(second.getLhs())).getDefiningOp<SoftmaxOp>();
-  if (!softmax || !softmax.getInput().hasOneUse() ||
+  if (!softmax || !softmax.getInput().hasNUses(ofHiddenRows ? 2 : 1) ||
       int64_t(softmax.getAxis()) != rankOf(softmax) - 1)
     return {};
   SmallVector<OpOperand *> masking;
@@ -90,9 +112,10 @@ static Value recognizeAttention(Builder &b, Operation *op) {
     return {};
   auto first = product->base.getDefiningOp<MatMulOp>();
   Scaled query = matchScaled(first.getLhs()), key = matchScaled(first.getRhs());
+  // Without a mask no row is hidden, and a NaN should show.
   return b.attention(query.base, b.transposeMatrix(key.base), second.getRhs(),
                      buildMask(b, masking), product->factor * query.factor * key.factor,
-                     bool(unguarded));
+                     unguarded && !(ofHiddenRows && masking.empty()));
 }
 
 namespace {

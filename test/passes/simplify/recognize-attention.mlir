@@ -35,6 +35,46 @@ func.func @weights_are_returned(%x: !graph.tensor<f32[4, 4]>) -> (!graph.tensor<
   return %1, %2 : !graph.tensor<f32[4, 4]>, !graph.tensor<f32[4, 4]>
 }
 
+// PyTorch decomposes attention with a test for rows whose keys are all hidden.
+// CHECK-LABEL: @hidden_rows
+// CHECK: graph.attention {{.*}}, %arg1 {scale = 1.000000e+00, zero_nans}
+func.func @hidden_rows(%x: !graph.tensor<f32[4, 4]>, %mask: !graph.tensor<f32[4, 4]>) -> !graph.tensor<f32[4, 4]> {
+  %least = graph.constant {value = dense<0xFF800000> : tensor<f32>} : f32[]
+  %zero = graph.constant {value = dense<0.0> : tensor<f32>} : f32[]
+  %0 = graph.matmul %x, %x : f32[4, 4]
+  %1 = graph.add %0, %mask : f32[4, 4]
+  %2 = graph.softmax %1 {axis = 1} : f32[4, 4]
+  %3 = graph.eq %1, %least : (f32[4, 4], f32[]) -> i1[4, 4]
+  %4 = graph.not %3 : i1[4, 4]
+  %5 = graph.cast %4 : (i1[4, 4]) -> ui8[4, 4]
+  %6 = graph.reduce_max %5 {axes = [1]} : (ui8[4, 4]) -> ui8[4, 1]
+  %7 = graph.cast %6 : (ui8[4, 1]) -> i1[4, 1]
+  %8 = graph.not %7 : i1[4, 1]
+  %9 = graph.select %8, %zero, %2 : (i1[4, 1], f32[], f32[4, 4]) -> f32[4, 4]
+  %10 = graph.matmul %9, %x : f32[4, 4]
+  return %10 : !graph.tensor<f32[4, 4]>
+}
+
+// The same test along the other axis is no such guard.
+// CHECK-LABEL: @hidden_columns
+// CHECK-NOT: graph.attention
+func.func @hidden_columns(%x: !graph.tensor<f32[4, 4]>, %mask: !graph.tensor<f32[4, 4]>) -> !graph.tensor<f32[4, 4]> {
+  %least = graph.constant {value = dense<0xFF800000> : tensor<f32>} : f32[]
+  %zero = graph.constant {value = dense<0.0> : tensor<f32>} : f32[]
+  %0 = graph.matmul %x, %x : f32[4, 4]
+  %1 = graph.add %0, %mask : f32[4, 4]
+  %2 = graph.softmax %1 {axis = 1} : f32[4, 4]
+  %3 = graph.eq %1, %least : (f32[4, 4], f32[]) -> i1[4, 4]
+  %4 = graph.not %3 : i1[4, 4]
+  %5 = graph.cast %4 : (i1[4, 4]) -> ui8[4, 4]
+  %6 = graph.reduce_max %5 {axes = [0]} : (ui8[4, 4]) -> ui8[1, 4]
+  %7 = graph.cast %6 : (ui8[1, 4]) -> i1[1, 4]
+  %8 = graph.not %7 : i1[1, 4]
+  %9 = graph.select %8, %zero, %2 : (i1[1, 4], f32[], f32[4, 4]) -> f32[4, 4]
+  %10 = graph.matmul %9, %x : f32[4, 4]
+  return %10 : !graph.tensor<f32[4, 4]>
+}
+
 // The selection becomes part of the mask, and the guard against NaN an attribute.
 // CHECK-LABEL: @selected_and_guarded
 // CHECK: %[[SELECTED:.*]] = graph.select %arg1
