@@ -23,7 +23,9 @@ def call(program, *arguments, status=0):
 
 
 def write_model(model, folder):
-    """`model` is an ONNX model, or text in the graph dialect."""
+    """`model` is an ONNX model, text in the graph dialect, or a file already."""
+    if isinstance(model, Path):
+        return model
     if isinstance(model, str):
         path = folder / "model.mlir"
         path.write_text(model)
