@@ -54,4 +54,37 @@ Value normalizeChannels(Builder &b, Value x, Value mean, Value variance, Value s
   return b.add(scaled, alongAxis(b, b.cast(offset, element), 1, rankOf(x)));
 }
 
+std::optional<Losses> measureLosses(Site &site, Formula scores, Value targets, Value classWeights,
+                                    std::optional<int64_t> ignored) {
+  Builder &b = scores.builder();
+  if (!site.requireRank(scores, 2))
+    return std::nullopt;
+  ArrayRef<Dim> shape = shapeOf(scores);
+  Dim batch = shape[0], classes = shape[1], space = product(shape.drop_front(2));
+  Shape places = joinShapes({batch, shape.drop_front(2)});
+  Formula labels(b, targets);
+  auto agree = [&](const Dim &actual, const Dim &needed) {
+    return site.checks().equal(actual, needed, "the labels must match the scores");
+  };
+  if (!isInteger(elementOf(labels)) || !std::ranges::equal(shapeOf(labels), places, agree)) {
+    site.fail("the labels are {0}, but must be integers of the shape {1}", typeOf(labels).str(),
+              toString(places));
+    return std::nullopt;
+  }
+
+  labels = labels.toSi64().reshape({batch, space});
+  Formula isIgnored = ignored ? labels.equals(b.weakInt(*ignored)) : Formula::of(b, 0).equals(1);
+  labels = labels.like(b.index(labels.unless(isIgnored, 0), classes));
+  Formula weights = scores.like(1).broadcast({batch, space});
+  if (classWeights)
+    weights = scores.like(widen(b, site.vector(classWeights, classes, "weight", "classes")))
+                  .gather(labels, 0);
+
+  Formula cells =
+      (Formula::count(b, batch, 1) * classes + labels) * space + Formula::count(b, space);
+  Formula losses =
+      (-scores.reshape({product(shape)}).gather(cells, 0) * weights).unless(isIgnored, 0);
+  return Losses{losses.reshape(places), weights.unless(isIgnored, 0)};
+}
+
 } // namespace ingot::frontends

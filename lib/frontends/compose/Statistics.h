@@ -40,6 +40,15 @@ Value logSoftmax(graph::Builder &b, Value x, int64_t axis);
 Value normalizeChannels(graph::Builder &b, Value x, Value mean, Value variance, Value scale,
                         Value bias, double epsilon);
 
+struct Losses {
+  Formula values, weights;
+};
+/// The negative log-likelihood at each place, and its weight. `scores` is `[batch, classes,
+/// space...]`, and `targets` names a class for each of the other places. `classWeights` may be
+/// null.
+std::optional<Losses> measureLosses(Site &site, Formula scores, Value targets, Value classWeights,
+                                    std::optional<int64_t> ignored);
+
 } // namespace ingot::frontends
 
 #endif // INGOT_LIB_FRONTENDS_COMPOSE_STATISTICS_H

@@ -31,9 +31,11 @@ struct Operator {
 ArrayRef<Operator> activationOperators();
 ArrayRef<Operator> arrangementOperators();
 ArrayRef<Operator> controlOperators();
+ArrayRef<Operator> detectionOperators();
 ArrayRef<Operator> elementwiseOperators();
 ArrayRef<Operator> indexingOperators();
 ArrayRef<Operator> logicOperators();
+ArrayRef<Operator> lossOperators();
 ArrayRef<Operator> normOperators();
 ArrayRef<Operator> productOperators();
 ArrayRef<Operator> recurrentOperators();
@@ -50,11 +52,11 @@ ArrayRef<Operator> windowOperators();
 /// Every table.
 inline SmallVector<ArrayRef<Operator>> allOperators() {
   return {
-      activationOperators(), arrangementOperators(), controlOperators(), elementwiseOperators(),
-      indexingOperators(),   logicOperators(),       normOperators(),    productOperators(),
-      recurrentOperators(),  reductionOperators(),   refusedOperators(), resamplingOperators(),
-      scalarOperators(),     selectionOperators(),   sliceOperators(),   sourceOperators(),
-      viewOperators(),       windowOperators(),
+      activationOperators(),  arrangementOperators(), controlOperators(),   detectionOperators(),
+      elementwiseOperators(), indexingOperators(),    logicOperators(),     lossOperators(),
+      normOperators(),        productOperators(),     recurrentOperators(), reductionOperators(),
+      refusedOperators(),     resamplingOperators(),  scalarOperators(),    selectionOperators(),
+      sliceOperators(),       sourceOperators(),      viewOperators(),      windowOperators(),
   };
 }
 

@@ -9,41 +9,18 @@ using namespace graph;
 using graph::Builder;
 using enum Accepts;
 
-/// `scores` is `[batch, classes, space...]`, and input 1 names a class for each of the other
-/// places.
 static Value negativeLogLikelihood(Node &node, Builder &b, Formula scores) {
-  if (!node.requireRank(scores, 2))
-    return {};
-  ArrayRef<Dim> shape = shapeOf(scores);
-  Dim batch = shape[0], classes = shape[1], space = product(shape.drop_front(2));
-  Shape places = joinShapes({batch, shape.drop_front(2)});
-  Formula labels(b, node.input(1));
-  auto agree = [&](const Dim &actual, const Dim &needed) {
-    return node.checks().equal(actual, needed, "the labels must match the scores");
-  };
-  if (!isInteger(elementOf(labels)) || !std::ranges::equal(shapeOf(labels), places, agree))
-    return node.fail("the labels are {0}, but must be integers of the shape {1}",
-                     typeOf(labels).str(), toString(places));
-
-  labels = labels.toSi64().reshape({batch, space});
-  Formula isIgnored = node.has("ignore_index")
-                          ? labels.equals(b.weakInt(node.integer("ignore_index", 0)))
-                          : Formula::of(b, 0).equals(1);
-  labels = labels.like(b.index(labels.unless(isIgnored, 0), classes));
-  Formula weights = scores.like(1).broadcast({batch, space});
-  if (Value given = node.input(2))
-    weights =
-        scores.like(widen(b, node.vector(given, classes, "weight", "classes"))).gather(labels, 0);
-
-  Formula cells =
-      (Formula::count(b, batch, 1) * classes + labels) * space + Formula::count(b, space);
-  Formula losses =
-      (-scores.reshape({product(shape)}).gather(cells, 0) * weights).unless(isIgnored, 0);
+  std::optional<int64_t> ignored;
+  if (node.has("ignore_index"))
+    ignored = node.integer("ignore_index", 0);
+  std::optional<Losses> losses = measureLosses(node, scores, node.input(1), node.input(2), ignored);
   StringRef reduction = node.choice("reduction", {"mean", "sum", "none"});
-  losses = reduction == "none" ? losses.reshape(places) : losses.reduceAll<ReduceSumOp>();
+  if (!losses)
+    return {};
+  Formula result = reduction == "none" ? losses->values : losses->values.reduceAll<ReduceSumOp>();
   if (reduction == "mean")
-    losses = losses / weights.unless(isIgnored, 0).reduceAll<ReduceSumOp>();
-  return losses.to(elementOf(node.input(0)));
+    result = result / losses->weights.reduceAll<ReduceSumOp>();
+  return result.to(elementOf(node.input(0)));
 }
 
 static Value importNegativeLogLikelihoodLoss(Node &node, Builder &b) {

@@ -60,6 +60,33 @@ static Value importOrientedStack(Node &node, Builder &b) {
   return b.concat(parts, isDeep ? 2 : isVertical || rankOf(parts.front()) == 1 ? 0 : 1);
 }
 
+static Value importBlockDiagonal(Node &node, Builder &b) {
+  SmallVector<Value> blocks = readParts(node, b);
+  Dim width = 0, before = 0;
+  for (Value &block : blocks) {
+    block = b.expandToRank(block, 2);
+    width = width + shapeOf(block)[1];
+  }
+  for (Value &block : blocks) {
+    Dim start = std::exchange(before, before + shapeOf(block)[1]);
+    block = b.pad(block, b.constant(0, elementOf(block)), {0, start}, {0, width - before});
+  }
+  return blocks.empty() ? Value() : b.concat(blocks, 0);
+}
+
+/// A row for each way to take one element from every vector.
+static Value importCartesianProduct(Node &node, Builder &b) {
+  SmallVector<Value> parts = readParts(node, b);
+  if (parts.size() < 2)
+    return parts.empty() ? Value() : parts.front();
+  Shape grid = llvm::map_to_vector<4>(parts, [](Value part) { return product(shapeOf(part)); });
+  if (!node.requireTractable(grid, node.resultElement()))
+    return {};
+  for (auto [axis, part] : llvm::enumerate(parts))
+    part = b.reshape(b.broadcast(alongAxis(b, part, axis, grid.size()), grid), {product(grid), 1});
+  return b.concat(parts, 1);
+}
+
 //===----------------------------------------------------------------------===//
 // Repeating
 //===----------------------------------------------------------------------===//
@@ -293,6 +320,8 @@ static Value importReflection(Node &node, Builder &b) { return padInMode(node, b
 static Value importReplication(Node &node, Builder &b) { return padInMode(node, b, "edge"); }
 
 static constexpr Operator kOperators[] = {
+    {"block_diag", importBlockDiagonal},
+    {"cartesian_prod", importCartesianProduct},
     {"cat concat concatenate", importConcat},
     {"channel_shuffle native_channel_shuffle", importChannelShuffle},
     {"diag diag_embed diagflat", importDiagonalMatrix},

@@ -187,7 +187,7 @@ static Formula hypotenuse(Formula x, Formula y) {
       .unless(x.abs().equals(HUGE_VAL) | y.abs().equals(HUGE_VAL), HUGE_VAL);
 }
 
-static Formula logAddExp(Formula x, Formula y) {
+Formula logAddExp(Formula x, Formula y) {
   // Equal infinities have no difference.
   Formula gap = (x - y).abs().unless(x.equals(y), 0);
   return x.max(y) + math((-gap).apply<ExpOp>(), "log1p");

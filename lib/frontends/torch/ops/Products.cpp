@@ -4,6 +4,8 @@
 #include "lib/frontends/compose/Statistics.h"
 #include "lib/frontends/torch/ops/Operands.h"
 
+#include "llvm/ADT/StringExtras.h"
+
 #include <numeric>
 
 namespace ingot::frontends::torch {
@@ -160,6 +162,27 @@ static Value importKronecker(Node &node, Builder &b) {
   return product.reshape(result).to(node.resultElement());
 }
 
+/// The sum of a product of three, each with axes of extent 1 added. `bilinear` decomposes to it.
+static Value importTrilinear(Node &node, Builder &b) {
+  node.dismiss({"unroll_dim"});
+  SmallVector<Value> factors;
+  SmallVector<std::string> terms;
+  int64_t rank = rankOf(node.tensor("i1")) + std::ssize(node.integers("expand1"));
+  auto lettersWithout = [&](StringRef name) {
+    Integers dropped = node.axes(node.integers(name), rank).value_or(Integers());
+    std::string letters;
+    for (int64_t axis = 0; axis < rank; ++axis)
+      if (!llvm::is_contained(dropped, axis))
+        letters += char('a' + axis);
+    return letters;
+  };
+  for (std::string number : {"1", "2", "3"}) {
+    factors.push_back(node.tensor("i" + number));
+    terms.push_back(lettersWithout("expand" + number));
+  }
+  return einsum(node, b, llvm::join(terms, ",") + "->" + lettersWithout("sumdim"), factors);
+}
+
 static constexpr Operator kOperators[] = {
     {"addbmm", importAddSumOfProducts},
     {"addmm addmv baddbmm", importAddProduct},
@@ -173,6 +196,7 @@ static constexpr Operator kOperators[] = {
     {"matmul linalg_matmul bmm mm mv dot vdot", importMatMul},
     {"outer ger addr", importOuter},
     {"tensordot", importTensorDot},
+    {"_trilinear", importTrilinear},
 };
 
 ArrayRef<Operator> productOperators() { return kOperators; }

@@ -255,6 +255,55 @@ static Value importDiff(Node &node, Builder &b) {
   return x;
 }
 
+/// Joins what two neighbouring runs of an axis have come to.
+using Join = function_ref<SmallVector<Value>(ValueRange earlier, ValueRange later)>;
+
+/// A running total that no graph op has. Each round doubles the run that every place has seen.
+static SmallVector<Value> scan(const Along &along, SmallVector<Value> totals, Join join) {
+  Builder &b = along.x.builder();
+  Formula place = Formula::count(b, along.extent()), first = Formula::of(b, 1);
+  auto round = [&](ValueRange carried) {
+    Formula reach(b, carried.front()), source = (place - reach).max(0);
+    ValueRange own = carried.drop_front();
+    auto earlier = llvm::map_to_vector(
+        own, [&](Value x) { return b.create<GatherOp>(x, Value(source), along.axis); });
+    Value hasEarlier = alongAxis(b, place >= reach, along.axis, rankOf(along.x));
+    SmallVector<Value> next{reach * 2 < along.extent(), reach * 2};
+    for (auto [joined, alone] : llvm::zip_equal(join(earlier, own), own))
+      next.push_back(b.create<SelectOp>(hasEarlier, joined, alone));
+    return next;
+  };
+  SmallVector<Value> initial{first};
+  initial.append(totals);
+  FailureOr<SmallVector<Value>> last = b.loop(first < along.extent(), initial, round);
+  for (auto [index, total] : llvm::enumerate(totals))
+    total = failed(last) ? Value() : along.restore((*last)[index + 1]);
+  return totals;
+}
+
+/// Of equal extremes the last counts, and a NaN wins.
+template <bool greatest>
+static Value importRunningExtreme(Node &node, Builder &b) {
+  std::optional<Along> along = readAlong(node, b, node.tensor());
+  if (!along)
+    return {};
+  Value places = alongAxis(b, b.iota(along->extent()), along->axis, rankOf(along->x));
+  auto join = [&](ValueRange earlier, ValueRange later) -> SmallVector<Value> {
+    Formula x(b, later[0]), wins = (greatest ? x >= earlier[0] : x <= earlier[0]) | ~x.equals(x);
+    return {x.where(wins, earlier[0]), x.like(later[1]).where(wins, earlier[1])};
+  };
+  return node.setResults(scan(*along, {along->x, b.broadcast(places, shapeOf(along->x))}, join));
+}
+
+static Value importRunningLogSumExp(Node &node, Builder &b) {
+  std::optional<Along> along =
+      readAlong(node, b, node.operand("self", widened(node.resultElement())));
+  auto join = [&](ValueRange earlier, ValueRange later) {
+    return SmallVector<Value>{logAddExp({b, earlier[0]}, {b, later[0]})};
+  };
+  return along ? b.cast(scan(*along, {along->x}, join).front(), node.resultElement()) : nullptr;
+}
+
 static constexpr Operator kOperators[] = {
     {"all", importQuantifier<ReduceMinOp>},
     {"amax max", importReduction<extreme<ReduceMaxOp>>},
@@ -266,11 +315,14 @@ static constexpr Operator kOperators[] = {
     {"cdist _cdist_forward", importCrossDistances},
     {"cosine_similarity", importCosineSimilarity},
     {"count_nonzero", importCountNonZero},
+    {"cummax", importRunningExtreme<true>},
+    {"cummin", importRunningExtreme<false>},
     {"cumprod", importRunningTotal<true>},
     {"cumsum", importRunningTotal<false>},
     {"diff", importDiff},
     {"linalg_norm", importReduction<vectorOrMatrixNorm>},
     {"linalg_vector_norm norm frobenius_norm", importReduction<norm>},
+    {"logcumsumexp _logcumsumexp", importRunningLogSumExp},
     {"logsumexp special_logsumexp", importReduction<logOfSumOfExp>},
     {"mean", importReduction<reduced<ReduceMeanOp>>},
     {"nanmean", importReduction<meanOfNumbers>},

@@ -1,4 +1,4 @@
-// Operators that sort, search and select elements. Equal elements keep their order.
+// Operators that sort, search, select and count elements. Equal elements keep their order.
 
 #include "lib/frontends/compose/Statistics.h"
 #include "lib/frontends/torch/ops/Operands.h"
@@ -135,8 +135,50 @@ static Value importUnique(Node &node, Builder &b) {
   return distinct;
 }
 
+/// The sum of `weights` in each of `count` bins. What goes to bin `count` is left out.
+static Formula addToBins(Formula bins, Formula weights, const Dim &count) {
+  if (!bins)
+    return bins;
+  return weights.like(0)
+      .broadcast({count + 1})
+      .apply<ScatterOp>(weights.broadcast(shapeOf(bins)), fromFront(bins.builder(), bins), "add")
+      .slice(0, 0, count);
+}
+
+static Value importBinCount(Node &node, Builder &b) {
+  Formula x(b, asSi64(b, asVector(b, node.tensor())));
+  Formula needed = (x.reduceAll<ReduceMaxOp>() + 1).max(node.dim("minlength", 0)).max(0);
+  FailureOr<Shape> count = b.bind(needed, "count", "the number of bins");
+  if (failed(count))
+    return {};
+  return addToBins(x, {b, node.operand("weights", node.resultElement(), 1)}, count->front());
+}
+
+/// Equal bounds stand for the extremes of the input. Values beyond the bounds count nowhere.
+static Value importHistogram(Node &node, Builder &b) {
+  Type element = node.resultElement();
+  Formula x(b, asVector(b, node.tensor()));
+  x = isFloat(element) ? x.to(widened(element)) : x.toF64();
+  Dim count = node.dim("bins", 100);
+  if (!node.requireTractable({count}, element))
+    return {};
+  Formula least = x.like(node.real("min", 0)), most = x.like(node.real("max", 0));
+  if (node.real("min", 0) == node.real("max", 0)) {
+    least = x.reduceAll<ReduceMinOp>();
+    most = x.reduceAll<ReduceMaxOp>();
+    Formula margin = least.equals(most).to(elementOf(x));
+    least = least - margin;
+    most = most + margin;
+  }
+  Formula bins = ((x - least) * count / (most - least)).toSi64().min(count - 1);
+  return addToBins(bins.where((x >= least) & (x <= most), count), Formula::of(b, 1), count)
+      .to(element);
+}
+
 static constexpr Operator kOperators[] = {
+    {"bincount", importBinCount},
     {"bucketize searchsorted", importSearchSorted},
+    {"histc", importHistogram},
     {"kthvalue", importKthValue},
     {"masked_select", importMaskedSelect},
     {"median nanmedian", importMedian},

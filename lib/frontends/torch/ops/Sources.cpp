@@ -98,6 +98,22 @@ static Value importCosineWindow(Node &node, Builder &b) {
       .to(node.resultElement());
 }
 
+/// The rows and the columns of a triangle's elements.
+template <bool upper>
+static Value importTriangleIndices(Node &node, Builder &b) {
+  Shape matrix{node.dim("row"), node.dim("col")}, shape = node.resultShape();
+  if (!node.requireTractable(matrix, node.resultElement()) || node.failed())
+    return {};
+  Value ones = b.broadcast(b.constant(1, boolType(b)), matrix);
+  Value kept = keepTriangle(b, ones, asTensor(b, node.dim("offset", 0)), upper);
+  // The count is known, so a sort serves where nonzero would have to find it in each run.
+  Formula order(b, b.argsort(asNumbers(b, asVector(b, kept)), 0, /*descending=*/true));
+  Formula places = order.slice(0, 0, shape.back()).reshape({1, shape.back()});
+  Dim width = maxOf(matrix[1], 1);
+  return b.cast(b.concat(SmallVector<Value>{places / width, places % width}, 0),
+                node.resultElement());
+}
+
 static constexpr Operator kOperators[] = {
     {"arange", importRange},
     {"empty empty_like empty_permuted empty_strided new_empty new_empty_strided", importFilled<0>},
@@ -108,6 +124,8 @@ static constexpr Operator kOperators[] = {
     {"logspace", importLogSpace},
     {"ones ones_like new_ones", importFilled<1>},
     {"scalar_tensor", importScalarTensor},
+    {"tril_indices", importTriangleIndices<false>},
+    {"triu_indices", importTriangleIndices<true>},
     {"zeros zeros_like new_zeros zero", importFilled<0>},
 };
 
