@@ -210,6 +210,10 @@ Value Node::operand(StringRef name) {
 }
 
 Value Node::operand(StringRef name, Type element) {
+  // Folding would store every element of a tensor that is filled with the cast of a number.
+  std::optional<double> known = literal(name);
+  if (known && (*known == 0 || *known == 1 || isFloat(element)))
+    return builder.constant(*known, element);
   return builder.cast(isTensor(name) ? tensor(name) : number(name).toTensor(builder), element);
 }
 

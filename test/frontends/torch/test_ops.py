@@ -61,6 +61,7 @@ def functions():
     for name in names.split():
         yield lambda odd, name=name: getattr(torch, name)(odd)
     yield lambda n: (n.sin(), n.rsqrt(), n.floor(), n.sign(), n.abs(), n.isnan(), n.isfinite())
+    yield lambda n: n.clamp(max=9).erfc().log()
     yield lambda n: (2 ** (n % 60)).log2().long()
     yield lambda x: (x.round(decimals=2), (x * 100).round(decimals=-1), x.logit(0.2))
     yield lambda odd: odd.nan_to_num(1, 2, 3)
@@ -419,6 +420,7 @@ def test_dynamic_shapes(form, tmp_path):
             image.argmax(2),
             image.roll(-1, 3),
         ),
+        lambda image: f.interpolate(image, scale_factor=1.1, mode="bilinear"),
         lambda q: (attend(q, q, q, is_causal=True), q.tril(), q.repeat(1, 1, 2, 1), q.topk(2, 2)),
         lambda q: (
             torch.arange(1, 4 * q.shape[2], 2),

@@ -89,8 +89,14 @@ static Formula logarithm(Node &, Formula x) {
   return whole.where((estimate - whole).abs() <= whole.abs() * 0x1p-52, estimate);
 }
 
-/// In f64, where the difference keeps the precision of f32 down to 1e-9.
-static Formula complementOfErf(Node &, Formula x) { return -x.toF64().apply<ErfOp>() + 1; }
+/// Far out, 1 - erf(x) cancels even in f64, and Laplace's continued fraction takes over.
+static Formula complementOfErf(Node &, Formula x) {
+  Formula wide = x.toF64(), fraction = wide;
+  for (int term = 24; term > 0; --term)
+    fraction = wide + wide.like(term / 2.0) / fraction;
+  Formula tail = (-wide * wide).apply<ExpOp>() * std::numbers::inv_sqrtpi / fraction;
+  return tail.where(wide > 3, -wide.apply<ErfOp>() + 1);
+}
 
 static Formula sinc(Node &, Formula x) {
   Formula angle = x * pi;

@@ -91,7 +91,12 @@ static Value importHeaviside(Node &node, Builder &b) {
 static Value importWhere(Node &node, Builder &b) {
   Value condition = node.operand("condition", boolType(b));
   Formula chosen = readAs(node, b, "self", node.resultElement());
-  return chosen.where(condition, node.operand("other", node.resultElement()));
+  Value other = node.operand("other", node.resultElement());
+  // Decomposed attention chooses from zeros_like(other), which would fold to a stored tensor.
+  auto filled = chosen && other ? Value(chosen).getDefiningOp<BroadcastOp>() : nullptr;
+  if (filled && filled.getType() == other.getType())
+    chosen = {b, filled.getInput()};
+  return chosen.where(condition, other);
 }
 
 static Value importMaskedFill(Node &node, Builder &b) {

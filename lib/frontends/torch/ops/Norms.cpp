@@ -54,9 +54,10 @@ static Value normalizeByRunningStatistics(Node &node, Builder &b, Value x, doubl
   };
   Value mean = parameter("running_mean"), variance = parameter("running_var");
   Value scale = parameter("weight", 1), bias = parameter("bias", 0);
+  // There are no statistics of the batch, and the running ones stay as they are.
   for (size_t index = 1; index < node.resultCount(); ++index)
-    if (node.isUsed(index))
-      node.setResult(index, zerosOf(b, {0}, node.resultElement(index)));
+    node.setResult(index, index < 3 ? zerosOf(b, {0}, node.resultElement(index))
+                                    : node.tensor(index == 3 ? "running_mean" : "running_var"));
   return normalizeChannels(b, x, mean, variance, scale, bias, epsilon);
 }
 

@@ -83,9 +83,13 @@ static Value importInterpolation(Node &node, Builder &b) {
   Type wide = mixingType(x);
   x = x.to(wide);
   for (const Stretch &s : readStretches(node, x)) {
-    if (s.from == s.to && (!isCubic || antialiases || s.scale <= 0 || s.scale == 1))
+    // Only the plain cubic mode applies a scale to an axis that keeps its size.
+    bool copiesSameSize = !isCubic || antialiases;
+    if (s.from == s.to && (copiesSameSize || s.scale <= 0 || s.scale == 1))
       continue;
     Formula place = Formula::count(b, s.to).to(wide), step = s.step(b, wide, aligned);
+    if (copiesSameSize && s.scale > 1 && s.scale < 2)
+      step = step.unless(Formula::of(b, s.from).equals(s.to), 1);
     Mixing mixing{.excludesOutside = antialiases};
     if (isCubic)
       mixing.cubicSlope = antialiases ? -0.5 : -0.75;
