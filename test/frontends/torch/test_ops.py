@@ -448,16 +448,11 @@ REFUSED = {
         "native_layer_norm_backward",
     ],
     "complex": ["_fft_c2c", "_fft_c2r", "_fft_r2c"],
+    "changes the size of a tensor's storage": ["resize_"],
+    "asks how a tensor lies in memory": ["sym_is_contiguous"],
 }
-# Export resolves these, or replaces them, so they are not in the programs above.
-NOT_EXPORTED = [
-    "resize_",
-    "sym_is_contiguous",
-    "sym_numel",
-    "sym_size",
-    "sym_storage_offset",
-    "sym_stride",
-]
+# These give numbers, which an export with static shapes resolves. ops/Scalars.cpp imports them.
+NOT_EXPORTED = ["sym_numel", "sym_size", "sym_storage_offset", "sym_stride"]
 
 
 def test_core_aten_is_tested_or_refused():

@@ -90,6 +90,7 @@ def test_refusals_give_their_place_and_reason(tmp_path):
         (lambda x: torch.randperm(2), "randperm: draws random numbers"),
         (lambda x: aten._adaptive_avg_pool2d_backward(x, x), "computes a gradient"),
         (lambda x: aten._fft_r2c(x, [2], 0, True), "complex"),
+        (lambda x: x.clone().resize_(3), "changes the size of a tensor's storage"),
         (lambda x: torch.linalg.norm(x[0], 2), "of the matrix norms, only 'fro' is supported"),
         (lambda x: f.avg_pool2d(x.long(), 2), "works on floats, but its input is si64"),
         (lambda x: attend(x, x, x, dropout_p=0.1), "exported in training mode"),

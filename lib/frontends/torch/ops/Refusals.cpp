@@ -21,7 +21,18 @@ static Value refuseComplex(Node &node, Builder &) {
                    "imaginary parts in tensors of their own");
 }
 
+static Value refuseResize(Node &node, Builder &) {
+  return node.fail("changes the size of a tensor's storage; use reshape, narrow or pad instead");
+}
+
+static Value refuseLayoutTest(Node &node, Builder &) {
+  return node.fail("asks how a tensor lies in memory, which the compiler decides; call "
+                   "contiguous() without the test");
+}
+
 static constexpr Operator kOperators[] = {
+    {"resize resize_as", refuseResize},
+    {"sym_is_contiguous", refuseLayoutTest},
     {"rand rand_like randn randn_like randint randint_like randperm random", refuseRandom},
     {"bernoulli cauchy exponential geometric log_normal multinomial normal poisson uniform",
      refuseRandom},
