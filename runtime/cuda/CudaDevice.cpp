@@ -108,7 +108,7 @@ void CudaDevice::wait() {
 }
 
 void CudaDevice::launch(const abi::Launch &launch) {
-  const auto &[declared, function] = program.kernel(launch.kernel);
+  auto [declared, function] = program.kernel(launch.kernel);
   if (launch.tasks == 0)
     return;
   if (launch.tasks > program.gridLimit)

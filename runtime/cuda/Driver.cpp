@@ -59,8 +59,9 @@ bool isSticky(Result result) {
 
 } // namespace
 
-Driver::Driver(const std::string &given, bool simulate) {
-  std::string path = !given.empty() ? given : simulate ? findSimulator() : kDriverName;
+Driver::Driver(std::string path, bool simulate) {
+  if (path.empty())
+    path = simulate ? findSimulator() : kDriverName;
   void *library = openLibrary(path, simulate);
   const char *missing = nullptr;
   auto resolve = [&]<typename Pointer>(Pointer &function, const char *symbol) {

@@ -23,7 +23,7 @@ public:
 class Driver {
 public:
   /// Opens and starts the driver. An empty `path` means the usual place. Throws `Error`.
-  Driver(const std::string &path, bool simulate);
+  Driver(std::string path, bool simulate);
 
   bool isSimulator() const { return simulatorReport != nullptr; }
   /// The driver's own name and words for the result of the call that has just failed.

@@ -216,7 +216,10 @@ uint64_t CudaTest::onCall(const char *symbol, const Words &words) {
   int64_t before = allocationCount();
   std::string function = calls.emplace_back(symbol);
   uint64_t result = 0;
-  if (callsUntilFailure >= 0 && isRefusable(function) && callsUntilFailure-- == 0) {
+  bool counts = callsUntilFailure >= 0 && isRefusable(function);
+  bool fails = counts && callsUntilFailure == 0;
+  callsUntilFailure -= int(counts);
+  if (fails) {
     constexpr uint64_t kUnknownError = 999;
     result = kUnknownError;
     // A capture ends even where ending it fails.
