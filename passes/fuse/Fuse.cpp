@@ -7,8 +7,8 @@
 //   y = relu(conv(x, w) + bias);  z = max_pool(y)
 //
 // the pool needs `y` in memory, so `relu` is a root. It reaches the sum, and the sum reaches the
-// convolution, one to one, so both join it. No element is ever computed twice: only views, which
-// compute nothing, and casts to a wider type are copied.
+// convolution, one to one, so both join it. Nothing is computed twice but views, and
+// the casts and arithmetic on positions that cost less than storing their results would.
 
 #include "dialects/graph/Constants.h"
 #include "passes/Passes.h"
@@ -91,17 +91,33 @@ static Reach reachOf(OpOperand &operand) {
   return Reach::Repeated;
 }
 
+/// Whether `op` needs no memory: it is a position or a size, or a few cheap steps from those.
+static bool isFromPositions(Operation *op, int steps = 5) {
+  if (isa_and_nonnull<IotaOp, ExtentsOp>(op) ||
+      (isa_and_nonnull<ConstantOp>(op) && getUniformValue(op->getResult(0))))
+    return true;
+  bool isCheap =
+      op && (op->hasTrait<View>() || isa<AddOp, SubOp, MulOp, AndOp, OrOp, EqOp, LeOp, LtOp>(op));
+  if (!isCheap || steps == 0 || isFloat(elementOf(op->getResult(0))))
+    return false;
+  return llvm::all_of(op->getOperands(),
+                      [&](Value v) { return isFromPositions(v.getDefiningOp(), steps - 1); });
+}
+
 /// The strongest demand under which `op` may be copied into each kernel that reads it.
 static std::optional<Reach> copyLimit(Operation *op) {
   if (isa<ReshapeOp>(op))
     return Reach::Dense;
-  if (op->hasTrait<View>() || isa<IotaOp, ExtentsOp>(op) ||
-      (isa<ConstantOp>(op) && getUniformValue(op->getResult(0))))
+  if (op->hasTrait<View>() || isFromPositions(op))
     return Reach::Repeated;
   // Each reader widens for itself, so that the narrow form is what is stored.
   auto cast = dyn_cast<CastOp>(op);
   if (cast && byteWidth(elementOf(cast)) > byteWidth(elementOf(cast.getInput())))
     return Reach::Once;
+  // A change of sign is no instruction at all.
+  if (cast && isInteger(elementOf(cast)) && isInteger(elementOf(cast.getInput())) &&
+      byteWidth(elementOf(cast)) == byteWidth(elementOf(cast.getInput())))
+    return Reach::Repeated;
   return std::nullopt;
 }
 

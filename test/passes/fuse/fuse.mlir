@@ -106,6 +106,23 @@ func.func @widening_is_copied(%x: !graph.tensor<f16[8]>) -> (!graph.tensor<f32[8
   return %1, %2 : !graph.tensor<f32[8]>, !graph.tensor<f32[8]>
 }
 
+// Arithmetic on positions and a change of sign are cheaper than storing them. A quotient is not.
+// CHECK-LABEL: @positions_are_not_stored
+// CHECK: graph.div
+// CHECK-NEXT: graph.yield
+// CHECK: graph.mul
+// CHECK-NEXT: graph.cast
+// CHECK-NEXT: graph.gather
+func.func @positions_are_not_stored(%x: !graph.tensor<f32[n, 4]>) -> (!graph.tensor<f32[n, 4]>, !graph.tensor<f32[n, 4]>) {
+  %i = graph.iota : si64[n]
+  %q = graph.div %i, %i : si64[n]
+  %0 = graph.gather %x, %q {axis = 0} : (f32[n, 4], si64[n]) -> f32[n, 4]
+  %p = graph.mul %i, %i : si64[n]
+  %u = graph.cast %p : (si64[n]) -> ui64[n]
+  %1 = graph.gather %x, %u {axis = 0} : (f32[n, 4], ui64[n]) -> f32[n, 4]
+  return %0, %1 : !graph.tensor<f32[n, 4]>, !graph.tensor<f32[n, 4]>
+}
+
 // Panels that are a mere reshape of an input are read where they lie.
 // CHECK-LABEL: @panels_in_place
 // CHECK-NEXT: graph.fusion
