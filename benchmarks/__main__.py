@@ -133,11 +133,22 @@ def measure_dynamic(options: argparse.Namespace, folder: Path) -> None:
         ("ingot", compile_model(model.path(), folder / "dynamic.ingot").module),
     ]
     label = f"{model.name}, {model.inputs()['input_ids'].size} tokens"
-    print(report.dynamic_heading(), flush=True)
+    print(report.pair_heading("Static", "Dynamic"), flush=True)
     for threads in options.threads:
         with watching_load():
             static, dynamic = time_engines(model.name, files, threads, options)
-            print(report.dynamic_row(label, threads, static, dynamic), flush=True)
+            print(report.pair_row(label, threads, static, dynamic), flush=True)
+
+
+def measure_formats(options: argparse.Namespace, folder: Path) -> None:
+    print(report.pair_heading("ONNX", ".pt2"), flush=True)
+    for name in ["resnet18", "resnet50"]:
+        sources = [MODELS[name].path(suffix) for suffix in (".onnx", ".pt2")]
+        files = [("ingot", compile_model(s, folder / f"{s.name}.ingot").module) for s in sources]
+        for threads in options.threads:
+            with watching_load():
+                timings = time_engines(name, files, threads, options)
+                print(report.pair_row(name, threads, *timings), flush=True)
 
 
 def measure_scaling(options: argparse.Namespace, folder: Path) -> None:
@@ -155,7 +166,12 @@ def measure_scaling(options: argparse.Namespace, folder: Path) -> None:
         chain.check(compilations[nodes][-1].module)
 
 
-MEASUREMENTS = {"peers": measure_peers, "dynamic": measure_dynamic, "scaling": measure_scaling}
+MEASUREMENTS = {
+    "peers": measure_peers,
+    "dynamic": measure_dynamic,
+    "formats": measure_formats,
+    "scaling": measure_scaling,
+}
 
 
 def benchmark(options: argparse.Namespace, folder: Path) -> None:

@@ -115,6 +115,11 @@ def _export_timm(name: str, path: Path) -> None:
     model = timm.create_model(f"hf_hub:timm/{name}", pretrained=True).eval()
     inputs = photograph("chelsea")
     image = torch.from_numpy(inputs["image"])
+    if path.suffix == ".pt2":
+        from .named import Classifier
+
+        torch.export.save(torch.export.export(Classifier(model).eval(), (image,)), path)
+        return
     torch.onnx.export(
         model,
         (image,),
@@ -141,8 +146,9 @@ class Model:
     write: Callable[[Path], None]
     inputs: Callable[[], Tensors]
 
-    def path(self) -> Path:
-        return cached(f"{self.name}.onnx", self.write)
+    def path(self, suffix: str = ".onnx") -> Path:
+        """The models that PyTorch defines can also be had as a `.pt2`."""
+        return cached(self.name + suffix, self.write)
 
     def weight_bytes(self) -> int:
         import onnx

@@ -87,13 +87,13 @@ def compilation_row(model: str, compilation: compiler.Compilation, weight_bytes:
     return row([model, f"{compilation.seconds:.1f}", *megabytes, f"{peak:.1f}x"])
 
 
-def dynamic_heading() -> str:
-    return heading(["Model", "Threads"], ["Static ms", "Dynamic ms", "Dynamic time over static"])
+def pair_heading(first: str, second: str) -> str:
+    return heading(["Model", "Threads"], [f"{first} ms", f"{second} ms", f"{second} over {first}"])
 
 
-def dynamic_row(model: str, threads: int, static: Timing, dynamic: Timing) -> str:
-    medians = (f"{np.median(timing.seconds) * 1e3:.1f}" for timing in (static, dynamic))
-    return row([model, threads, *medians, ratio(dynamic.seconds, static.seconds)])
+def pair_row(model: str, threads: int, first: Timing, second: Timing) -> str:
+    medians = (f"{np.median(timing.seconds) * 1e3:.1f}" for timing in (first, second))
+    return row([model, threads, *medians, ratio(second.seconds, first.seconds)])
 
 
 def scaling_table(compilations: dict[int, list[compiler.Compilation]]) -> str:

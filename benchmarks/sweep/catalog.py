@@ -33,7 +33,8 @@ def from_torchvision(name: str) -> Example:
         options["weights_backbone"] = None
     if name in ("googlenet", "inception_v3"):
         options |= {"init_weights": False, "aux_logits": False}
-    size = 224 if name.startswith(("vit", "maxvit")) else 96
+    # On less, Inception's last batch norms see one pixel, and PyTorch's f32 is 2e-4 off its f64.
+    size = 299 if name == "inception_v3" else 96
     return on_images(torchvision.models.get_model(name, **options), size)
 
 

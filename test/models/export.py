@@ -171,6 +171,14 @@ EXPORTS = {
 }
 
 
+def save_program(export, example, path):
+    shapes = tuple(dict.fromkeys(axes, torch.export.Dim.DYNAMIC) for axes in export.axes)
+    shapes = (shapes,) if isinstance(export.module, Adapter) else shapes
+    inputs = tuple(map(torch.from_numpy, example.values()))
+    program = torch.export.export(export.module.eval(), inputs, dynamic_shapes=shapes)
+    torch.export.save(program, path)
+
+
 def write(export, example, path):
     if export.traced:
         options = {"dynamo": False, "dynamic_axes": dict(zip(example, export.axes, strict=True))}
@@ -202,6 +210,9 @@ def main(name, path):
     samples = pickle.load(sys.stdin.buffer)
     torch.manual_seed(0)
     export = EXPORTS[name]()
+    if path.suffix == ".pt2":
+        save_program(export, samples[0], path)
+        return
     write(export, samples[0], path)
     check(export, samples, path)
 

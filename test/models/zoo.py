@@ -108,12 +108,16 @@ def sample(name, size):
     return SAMPLES[name][0](*size)
 
 
-def export(name, path):
-    """Runs export.py, in a process that sees the packages of requirements/export.txt."""
-    samples = [sample(name, size) for size in SAMPLES[name][1]]
+def run_with_exporters(module, *arguments, **options):
+    """Runs a module in a process that sees the packages of requirements/export.txt."""
     environment = os.environ | {"PYTHONPATH": str(Path(sys.prefix) / "exporters")}
-    command = [sys.executable, "-m", "test.models.export", name, path]
-    subprocess.run(command, input=pickle.dumps(samples), cwd=ROOT, env=environment, check=True)
+    command = [sys.executable, "-m", module, *map(str, arguments)]
+    return subprocess.run(command, cwd=ROOT, env=environment, check=True, **options)
+
+
+def export(name, path):
+    samples = [sample(name, size) for size in SAMPLES[name][1]]
+    run_with_exporters("test.models.export", name, path, input=pickle.dumps(samples))
 
 
 ZOO = {
