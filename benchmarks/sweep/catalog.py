@@ -148,6 +148,7 @@ CATALOG: dict[str, Callable[[], Example]] = {
         for name in names.split()
     },
     **{f"transformers/{kind}": partial(on_text, kind) for kind in TEXT.split()},
+    "transformers/gpt2-eager": partial(on_text, "gpt2", attn_implementation="eager"),
     "transformers/opt": partial(on_text, "opt", word_embed_proj_dim=32),
     **{f"transformers/{kind}": partial(on_pixels, kind) for kind in PIXELS.split()},
     "transformers/swin": partial(on_pixels, "swin", depths=[2, 2], num_heads=[2, 4], window_size=4),

@@ -19,6 +19,18 @@ Dim isLess(const Dim &a, const Dim &b) {
   return minOf(maxOf(b - a, 0), 1);
 }
 
+Dim isEqual(const Dim &a, const Dim &b) { return 1 - isLess(a, b) - isLess(b, a); }
+
+Dim lesserOf(const Dim &a, const Dim &b) {
+  Dim less = isLess(a, b);
+  return less.isConstant() ? (less == 1 ? a : b) : minOf(a, b);
+}
+
+Dim greaterOf(const Dim &a, const Dim &b) {
+  Dim less = isLess(a, b);
+  return less.isConstant() ? (less == 1 ? b : a) : maxOf(a, b);
+}
+
 bool Checks::equal(const Dim &a, const Dim &b, const Twine &what) {
   if (isLess(a, b) == 1 || isLess(b, a) == 1)
     return false;

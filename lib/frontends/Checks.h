@@ -41,6 +41,10 @@ bool isFromData(const Dim &dim);
 
 /// 1 where a < b, and 0 elsewhere.
 Dim isLess(const Dim &a, const Dim &b);
+Dim isEqual(const Dim &a, const Dim &b);
+/// As `minOf` and `maxOf`, but safe beside such a number as INT64_MAX.
+Dim lesserOf(const Dim &a, const Dim &b);
+Dim greaterOf(const Dim &a, const Dim &b);
 
 } // namespace ingot::frontends
 

@@ -182,18 +182,6 @@ Dim OpEvaluator::quotient(const Dim &a, const Dim &b) {
   return floorDiv(maxOf(a, 0), b) - floorDiv(maxOf(a * -1, 0), b);
 }
 
-static Dim isEqual(const Dim &a, const Dim &b) { return 1 - isLess(a, b) - isLess(b, a); }
-
-static Dim lesserOf(const Dim &a, const Dim &b) {
-  Dim less = isLess(a, b);
-  return less.isConstant() ? (less == 1 ? a : b) : minOf(a, b);
-}
-
-static Dim greaterOf(const Dim &a, const Dim &b) {
-  Dim less = isLess(a, b);
-  return less.isConstant() ? (less == 1 ? b : a) : maxOf(a, b);
-}
-
 Dim OpEvaluator::logic(ArrayRef<Dim> bits) {
   if (!isBool(type.getElementType()))
     return refuseOp();

@@ -78,7 +78,9 @@ HostMemory allocateHost(size_t bytes) {
 }
 
 nb::object toNumpy(const ingot_tensor &tensor, HostMemory memory) {
-  if (!memory && !(memory = allocateHost(tensor.bytes)))
+  if (!memory)
+    memory = allocateHost(tensor.bytes);
+  if (!memory)
     throw std::bad_alloc();
   nb::capsule owner(memory.get(), [](void *address) noexcept { std::free(address); });
   std::vector<size_t> shape(tensor.shape, tensor.shape + tensor.rank);

@@ -100,8 +100,9 @@ Array Context::bind(size_t index, nb::handle object) {
     raise(INGOT_INVALID_ARGUMENT, "input '" + std::string(declared.name) + "' " + reason);
   };
   Array array;
-  std::optional<ingot_type> type;
-  if (!nb::try_cast(object, array, /*convert=*/false) || !(type = typeOf(array)))
+  std::optional<ingot_type> type =
+      nb::try_cast(object, array, /*convert=*/false) ? typeOf(array) : std::nullopt;
+  if (!type)
     refuse("is not an array of a type that Ingot has; the model takes " +
            std::string(ingot_type_name(declared.type)));
   if (!isDense(array))

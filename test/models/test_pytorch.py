@@ -26,7 +26,9 @@ FAMILIES = [
 
 @pytest.mark.parametrize("form", [[], ["--decomposed"]], ids=["plain", "decomposed"])
 def test_each_family_matches_eager_pytorch(form):
-    report = run_with_exporters("benchmarks.sweep", *form, *FAMILIES, stdout=subprocess.PIPE)
+    # Torch cannot decompose GPT-2's fused attention at a batch of 2.
+    names = [name + "-eager" * bool(form and "gpt2" in name) for name in FAMILIES]
+    report = run_with_exporters("benchmarks.sweep", *form, *names, stdout=subprocess.PIPE)
     print(f"\n{report.stdout.decode()}", end="")
     assert f"{len(FAMILIES)} matches; 100.0%" in report.stdout.decode()
 

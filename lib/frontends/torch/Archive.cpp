@@ -229,7 +229,7 @@ llvm::Expected<Value> Archive::load(graph::Builder &b, const StoredTensor &weigh
   AsmResourceBlob blob = file->share(bytes);
   if (!bytes.empty() && !isDense(axes)) {
     AsmResourceBlob copy = HeapAsmResourceBlob::allocate(count * width, 8);
-    copyStrided(bytes.data(), copy.getMutableData().data(), axes, width);
+    copyStrided(bytes.begin(), copy.getMutableData().data(), axes, width);
     std::swap(blob, copy);
   }
   Value constant = b.constant(makeElements(type, std::move(blob), name));

@@ -251,7 +251,7 @@ Dim Node::dimOf(const Argument &given, StringRef name) {
   return 0;
 }
 
-Dim Node::dim(StringRef name, std::optional<Dim> fallback) {
+Dim Node::dim(StringRef name, const std::optional<Dim> &fallback) {
   const Argument *given = fallback ? argument(name) : require(name);
   return given ? dimOf(*given, name) : fallback.value_or(0);
 }

@@ -65,7 +65,7 @@ public:
 
   /// A SymInt or a list of them. It may be negative, or an open end such as INT64_MAX: see
   /// fitsExtent. One from `.item()` is bound to symbols here.
-  Dim dim(StringRef name, std::optional<Dim> fallback = std::nullopt);
+  Dim dim(StringRef name, const std::optional<Dim> &fallback = std::nullopt);
   Shape dims(StringRef name, std::optional<ArrayRef<Dim>> fallback = std::nullopt);
 
   // These must be known at compile time. A single number serves as a list of one.
@@ -132,9 +132,9 @@ private:
   Value standIn();
   Value applyAutocast(Value value);
   Type typeBesideTensors(const Number &number);
-  Value tensorOf(const Argument &argument, StringRef name);
-  Number numberOf(const Argument &argument, StringRef name);
-  Dim dimOf(const Argument &argument, StringRef name);
+  Value tensorOf(const Argument &given, StringRef name);
+  Number numberOf(const Argument &given, StringRef name);
+  Dim dimOf(const Argument &given, StringRef name);
   int64_t constantOf(const Dim &value, StringRef name);
   void checkAllWasRead();
 

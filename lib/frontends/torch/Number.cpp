@@ -85,16 +85,6 @@ Number Number::refined(Site &site) const {
 // The functions
 //===----------------------------------------------------------------------===//
 
-static Dim isEqual(const Dim &a, const Dim &b) { return 1 - isLess(a, b) - isLess(b, a); }
-static Dim lesserOf(const Dim &a, const Dim &b) {
-  Dim less = isLess(a, b);
-  return less.isConstant() ? (less == 1 ? a : b) : minOf(a, b);
-}
-static Dim greaterOf(const Dim &a, const Dim &b) {
-  Dim less = isLess(a, b);
-  return less.isConstant() ? (less == 1 ? b : a) : maxOf(a, b);
-}
-
 namespace {
 
 using MaybeDim = std::optional<Dim>;

@@ -56,7 +56,7 @@ private:
 
 /// Applies a function of Python's `operator` or `math`, or one of `max`, `min`, `round`, `float`
 /// and `ite`. Nothing if there is no such function of these operands.
-std::optional<Number> apply(Site &site, graph::Builder &b, StringRef function,
+std::optional<Number> apply(Site &site, graph::Builder &b, StringRef name,
                             ArrayRef<Number> operands);
 
 /// Fails each run in which `condition` is false. Gives false if that is every run.

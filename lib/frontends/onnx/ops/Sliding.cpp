@@ -4,7 +4,6 @@
 
 namespace ingot::frontends::onnx {
 using namespace graph;
-using graph::Builder;
 
 StringRef readAutoPad(Node &node) {
   return node.choice("auto_pad", {"NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"});
