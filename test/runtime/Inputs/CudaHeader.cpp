@@ -24,7 +24,7 @@ struct Plain<Returned(Parameters...)> {
   using type = typename Plain<Returned>::type(typename Plain<Parameters>::type...);
 };
 
-#define CHECK_CONSTANT(name, original, value) static_assert(name == original);
+#define CHECK_CONSTANT(name, original, value) static_assert((name) == (original));
 INGOT_CUDA_CONSTANTS(CHECK_CONSTANT)
 
 // cuda.h's macros turn a name into that of the current version, once it is passed on to another.
