@@ -47,8 +47,7 @@ test-install: setup ## Check `pip install .` in a new environment (slow; builds 
 test-models: setup setup-export build ## Check real models against ONNX Runtime (slow; downloads) [ARGS=-kgpt2]
 	$(BENCH_PY) -m pytest test/models --capture=no --verbose $(ARGS)
 
-sweep: setup-bench build ## Check over 100 PyTorch architectures against eager PyTorch [ARGS=--help]
-	@scripts/install-overlay.sh .venv-bench exporters requirements/export.txt
+sweep: setup-export build ## Check over 100 PyTorch architectures against eager PyTorch [ARGS=--help]
 	@PYTHONPATH=.venv-bench/exporters $(BENCH_PY) -m benchmarks.sweep $(ARGS)
 
 bench: setup-bench build ## Time Ingot and its peers [ARGS=--help]
