@@ -55,7 +55,9 @@ static Value divideIntegers(Emitter &e, Type element, Value a, Value b, bool rem
                    : e.select(negates, e.sub(zero, a), e.binary<arith::DivSIOp>(a, b));
 }
 
-Value sortsBelow(Emitter &e, Type element, Value a, Value b) {
+Value sortsBefore(Emitter &e, Type element, bool descending, Value a, Value b) {
+  if (descending)
+    std::swap(a, b);
   if (!isFloat(element))
     return less(e, element, a, b);
   return e.both(e.compare(CmpFPredicate::ORD, a, a), e.compare(CmpFPredicate::ULT, a, b));

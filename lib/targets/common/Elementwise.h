@@ -15,8 +15,8 @@ Value defineElementwise(Emitter &e, Operation *op, ArrayRef<Value> operands,
 /// The definitions of `graph.max` and `graph.min` on registers of `element`.
 Value maximum(Emitter &e, Type element, Value a, Value b);
 Value minimum(Emitter &e, Type element, Value a, Value b);
-/// The order of `graph.argsort`.
-Value sortsBelow(Emitter &e, Type element, Value a, Value b);
+/// Whether `graph.argsort` puts `a` before `b`, whatever their places.
+Value sortsBefore(Emitter &e, Type element, bool descending, Value a, Value b);
 
 } // namespace ingot::codegen
 

@@ -61,8 +61,7 @@ static LaunchShape generateSort(Kernel &kernel, ArgSortOp op) {
   Buffer keys = kernel.scratch(element, length), orders = kernel.scratch(elementOf(op), length * 2);
   auto comesBefore = [&](Value first, Value second) {
     Value a = e.load(keys, e.variable(first)), b = e.load(keys, e.variable(second));
-    return op.getDescending() ? codegen::sortsBelow(e, element, b, a)
-                              : codegen::sortsBelow(e, element, a, b);
+    return codegen::sortsBefore(e, element, op.getDescending(), a, b);
   };
   return forEachRow(kernel, 64, [&](function_ref<Shape(Dim)> indexOf) {
     e.loop(length, [&](const Dim &i) {

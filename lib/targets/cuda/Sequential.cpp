@@ -79,8 +79,7 @@ void generateSort(Kernel &kernel) {
     barrier(e);
   };
   auto comesBefore = [&](Value a, Value b) {
-    return op.getDescending() ? codegen::sortsBelow(e, element, b, a)
-                              : codegen::sortsBelow(e, element, a, b);
+    return codegen::sortsBefore(e, element, op.getDescending(), a, b);
   };
 
   forEachElement([&](const Dim &i) {
