@@ -33,6 +33,7 @@ test: setup setup-torch build ## Run the unit, lit, end-to-end and conformance t
 	build/bin/ingot-dialect-tests --gtest_brief=1
 	$(LIT) -sv test
 	@scripts/install-overlay.sh .venv cutlass requirements/cutlass.txt
+	@scripts/install-overlay.sh .venv tosa requirements/tosa.txt
 	$(PY) -m pytest test $(addprefix --ignore=,test/install test/models $(TORCH_TESTS))
 	$(TORCH_PY) -m pytest $(TORCH_TESTS)
 	$(PY) -m conformance --check
