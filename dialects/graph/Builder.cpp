@@ -130,6 +130,27 @@ Value Builder::concat(ValueRange inputs, int64_t axis) {
   return llvm::is_contained(inputs, Value()) ? Value() : create<ConcatOp>(inputs, axis);
 }
 
+Value Builder::quantize(Value input, Value scale, Value zero, std::optional<IntegerRange> range) {
+  if (!zero)
+    return {};
+  Type element = elementOf(zero);
+  // The verifier refuses the other types.
+  if (!range && isInteger(element) && byteWidth(element) <= 2)
+    range = IntegerRange::of(element);
+  IntegerRange limits = range.value_or(IntegerRange());
+  return createWithType<QuantizeOp>(TensorType::get({}, element), input, scale, zero,
+                                    uint64_t(limits.least), uint64_t(limits.most));
+}
+
+Value Builder::dequantize(Value input, Value scale, Value zero) {
+  return create<DequantizeOp>(input, scale, zero);
+}
+
+Value Builder::rescale(Value input, Value multiplier, Value shift, bool doubleRound) {
+  return createWithType<RescaleOp>(TensorType::get({}, signedType(getContext(), 32)), input,
+                                   multiplier, shift, doubleRound);
+}
+
 Value Builder::index(Value indices, const Dim &extent) {
   return createWithType<IndexOp>(TensorType::get({}, si64Type(getContext())), indices,
                                  dims(extent));

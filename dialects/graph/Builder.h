@@ -66,6 +66,12 @@ public:
   Value attention(Value query, Value key, Value value, Value mask, double scale,
                   bool zeroNans = false);
 
+  /// Clamps to `range`, or else to all that the type of `zero` holds.
+  Value quantize(Value input, Value scale, Value zero,
+                 std::optional<IntegerRange> range = std::nullopt);
+  Value dequantize(Value input, Value scale, Value zero);
+  Value rescale(Value input, Value multiplier, Value shift, bool doubleRound = false);
+
   /// Checks `indices` against an axis of `extent`, and gives them as si64 in [0, extent).
   Value index(Value indices, const Dim &extent);
   Value argsort(Value input, int64_t axis, bool descending);

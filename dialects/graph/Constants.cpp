@@ -106,6 +106,10 @@ bool isFoldable(Operation *op) {
   forEachOwnSymbol(op, [&](StringRef) { symbolic = true; });
   if (symbolic)
     return false;
+  // A weight of few bits stays small, and stays visible to the passes that look for it.
+  if (auto dequantize = dyn_cast<DequantizeOp>(op);
+      dequantize && byteWidth(elementOf(dequantize.getInput())) < 4)
+    return false;
   bool expands = isa<BroadcastOp, IotaOp, OneHotOp>(op);
   return !expands || typeOf(op->getResult(0)).getByteSize().constant() <= kMaxExpandedBytes;
 }

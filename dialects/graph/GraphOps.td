@@ -127,6 +127,47 @@ def Graph_IndexOp : Graph_ElementwiseOp<"index", "Checks indices into an axis, a
 }
 
 //===----------------------------------------------------------------------===//
+// Quantization. Parameters broadcast, so they serve a tensor, a channel or, between reshapes, a block.
+//===----------------------------------------------------------------------===//
+
+class Graph_QuantizationOp<string mnemonic, string brief, string declarations = "">
+    : Graph_ElementwiseOp<mnemonic, brief, [],
+                          Graph_Promotes<"take_front(0)">.text # declarations> {
+  let hasVerifier = 1;
+}
+
+def Graph_QuantizeOp : Graph_QuantizationOp<"quantize", "round(x / scale) + zero, saturated", [{
+  IntegerRange getRange() { return {getLeastAttr().getInt(), getMostAttr().getInt()}; }
+}]> {
+  let description = [{
+    The input and the scale are f32. The result has the type of `zero`, an integer of 8 or 16 bits.
+    Ties round to even, before `zero` is added. The sum is clamped to [`least`, `most`], and NaN
+    gives `least`.
+  }];
+  let arguments = (ins Graph_Tensor:$input, Graph_Tensor:$scale, Graph_Tensor:$zero,
+                       I64Attr:$least, I64Attr:$most);
+}
+
+def Graph_DequantizeOp : Graph_QuantizationOp<"dequantize", "(x - zero) * scale"> {
+  let description = [{
+    The input and `zero` are integers of one type, of at most 32 bits, and their difference is taken
+    in si32. The scale and the result are f32. It does not fold where the input has fewer bits,
+    so that quantized weights stay small.
+  }];
+  let arguments = (ins Graph_Tensor:$input, Graph_Tensor:$scale, Graph_Tensor:$zero);
+}
+
+def Graph_RescaleOp : Graph_QuantizationOp<"rescale", "x * multiplier / 2^shift, in fixed point"> {
+  let description = [{
+    TOSA's `apply_scale_32`. The input, the multiplier and the result are si32, and `shift` is an
+    si8 that is clamped to [2, 62]. Ties round up, and the result saturates. With `double_round`,
+    and a shift above 31, the product is first moved away from zero by 2^30.
+  }];
+  let arguments = (ins Graph_Tensor:$input, Graph_Tensor:$multiplier, Graph_Tensor:$shift,
+                       UnitAttr:$double_round);
+}
+
+//===----------------------------------------------------------------------===//
 // Data movement. Where no attribute gives the result's shape, its type does.
 //===----------------------------------------------------------------------===//
 
@@ -257,11 +298,12 @@ def Graph_ConvOp : Graph_ProductOp<"conv", "Convolution"> {
     The input is `[batch, channels, space...]` and the filter `[outputs, channels/groups,
     window...]`. With `channels_last` they are `[batch, space..., channels]` and `[window...,
     channels/groups, outputs]`. `pads` holds the zeros before each spatial axis, then those after.
-    The element types are those of `matmul`.
+    The element types are those of `matmul`. An input of 8-bit integers is padded with `fill`.
   }];
   let arguments = (ins Graph_Tensor:$input, Graph_Tensor:$filter, DenseI64ArrayAttr:$strides,
                        DenseI64ArrayAttr:$dilations, DenseI64ArrayAttr:$pads, I64Attr:$groups,
-                       UnitAttr:$channels_last);
+                       UnitAttr:$channels_last, DefaultValuedOptionalAttr<I64Attr, "0">:$fill);
+  let hasVerifier = 1;
 }
 
 defvar Graph_PoolArguments = (ins Graph_Tensor:$input, DenseI64ArrayAttr:$window,

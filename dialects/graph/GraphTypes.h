@@ -39,10 +39,28 @@ inline bool isFloat(Type type) { return isa<FloatType>(type); }
 inline bool isInteger(Type type) { return isa<IntegerType>(type) && !isBool(type); }
 /// A bool takes one byte.
 inline int64_t byteWidth(Type type) { return (type.getIntOrFloatBitWidth() + 7) / 8; }
-inline Type si64Type(MLIRContext *context) {
-  return IntegerType::get(context, 64, IntegerType::Signed);
+inline Type signedType(MLIRContext *context, unsigned bits) {
+  return IntegerType::get(context, bits, IntegerType::Signed);
 }
+inline Type unsignedType(MLIRContext *context, unsigned bits) {
+  return IntegerType::get(context, bits, IntegerType::Unsigned);
+}
+inline Type si64Type(MLIRContext *context) { return signedType(context, 64); }
 std::string elementName(Type type);
+
+/// The integers from `least` to `most`, both included.
+struct IntegerRange {
+  /// The values of an integer type of at most 32 bits.
+  static IntegerRange of(Type element) {
+    int64_t count = int64_t(1) << element.getIntOrFloatBitWidth();
+    return element.isSignedInteger() ? IntegerRange{-count / 2, count / 2 - 1}
+                                     : IntegerRange{0, count - 1};
+  }
+  bool contains(IntegerRange other) const { return least <= other.least && other.most <= most; }
+  bool operator==(const IntegerRange &) const = default;
+
+  int64_t least = 0, most = 0;
+};
 
 } // namespace ingot::graph
 

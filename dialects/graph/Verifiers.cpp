@@ -77,6 +77,62 @@ LogicalResult IndexOp::verify() {
   return success();
 }
 
+/// Checks that `value`, which `role` names, has an element type that `fits`, as `needed` says.
+static bool requireElement(Operation *op, Value value, StringRef role, bool fits,
+                           const Twine &needed) {
+  if (!fits || typeOf(value).isWeak())
+    emitModelError(op) << role << " must be " << needed << ", but is " << typeOf(value).str();
+  return fits && !typeOf(value).isWeak();
+}
+
+static bool requireElement(Operation *op, Value value, StringRef role, Type needed) {
+  return requireElement(op, value, role, elementOf(value) == needed, elementName(needed));
+}
+
+static bool requireInteger(Operation *op, Value value, StringRef role, int64_t mostBytes) {
+  return requireElement(op, value, role,
+                        isInteger(elementOf(value)) && byteWidth(elementOf(value)) <= mostBytes,
+                        "an integer of at most " + Twine(8 * mostBytes) + " bits");
+}
+
+LogicalResult QuantizeOp::verify() {
+  Type real = Float32Type::get(getContext()), element = elementOf(getZero());
+  if (!requireElement(*this, getInput(), "the input", real) ||
+      !requireElement(*this, getScale(), "the scale", real) ||
+      !requireInteger(*this, getZero(), "the zero point", 2) ||
+      !requireElement(*this, getResult(), "the result", element))
+    return failure();
+  IntegerRange range = getRange();
+  if (range.least > range.most || !IntegerRange::of(element).contains(range))
+    return emitModelError(*this) << "[" << range.least << ", " << range.most << "] is no range of "
+                                 << elementName(element);
+  return success();
+}
+
+LogicalResult DequantizeOp::verify() {
+  Type real = Float32Type::get(getContext());
+  return success(requireInteger(*this, getInput(), "the input", 4) &&
+                 requireElement(*this, getScale(), "the scale", real) &&
+                 requireElement(*this, getZero(), "the zero point", elementOf(getInput())) &&
+                 requireElement(*this, getResult(), "the result", real));
+}
+
+LogicalResult RescaleOp::verify() {
+  Type word = signedType(getContext(), 32);
+  return success(requireElement(*this, getInput(), "the input", word) &&
+                 requireElement(*this, getMultiplier(), "the multiplier", word) &&
+                 requireElement(*this, getShift(), "the shift", signedType(getContext(), 8)) &&
+                 requireElement(*this, getResult(), "the result", word));
+}
+
+LogicalResult ConvOp::verify() {
+  auto fill = int64_t(getFill());
+  if (fill != 0 &&
+      (!isByteProduct(*this) || !IntegerRange::of(elementOf(getInput())).contains({fill, fill})))
+    return emitModelError(*this) << "cannot pad " << typeOf(getInput()).str() << " with " << fill;
+  return success();
+}
+
 LogicalResult CheckOp::verify() {
   return getSides().size() == 2 ? success() : emitOpError("needs two sides");
 }

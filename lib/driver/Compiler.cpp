@@ -89,12 +89,14 @@ private:
       return succeeded(passes.run(*module));
     };
     auto simplify = [&](PassManager &passes) {
-      addGraphPasses(passes, evaluator, options.pipeline);
+      addSimplifyPasses(passes, evaluator, options.pipeline);
     };
+    auto lower = [&](PassManager &passes) { addGraphPasses(passes, evaluator, options.pipeline); };
     auto fuse = [&](PassManager &passes) {
       addFusionPasses(passes, targets, evaluator, options.pipeline);
     };
     if (!runStage(Emit::Graph, "simplifying", simplify) ||
+        !runStage(Emit::Graph, "simplifying", lower) ||
         !runStage(Emit::Fused, "packing weights", fuse))
       return failure();
     // State has left the signature, and the fallbacks are known.

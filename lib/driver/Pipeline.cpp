@@ -32,15 +32,10 @@ static void addSimplifications(OpPassManager &passes, const Evaluator &evaluator
   passes.addNestedPass<FuncOp>(createRecognizeGelu());
   passes.addNestedPass<FuncOp>(createRecognizeAttention());
   passes.addNestedPass<FuncOp>(createFoldBatchNorm());
-  // A cache is appended to only once dead shape arithmetic has stopped using it.
-  passes.addNestedPass<FuncOp>(createAppendInPlace());
-  // Who reads a product decides whether it is merged. Layers that share weights share the result.
-  passes.addNestedPass<FuncOp>(createMergeProducts());
-  passes.addNestedPass<FuncOp>(createCSEPass());
 }
 
-void addGraphPasses(OpPassManager &passes, const Evaluator &evaluator,
-                    const PipelineOptions &options) {
+void addSimplifyPasses(OpPassManager &passes, const Evaluator &evaluator,
+                       const PipelineOptions &options) {
   if (!options.state.empty())
     passes.addNestedPass<FuncOp>(createKeepState({.pairs = llvm::to_vector(options.state)}));
   // Early, because any later pass may erase the op that had the need.
@@ -49,6 +44,17 @@ void addGraphPasses(OpPassManager &passes, const Evaluator &evaluator,
   // The reference path is the oracle for the rest, so it takes no rewrite on trust.
   if (options.optimize)
     addSimplifications(passes, evaluator);
+}
+
+void addGraphPasses(OpPassManager &passes, const Evaluator &evaluator,
+                    const PipelineOptions &options) {
+  if (options.optimize) {
+    // A cache is appended to only once dead shape arithmetic has stopped using it.
+    passes.addNestedPass<FuncOp>(createAppendInPlace());
+    // Who reads a product decides whether it is merged. Layers that share weights share the result.
+    passes.addNestedPass<FuncOp>(createMergeProducts());
+    passes.addNestedPass<FuncOp>(createCSEPass());
+  }
   if (options.precision != "f32") {
     // Patterns match f32 constants, so this follows them. It looks at the weights' final values.
     passes.addPass(createFoldConstants(evaluator));

@@ -19,11 +19,18 @@ struct PipelineOptions {
   std::vector<std::string> state;
   /// "f32" leaves the model as it is.
   std::string precision = "f32";
+  /// Whether quantized layers requantize as TOSA does, with a multiplier and a shift, and not in
+  /// f32.
+  bool fixedPoint = false;
   /// Whether it is an error for an op to fall back to the host.
   bool strict = false;
 };
 
-/// From an imported model to a graph with explicit types, the same for every target.
+/// From an imported model to a graph with explicit types, in which layers are whole. This is what
+/// is quantized, and what is exported.
+void addSimplifyPasses(OpPassManager &passes, const Evaluator &evaluator,
+                       const PipelineOptions &options);
+/// From that to the arithmetic that will run, the same for every target.
 void addGraphPasses(OpPassManager &passes, const Evaluator &evaluator,
                     const PipelineOptions &options);
 /// From that graph to one with the devices, the layouts and the kernels that `targets` want.

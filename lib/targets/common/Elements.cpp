@@ -348,7 +348,7 @@ Value Elements::conv(ConvOp op, ArrayRef<Dim> index) {
     Value element = at(tensor, place);
     return isByteProduct(op) ? convert(e, element, elementOf(tensor), elementOf(op)) : element;
   };
-  auto addTap = [&](const Shape &tap, const Shape &source, Values total) {
+  auto addTap = [&](const Shape &tap, const Shape &source, Values total, Value fill = {}) {
     return e.loop(channels, std::move(total), [&](const Dim &channel, Values sum) {
       Shape weight = tap;
       if (window.channelsLast)
@@ -356,7 +356,7 @@ Value Elements::conv(ConvOp op, ArrayRef<Dim> index) {
       else
         weight.insert(weight.begin(), {filter, channel});
       Shape pixel = window.assemble(index[0], group * channels + channel, source);
-      Value x = operand(op.getInput(), pixel);
+      Value x = fill ? fill : operand(op.getInput(), pixel);
       return Values{e.fma(x, operand(op.getFilter(), weight), sum[0])};
     });
   };
@@ -364,7 +364,11 @@ Value Elements::conv(ConvOp op, ArrayRef<Dim> index) {
   Values total = e.nest(window.extents, {zero}, [&](const Shape &tap, Values sum) {
     Shape source = window.source(window.space(index), tap);
     Value inside = window.isPadded() ? e.isInside(source, window.space(input)) : Value();
-    return e.choose(inside, [&] { return addTap(tap, source, sum); }, [&] { return sum; });
+    auto addPadding = [&] {
+      auto fill = int64_t(op.getFill());
+      return fill ? addTap(tap, source, sum, e.number(double(fill), zero)) : sum;
+    };
+    return e.choose(inside, [&] { return addTap(tap, source, sum); }, addPadding);
   });
   return roundTo(e, total[0], elementOf(op));
 }

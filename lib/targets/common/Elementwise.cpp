@@ -89,6 +89,45 @@ static Value shift(Emitter &e, Type element, Value a, Value count, bool left) {
   return e.select(e.compare(CmpIPredicate::ule, count, last), shifted, e.number(0, a));
 }
 
+static Value quantize(Emitter &e, QuantizeOp op, Value x, Value scale, Value zero) {
+  Type element = elementOf(op), word = signedType(op.getContext(), 32);
+  Value centre = convert(e, zero, element, elementOf(op.getInput()));
+  Value least = e.sub(e.number(double(op.getRange().least), x), centre);
+  Value most = e.sub(e.number(double(op.getRange().most), x), centre);
+  Value steps = e.div(x, scale);
+  steps = e.select(e.compare(CmpFPredicate::OGT, steps, least), steps, least);
+  steps = e.select(e.compare(CmpFPredicate::OLT, steps, most), steps, most);
+  // Near 1.5 * 2^23 an f32's last bit is worth 1, so the sum does the rounding, and its low bits
+  // are the integer. Every machine can do that with vectors.
+  Value sum = e.add(steps, e.number(0x1.8p23, steps));
+  Value bits = e.create<arith::BitcastOp>(Emitter::shapedLike(registerType(word), sum), sum);
+  return e.add(convert(e, bits, word, element), zero);
+}
+
+static Value dequantize(Emitter &e, DequantizeOp op, Value x, Value scale, Value zero) {
+  Type element = elementOf(op.getInput()), word = signedType(op.getContext(), 32);
+  Value steps = e.sub(convert(e, x, element, word), convert(e, zero, element, word));
+  return e.mul(convert(e, steps, word, elementOf(op)), scale);
+}
+
+static Value rescale(Emitter &e, RescaleOp op, Value x, Value multiplier, Value shift) {
+  Type word = elementOf(op), wide = si64Type(op.getContext());
+  auto clamp = [&](Value value, IntegerRange range) {
+    value = e.binary<arith::MaxSIOp>(value, e.value(range.least));
+    return e.binary<arith::MinSIOp>(value, e.value(range.most));
+  };
+  x = convert(e, x, word, wide);
+  shift = clamp(convert(e, shift, elementOf(op.getShift()), wide), {2, 62});
+  Value half = e.binary<arith::ShLIOp>(e.value(1), e.sub(shift, e.value(1)));
+  if (op.getDoubleRound()) {
+    Value away = e.select(less(e, wide, x, e.value(0)), e.value(-(1 << 30)), e.value(1 << 30));
+    half = e.select(less(e, wide, e.value(31), shift), e.add(half, away), half);
+  }
+  Value product = e.fma(x, convert(e, multiplier, word, wide), half);
+  return convert(e, clamp(e.binary<arith::ShRSIOp>(product, shift), IntegerRange::of(word)), wide,
+                 word);
+}
+
 static Value define(Emitter &e, Operation *op, ArrayRef<Value> operands,
                     function_ref<void(Value)> fault) {
   Type element = elementOf(op->getOperands().back());
@@ -156,6 +195,9 @@ static Value define(Emitter &e, Operation *op, ArrayRef<Value> operands,
       .Case([&](LtOp) { return less(e, element, a, b); })
       .Case([&](SelectOp) { return e.select(a, operands[1], b); })
       .Case([&](CastOp cast) { return convert(e, a, element, elementOf(cast)); })
+      .Case([&](QuantizeOp typed) { return quantize(e, typed, a, operands[1], b); })
+      .Case([&](DequantizeOp typed) { return dequantize(e, typed, a, operands[1], b); })
+      .Case([&](RescaleOp typed) { return rescale(e, typed, a, operands[1], b); })
       .Case([&](BitcastOp cast) {
         Type stored = Emitter::shapedLike(storageType(elementOf(cast)), a);
         return fromStorage(e, e.create<arith::BitcastOp>(stored, toStorage(e, a, element)),

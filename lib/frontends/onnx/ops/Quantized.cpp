@@ -8,13 +8,7 @@ using namespace graph;
 using graph::Builder;
 using enum Accepts;
 
-static Type signedType(Builder &b, unsigned width) {
-  return IntegerType::get(b.getContext(), width, IntegerType::Signed);
-}
-
-static Type byteType(Builder &b) {
-  return IntegerType::get(b.getContext(), 8, IntegerType::Unsigned);
-}
+static Type byteType(Builder &b) { return unsignedType(b.getContext(), 8); }
 
 static bool isQuantized(Type element, int64_t mostBytes) {
   return isInteger(element) && byteWidth(element) <= mostBytes;
@@ -123,7 +117,7 @@ static Value importDequantizeLinear(Node &node, Builder &b) {
   if (!isFloat(element))
     return node.fail("cannot dequantize to {0}, only to floats", elementName(element));
   if (node.input(2)) {
-    Type exact = signedType(b, byteWidth(elementOf(x)) > 2 ? 64 : 32);
+    Type exact = signedType(b.getContext(), byteWidth(elementOf(x)) > 2 ? 64 : 32);
     x = x.to(exact) - spreadParameter(node, b, 2, "x_zero_point").to(exact);
   }
   Type wide = element.isF64() ? element : Float32Type::get(b.getContext());
@@ -182,9 +176,10 @@ Formula Operand::centred(Node &node, size_t index) const {
   Builder &b = value.builder();
   if (!value || !requireQuantized(node, value, node.input(index), 1))
     return {b, nullptr};
-  Formula wide = value.to(signedType(b, 32));
-  return node.input(index) ? wide - parameter(node, index, "zero_point").to(signedType(b, 32))
-                           : wide;
+  Formula wide = value.to(signedType(b.getContext(), 32));
+  return node.input(index)
+             ? wide - parameter(node, index, "zero_point").to(signedType(b.getContext(), 32))
+             : wide;
 }
 
 /// Quantizes a sum of products with the scale and the zero point at inputs 6 and 7.
