@@ -42,7 +42,8 @@ bool isByteProduct(Operation *op);
 
 LogicalResult verifyTensorOp(Operation *op);
 /// Checks the body of a fusion or a kernel against the types that it takes and gives.
-LogicalResult verifyKernelBody(Operation *owner, Block &body, TypeRange inputs, Type result);
+LogicalResult verifyKernelBody(Operation *owner, Block &body, TypeRange inputs, TypeRange results,
+                               bool allowsManyAnchors = false);
 
 } // namespace ingot::graph
 

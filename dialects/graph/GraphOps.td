@@ -368,6 +368,17 @@ def Graph_FusionOp : Graph_Op<"fusion", [IsolatedFromAbove, RecursiveMemoryEffec
   let hasRegionVerifier = 1;
 }
 
+def Graph_OffloadOp : Graph_Op<"offload", [Pure]> {
+  let summary = "Runs a region on a device that takes whole regions";
+  let description = "`kernel` names a `plan.kernel` with `region`, which lies out of the passes' way.";
+  let arguments = (ins FlatSymbolRefAttr:$kernel, Variadic<Graph_Tensor>:$inputs);
+  let results = (outs Variadic<Graph_Tensor>:$results);
+  let assemblyFormat = [{
+    $kernel `(` $inputs `)` attr-dict `:` custom<BareTypeList>(type($inputs)) `->`
+    custom<BareTypeList>(type($results))
+  }];
+}
+
 def Graph_YieldOp : Graph_Op<"yield", [Pure, Terminator, ReturnLike]> {
   let summary = "Gives the results of a region";
   let arguments = (ins Variadic<Graph_Tensor>:$values);

@@ -258,11 +258,11 @@ ParseResult parseKernelBody(OpAsmParser &parser, OperationState &state, Function
     inputs.push_back(argument.type);
     return success();
   };
-  Type result;
+  SmallVector<Type> results;
   if (parser.parseCommaSeparatedList(Delimiter::Paren, parseArgument) || parser.parseArrow() ||
-      parseBareType(parser, result))
+      parser.parseCommaSeparatedList([&] { return parseBareType(parser, results.emplace_back()); }))
     return failure();
-  type = parser.getBuilder().getFunctionType(inputs, result);
+  type = parser.getBuilder().getFunctionType(inputs, results);
   if (succeeded(parser.parseOptionalKeyword("schedule"))) {
     NamedAttrList schedule;
     if (parseAttributes(parser, schedule))
@@ -272,12 +272,14 @@ ParseResult parseKernelBody(OpAsmParser &parser, OperationState &state, Function
   return parser.parseRegion(*state.addRegion(), arguments, /*enableNameShadowing=*/true);
 }
 
-void printKernelBody(OpAsmPrinter &printer, Region &body, Type result, DictionaryAttr schedule) {
+void printKernelBody(OpAsmPrinter &printer, Region &body, TypeRange results,
+                     DictionaryAttr schedule) {
   printer << '(';
   llvm::interleaveComma(body.getArguments(), printer, [&](Value argument) {
     printer << argument << ": " << typeOf(argument).str();
   });
-  printer << ") -> " << cast<TensorType>(result).str();
+  printer << ") -> ";
+  llvm::interleaveComma(results, printer, [&](Type t) { printer << cast<TensorType>(t).str(); });
   if (schedule && !schedule.empty()) {
     printer << " schedule";
     printAttributes(printer, schedule.getValue());
@@ -299,7 +301,7 @@ ParseResult FusionOp::parse(OpAsmParser &parser, OperationState &result) {
 
 void FusionOp::print(OpAsmPrinter &p) {
   p << (getInputs().empty() ? "" : " ") << getInputs() << " as ";
-  printKernelBody(p, getBodyRegion(), getType(), getScheduleAttr());
+  printKernelBody(p, getBodyRegion(), (*this)->getResultTypes(), getScheduleAttr());
   p.printOptionalAttrDict((*this)->getAttrs(), {getScheduleAttrName()});
 }
 

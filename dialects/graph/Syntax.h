@@ -44,7 +44,8 @@ void printTensorOp(OpAsmPrinter &printer, Operation *op);
 
 /// `(%a: f32[4], %b: f32[4]) -> f32[4] schedule {...} { ops }`, the tail of a fusion or a kernel.
 ParseResult parseKernelBody(OpAsmParser &parser, OperationState &state, FunctionType &type);
-void printKernelBody(OpAsmPrinter &printer, Region &body, Type result, DictionaryAttr schedule);
+void printKernelBody(OpAsmPrinter &printer, Region &body, TypeRange results,
+                     DictionaryAttr schedule);
 
 } // namespace ingot::graph
 

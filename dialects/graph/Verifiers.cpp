@@ -137,21 +137,23 @@ LogicalResult CheckOp::verify() {
   return getSides().size() == 2 ? success() : emitOpError("needs two sides");
 }
 
-LogicalResult verifyKernelBody(Operation *owner, Block &body, TypeRange inputs, Type result) {
+LogicalResult verifyKernelBody(Operation *owner, Block &body, TypeRange inputs, TypeRange results,
+                               bool allowsManyAnchors) {
   if (body.getArgumentTypes() != inputs)
     return owner->emitOpError("needs a body whose arguments have the types of its inputs");
   auto yield = dyn_cast_or_null<YieldOp>(body.empty() ? nullptr : &body.back());
-  if (!yield || yield.getValues().getTypes() != TypeRange(result))
+  if (!yield || yield.getValues().getTypes() != results)
     return owner->emitOpError("needs a body that yields its result type");
   if (!llvm::all_of(body.without_terminator(), llvm::IsaPred<TensorOp>))
     return owner->emitOpError("can hold only tensor ops");
-  if (llvm::count_if(body, [](Operation &op) { return op.hasTrait<Anchor>(); }) > 1)
+  if (!allowsManyAnchors &&
+      llvm::count_if(body, [](Operation &op) { return op.hasTrait<Anchor>(); }) > 1)
     return owner->emitOpError("can hold only one anchor");
   return success();
 }
 
 LogicalResult FusionOp::verifyRegions() {
-  return verifyKernelBody(*this, *getBody(), getInputs().getTypes(), getType());
+  return verifyKernelBody(*this, *getBody(), getInputs().getTypes(), (*this)->getResultTypes());
 }
 
 } // namespace ingot::graph

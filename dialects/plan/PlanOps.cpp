@@ -46,6 +46,14 @@ static void printBuffers(AsmPrinter &printer, Operation *op, TypeRange types) {
   printer << ')';
 }
 
+static ParseResult parseOutputs(AsmParser &parser, SmallVectorImpl<Type> &types) {
+  return parser.parseCommaSeparatedList([&] { return parseBuffer(parser, types.emplace_back()); });
+}
+
+static void printOutputs(AsmPrinter &printer, Operation *op, TypeRange types) {
+  llvm::interleaveComma(types, printer, [&](Type type) { printBuffer(printer, op, type); });
+}
+
 } // namespace ingot::plan
 
 #include "dialects/plan/PlanDialect.cpp.inc"
@@ -81,6 +89,8 @@ void BufferType::print(AsmPrinter &printer) const {
 ParseResult KernelOp::parse(OpAsmParser &parser, OperationState &result) {
   StringAttr name;
   FunctionType type;
+  if (succeeded(parser.parseOptionalKeyword("region")))
+    result.addAttribute(getIsRegionAttrName(result.name), parser.getBuilder().getUnitAttr());
   if (parser.parseSymbolName(name, getSymNameAttrName(result.name), result.attributes) ||
       graph::parseKernelBody(parser, result, type))
     return failure();
@@ -89,9 +99,9 @@ ParseResult KernelOp::parse(OpAsmParser &parser, OperationState &result) {
 }
 
 void KernelOp::print(OpAsmPrinter &p) {
-  p << ' ';
+  p << (getIsRegion() ? " region " : " ");
   p.printSymbolName(getSymName());
-  graph::printKernelBody(p, getBodyRegion(), getFunctionType().getResult(0), getScheduleAttr());
+  graph::printKernelBody(p, getBodyRegion(), getFunctionType().getResults(), getScheduleAttr());
 }
 
 SmallVector<std::string> getKernelSymbols(KernelOp kernel) {
@@ -102,9 +112,10 @@ SmallVector<std::string> getKernelSymbols(KernelOp kernel) {
 
 LogicalResult KernelOp::verifyRegions() {
   FunctionType type = getFunctionType();
-  if (type.getNumResults() != 1)
+  if (type.getNumResults() == 0 || (type.getNumResults() > 1 && !getIsRegion()))
     return emitOpError("needs one result");
-  return graph::verifyKernelBody(*this, *getBody(), type.getInputs(), type.getResult(0));
+  return graph::verifyKernelBody(*this, *getBody(), type.getInputs(), type.getResults(),
+                                 getIsRegion());
 }
 
 LogicalResult ProgramOp::verifyRegions() {
@@ -157,18 +168,25 @@ LogicalResult CheckOp::verify() {
   return getSides().size() == 2 ? success() : emitOpError("needs two sides");
 }
 
+int64_t LaunchOp::getDevice() { return getOn().value_or(deviceOf(getOutputs().front())); }
+
 LogicalResult LaunchOp::verifySymbolUses(SymbolTableCollection &symbolTable) {
   auto kernel = symbolTable.lookupNearestSymbolFrom<KernelOp>(*this, getKernelAttr());
   if (!kernel)
     return emitOpError("names no kernel");
-  auto inputs = llvm::map_to_vector(getInputs(), [](Value v) -> Type { return tensorOf(v); });
-  if (kernel.getFunctionType() != FunctionType::get(getContext(), inputs, tensorOf(getOutput())))
+  auto tensorsOf = [](ValueRange buffers) {
+    return llvm::map_to_vector(buffers, [](Value v) -> Type { return tensorOf(v); });
+  };
+  if (getOutputs().empty() ||
+      kernel.getFunctionType() !=
+          FunctionType::get(getContext(), tensorsOf(getInputs()), tensorsOf(getOutputs())))
     return emitOpError("needs buffers of its kernel's types");
-  for (Value input : getInputs())
-    if (deviceOf(input) != deviceOf(getOutput()))
+  for (Value buffer : getOperands())
+    if (deviceOf(buffer) != deviceOf(getOutputs().front()))
       return emitOpError("needs all its buffers on one device");
-  auto faults =
-      llvm::count_if(*kernel.getBody(), [](Operation &op) { return graph::mayFault(&op); });
+  auto faults = llvm::count_if(*kernel.getBody(), [&](Operation &op) {
+    return !kernel.getIsRegion() && graph::mayFault(&op);
+  });
   if (getOrigins().size() != size_t(faults))
     return emitOpError("needs one origin for each op of its kernel that can fail");
   return success();

@@ -34,9 +34,12 @@ class Plan_PortOp<string mnemonic, string brief> : Plan_Op<mnemonic, brief, [Has
 
 def Plan_KernelOp : Plan_Op<"kernel", "The ops that one launch computes",
                             [IsolatedFromAbove, SingleBlock, Symbol]> {
-  let description = "The body and the schedule are those of a `graph.fusion`.";
+  let description = [{
+    The body and the schedule are those of a `graph.fusion`. A `region` is for a device with a
+    compiler of its own: it holds its constants, any number of anchors and results, and cannot fail.
+  }];
   let arguments = (ins SymbolNameAttr:$sym_name, TypeAttrOf<FunctionType>:$function_type,
-                       OptionalAttr<DictionaryAttr>:$schedule);
+                       OptionalAttr<DictionaryAttr>:$schedule, UnitAttr:$is_region);
   let regions = (region SizedRegion<1>:$bodyRegion);
   let hasCustomAssemblyFormat = 1;
   let hasRegionVerifier = 1;
@@ -97,17 +100,21 @@ def Plan_ViewOp : Plan_Op<"view", "A tensor at a byte offset in another buffer",
 }
 
 def Plan_LaunchOp : Plan_Op<"launch", "Runs a kernel on the device that holds its buffers",
-                                [DeclareOpInterfaceMethods<SymbolUserOpInterface>]> {
+                                [AttrSizedOperandSegments,
+                                 DeclareOpInterfaceMethods<SymbolUserOpInterface>]> {
   let description = [{
     `origins` says where in the model each of the kernel's ops that can fail came from, because
-    one kernel serves all nodes that compute alike.
+    one kernel serves all nodes that compute alike. `on` names another device to run it, which
+    shares the memory of the buffers' own.
   }];
   let arguments = (ins FlatSymbolRefAttr:$kernel, Variadic<Plan_Buffer>:$inputs,
-                       Plan_Buffer:$output, DefaultValuedAttr<StrArrayAttr, "{}">:$origins);
+                       Variadic<Plan_Buffer>:$outputs, DefaultValuedAttr<StrArrayAttr, "{}">:$origins,
+                       OptionalAttr<I64Attr>:$on);
   let assemblyFormat = [{
-    $kernel `(` $inputs `)` `into` $output attr-dict `:` custom<Buffers>(type($inputs)) `->`
-    custom<Buffer>(type($output))
+    $kernel `(` $inputs `)` `into` $outputs attr-dict `:` custom<Buffers>(type($inputs)) `->`
+    custom<Outputs>(type($outputs))
   }];
+  let extraClassDeclaration = "int64_t getDevice();";
 }
 
 def Plan_TransferOp : Plan_Op<"transfer", "Copies a buffer, within a device or between two"> {

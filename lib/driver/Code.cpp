@@ -22,7 +22,7 @@ constexpr size_t kMaxHostUnits = 32, kMaxGpuUnits = 8;
 static SmallVector<GeneratedKernel> kernelsOn(int64_t device, ModuleOp module) {
   llvm::StringSet<> launched;
   module.walk([&](plan::LaunchOp launch) {
-    if (plan::deviceOf(launch.getOutput()) == device)
+    if (launch.getDevice() == device)
       launched.insert(launch.getKernel());
   });
   SmallVector<GeneratedKernel> kernels;

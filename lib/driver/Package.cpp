@@ -85,7 +85,7 @@ static void divideWork(ModuleOp module, std::vector<artifact::Device> &devices) 
   SymbolTable kernels(module);
   SmallVector<double> products(devices.size()), launches(devices.size());
   module.walk([&](plan::LaunchOp launch) {
-    int64_t device = plan::deviceOf(launch.getOutput());
+    int64_t device = launch.getDevice();
     products[device] += countMultiplyAdds(kernels.lookup<plan::KernelOp>(launch.getKernel()));
     ++launches[device];
   });

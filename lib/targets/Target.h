@@ -40,12 +40,17 @@ struct Entry {
 };
 using Entries = SmallVector<Entry, 1>;
 
+class RegionTarget;
+
 class Target {
 public:
   virtual ~Target() = default;
 
   /// As the command line spells it.
   virtual StringRef name() const = 0;
+
+  /// Null unless the device takes whole regions, and not one fusion at a time.
+  virtual const RegionTarget *takesRegions() const { return nullptr; }
 
   /// Why the target has no kernel for `op`, or nothing if it has one.
   virtual std::optional<std::string> whyUnsupported(Operation *op) const = 0;
@@ -57,7 +62,7 @@ public:
 
   /// Emits a scheduled kernel's code at `builder`. A launch of the kernel launches each entry in
   /// turn, so one that suits only some sizes has no tasks for the others. Their arguments are one
-  /// word each: the first of the kernel's fault messages, its inputs, its output, and its symbols.
+  /// word each: the first of the kernel's fault messages, its inputs, its outputs and its symbols.
   virtual FailureOr<Entries> generate(plan::KernelOp kernel, OpBuilder &builder) const = 0;
 };
 

@@ -35,7 +35,7 @@ static int64_t placeOfInput(Value input) {
     auto loop = dyn_cast<graph::WhileOp>(use.getOwner());
     if (loop && use.getOperandNumber() > 0)
       return placeOfResult(loop, use.getOperandNumber() - 1);
-    return placeOf(use.getOwner());
+    return isa<graph::OffloadOp>(use.getOwner()) ? kHost : placeOf(use.getOwner());
   };
   return input.use_empty() ? 0 : std::ranges::min(llvm::map_to_vector(input.getUses(), placeOfUse));
 }
@@ -59,7 +59,7 @@ public:
     // A fusion writes straight into the first output that returns its value.
     OperandRange returned = function.front().getTerminator()->getOperands();
     for (auto [index, value] : llvm::enumerate(returned))
-      if (value.getDefiningOp<FusionOp>())
+      if (isa_and_nonnull<FusionOp, graph::OffloadOp>(value.getDefiningOp()))
         directOutputs.try_emplace(value, index);
     convertBlock(function.front());
     if (hasFailed)
@@ -103,8 +103,9 @@ private:
     addChecks(nullptr);
     for (Operation &op : block.without_terminator()) {
       TypeSwitch<Operation *>(&op)
-          .Case<graph::ConstantOp, FusionOp, graph::BindOp, graph::IfOp, graph::WhileOp,
-                graph::ReadStateOp, graph::AppendOp>([&](auto typed) { convert(typed); })
+          .Case<graph::ConstantOp, FusionOp, graph::OffloadOp, graph::BindOp, graph::IfOp,
+                graph::WhileOp, graph::ReadStateOp, graph::AppendOp>(
+              [&](auto typed) { convert(typed); })
           .Case<graph::CheckOp, graph::WriteStateOp>([](Operation *) {})
           .Default([&](Operation *other) {
             other->emitOpError("is outside any fusion, so it cannot be planned");
@@ -255,13 +256,26 @@ private:
   // Kernels
   //===--------------------------------------------------------------------===//
 
-  void convert(FusionOp fusion) {
-    Value result = fusion;
-    int64_t device = placeOf(fusion);
+  Value allocate(Value result, int64_t device) {
     buffers.map(result, directOutputs.contains(result)
                             ? output(directOutputs.at(result), device)
-                            : BufferOp::create(builder, fusion.getLoc(),
-                                               BufferType::get(fusion.getType(), device)));
+                            : BufferOp::create(builder, result.getLoc(),
+                                               BufferType::get(graph::typeOf(result), device)));
+    return buffers.lookup(result);
+  }
+
+  /// A region's device reads and writes the host's memory.
+  void convert(graph::OffloadOp op) {
+    auto inputs = llvm::map_to_vector(op.getInputs(), [&](Value v) { return bufferOn(v, kHost); });
+    auto outputs =
+        llvm::map_to_vector(op.getResults(), [&](Value v) { return allocate(v, kHost); });
+    LaunchOp::create(builder, op.getLoc(), op.getKernel(), inputs, outputs,
+                     builder.getArrayAttr({}), builder.getI64IntegerAttr(placeOf(op)));
+  }
+
+  void convert(FusionOp fusion) {
+    int64_t device = placeOf(fusion);
+    Value result = allocate(fusion, device);
     if (fusion.getType().getNumElements() == 0)
       return;
     SmallVector<Attribute> origins;
@@ -270,8 +284,8 @@ private:
         origins.push_back(builder.getStringAttr(graph::Origin::of(op.getLoc()).str()));
     auto inputs =
         llvm::map_to_vector(fusion.getInputs(), [&](Value v) { return bufferOn(v, device); });
-    LaunchOp::create(builder, fusion.getLoc(), kernelFor(fusion).getSymName(), inputs,
-                     buffers.lookup(result), builder.getArrayAttr(origins));
+    LaunchOp::create(builder, fusion.getLoc(), kernelFor(fusion).getSymName(), inputs, result,
+                     builder.getArrayAttr(origins), IntegerAttr());
   }
 
   KernelOp kernelFor(FusionOp fusion) {

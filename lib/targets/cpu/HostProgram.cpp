@@ -205,7 +205,7 @@ private:
 
     auto origin = op.getOrigins().getAsRange<StringAttr>().begin();
     for (Operation &inner : *kernel.getBody())
-      if (graph::mayFault(&inner)) {
+      if (!kernel.getIsRegion() && graph::mayFault(&inner)) {
         auto [before, after] = codegen::describeFault(&inner);
         data.messages.push_back({prefixed((*origin++).str(), before), after});
         if (generated->device != abi::kHostDevice)
@@ -217,15 +217,14 @@ private:
 
   void launch(LaunchOp op, int64_t number, const LaunchShape &shape, ArrayRef<Value> words) {
     Value scratchBytes = checkedSize(op, shape.scratchBytes);
-    std::pair<int64_t, Value> fields[] = {
-        {INGOT_WORD(Launch, size), e.value(sizeof(abi::Launch))},
-        {INGOT_WORD(Launch, device), e.value(deviceOf(op.getOutput()))},
-        {INGOT_WORD(Launch, kernel), e.value(number)},
-        {INGOT_WORD(Launch, tasks), e.value(shape.tasks)},
-        {INGOT_WORD(Launch, grain), e.value(shape.grain)},
-        {INGOT_WORD(Launch, scratchBytes), scratchBytes},
-        {INGOT_WORD(Launch, wordCount), e.value(words.size())},
-        {INGOT_WORD(Launch, words), host.asList(words)}};
+    std::pair<int64_t, Value> fields[] = {{INGOT_WORD(Launch, size), e.value(sizeof(abi::Launch))},
+                                          {INGOT_WORD(Launch, device), e.value(op.getDevice())},
+                                          {INGOT_WORD(Launch, kernel), e.value(number)},
+                                          {INGOT_WORD(Launch, tasks), e.value(shape.tasks)},
+                                          {INGOT_WORD(Launch, grain), e.value(shape.grain)},
+                                          {INGOT_WORD(Launch, scratchBytes), scratchBytes},
+                                          {INGOT_WORD(Launch, wordCount), e.value(words.size())},
+                                          {INGOT_WORD(Launch, words), host.asList(words)}};
     for (auto [field, value] : fields)
       e.storeWord(host.launchRecord(), field, value);
     host.call(INGOT_WORD(Services, launch), host.launchRecord());
