@@ -16,8 +16,8 @@ export MODEL INPUTS
 
 # Prerequisites run in the order written, so that set-up precedes the build. Ninja is parallel.
 .NOTPARALLEL:
-.PHONY: build demo test conformance test-install test-models sweep bench gpu-bundle lint format \
-        docs setup setup-bench setup-export setup-torch clean help
+.PHONY: build demo test conformance test-install test-models sweep bench accuracy gpu-bundle lint \
+        format docs setup setup-bench setup-export setup-torch clean help
 
 build: build/build.ninja ## Build the programs into build/bin
 	cmake --build build
@@ -53,6 +53,9 @@ sweep: setup-export build ## Check over 100 PyTorch architectures against eager 
 
 bench: setup-bench build ## Time Ingot and its peers [ARGS=--help]
 	@$(BENCH_PY) -m benchmarks $(ARGS)
+
+accuracy: setup-export build ## Measure what quantization costs, beside ONNX Runtime's quantizer [ARGS=--help]
+	@$(BENCH_PY) -m benchmarks.accuracy $(ARGS)
 
 gpu-bundle: setup setup-export build ## Pack checks and timings to take to a GPU [ARGS=--help]
 	@$(BENCH_PY) -c 'from test.models.zoo import export_timed; export_timed()'

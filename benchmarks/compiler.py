@@ -6,9 +6,9 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from .models import ROOT
+from .models import BUILD, ROOT
 
-INGOT = ROOT / "build" / "bin" / "ingot"
+INGOT = BUILD / "bin" / "ingot"
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ imported where they are used, so that a run over cached files does not wait for 
 """
 
 import math
+import os
 import shutil
 import sys
 from collections.abc import Callable, Sequence
@@ -17,6 +18,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 ROOT = Path(__file__).resolve().parent.parent
+BUILD = Path(os.environ.get("INGOT_BUILD", ROOT / "build"))
 CACHE = ROOT / ".cache" / "models"
 
 #: The largest relative L2 error that counts as the same result in f32.
@@ -59,11 +61,15 @@ def pixels(name: str, height: int, width: int, margin: int = 0) -> NDArray[np.fl
     return np.asarray(cropped.transpose(2, 0, 1) / 255, np.float64)
 
 
-def photograph(name: str, height: int = 224, width: int = 224) -> Tensors:
-    """The same, cropped and normalised as ImageNet models expect."""
+def normalised(image: NDArray[np.float64]) -> Tensors:
+    """An ImageNet model's input, for an image with channels first, from 0 to 1."""
     mean, deviation = np.reshape([(0.485, 0.456, 0.406), (0.229, 0.224, 0.225)], (2, 3, 1, 1))
-    image = (pixels(name, height, width, margin=6) - mean) / deviation
-    return {"image": np.ascontiguousarray(image[None], np.float32)}
+    return {"image": np.ascontiguousarray(((image - mean) / deviation)[None], np.float32)}
+
+
+def photograph(name: str, height: int = 224, width: int = 224) -> Tensors:
+    """A photograph, cropped and normalised as ImageNet models expect."""
+    return normalised(pixels(name, height, width, margin=6))
 
 
 def tokenize(sentences: Sequence[str], length: int | None = None) -> Tensors:
@@ -89,12 +95,12 @@ def long_text() -> str:
     return (ROOT / "LICENSE").read_text()
 
 
-def cached(name: str, write: Callable[[Path], None]) -> Path:
+def cached(name: str, write: Callable[[Path], None], folder: Path = CACHE) -> Path:
     """Makes a file once. It takes its name only when `write` has finished, checks included."""
-    path = CACHE / name
+    path = folder / name
     if not path.exists():
         print(f"Preparing {path.relative_to(ROOT)}", file=sys.stderr)
-        CACHE.mkdir(parents=True, exist_ok=True)
+        folder.mkdir(parents=True, exist_ok=True)
         unfinished = path.with_stem(f"{path.stem}-unfinished")
         write(unfinished)
         unfinished.rename(path)

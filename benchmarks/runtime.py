@@ -8,9 +8,9 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from .models import ROOT, Tensors
+from .models import BUILD, Tensors
 
-LIBRARY = ROOT / "build" / "lib" / "libingot_runtime.so"
+LIBRARY = BUILD / "lib" / "libingot_runtime.so"
 
 _INTEGERS = [f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)]
 #: In the order of `ingot_type`.
