@@ -54,6 +54,8 @@ struct CudaShared {
 /// CUDA kernels take this alignment of inputs and outputs for granted.
 inline constexpr int64_t kCudaAlignment = 16;
 
+/// On an NPU, `kernel` numbers a program, and the words are the addresses of its inputs and then of
+/// its outputs, which may lie on the NPU or on the host. It runs once, unless there are no tasks.
 struct Launch {
   int64_t size;
   int64_t device;       ///< An index into the artifact's devices.

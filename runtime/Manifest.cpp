@@ -91,6 +91,25 @@ Defect findDeviceDefect(const std::vector<Device> &devices) {
   return std::nullopt;
 }
 
+Defect findNpuDefect(std::span<const NpuProgram> programs, std::span<const CodeUnit> units) {
+  // The NPU's addresses have at most this many bits.
+  constexpr uint64_t kLargestRegion = uint64_t{1} << 40;
+  if (units.size() != programs.size())
+    return concat("an NPU has ", programs.size(), " programs, but code for ", units.size());
+  for (size_t index = 0; index < programs.size(); ++index) {
+    const NpuProgram &program = programs[index];
+    if (units[index].commands.empty())
+      return concat("program ", index, " of an NPU has no commands");
+    if (std::max(program.scratchBytes, program.fastScratchBytes) > kLargestRegion)
+      return concat("program ", index, " of an NPU needs more memory than it can address");
+    for (const auto *ports : {&program.inputs, &program.outputs})
+      for (const NpuPort &port : *ports)
+        if (port.offset > program.scratchBytes || port.size > program.scratchBytes - port.offset)
+          return concat("program ", index, " of an NPU has a tensor outside its scratch memory");
+  }
+  return std::nullopt;
+}
+
 template <typename Item, typename Print>
 std::string bracketed(std::span<const Item> items, Print print) {
   std::string text = "[";
@@ -113,6 +132,8 @@ Defect findDefect(const Manifest &manifest) {
 }
 
 Defect findDefect(const Device &device, std::span<const CodeUnit> units) {
+  if (device.kind == DeviceKind::Npu)
+    return findNpuDefect(device.programs, units);
   for (size_t index = 0; index < units.size(); ++index)
     if (units[index].ptx.empty())
       return concat("unit ", index, " of a device's code has no PTX");

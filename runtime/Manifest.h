@@ -94,25 +94,55 @@ struct DeviceKernel {
   bool operator==(const DeviceKernel &) const = default;
 };
 
-/// Kernels that are loaded together.
+/// Where an input or an output of an NPU's program lies in its scratch memory. They may overlap.
+struct NpuPort {
+  uint64_t offset = 0;
+  uint64_t size = 0;
+
+  bool operator==(const NpuPort &) const = default;
+};
+
+/// What it takes to launch one of an NPU's programs, whose code is the unit of the same number.
+struct NpuProgram {
+  std::vector<NpuPort> inputs;
+  std::vector<NpuPort> outputs;
+  /// The sizes of its regions 1 and 2. Neither holds anything from one launch to the next.
+  uint64_t scratchBytes = 0;
+  uint64_t fastScratchBytes = 0;
+  /// Whether the program was scheduled for scratch memory in SRAM, where fast scratch always is.
+  bool isScratchInSram = false;
+  /// The compiler's estimate, or zero.
+  uint64_t estimatedCycles = 0;
+
+  bool operator==(const NpuProgram &) const = default;
+};
+
+/// CUDA kernels that are loaded together, or one program of an NPU.
 struct CodeUnit {
   std::span<const std::byte> ptx;
   /// The same kernels as machine code. May be empty.
   std::span<const std::byte> cubin;
+  /// An NPU's command stream, behind the "COP1" header that names its configuration.
+  std::span<const std::byte> commands;
+  /// Its region 0: encoded weights, scales and tables. May be empty.
+  std::span<const std::byte> constants;
 };
 
 struct Device {
   DeviceKind kind = DeviceKind::Cpu;
-  /// The architecture that the code is for: "x86_64" or "aarch64" for a CPU, "sm_90" for CUDA.
+  /// The architecture that the code is for: "x86_64" or "aarch64" for a CPU, "sm_90" for CUDA,
+  /// "ethos-u65" for an NPU.
   std::string architecture;
-  /// The model that the code was tuned for, such as "znver3".
+  /// The model that the code was tuned for, such as "znver3" or "ethos-u65-256".
   std::string model;
   /// What the code needs of the device, in LLVM's spelling, such as "avx2".
   std::vector<std::string> features;
   /// This device's share of the model's multiply-adds, from 0 to 1.
   double share = 1;
-  /// Empty for the host, whose code has a table of its own.
+  /// A CUDA device's. The host's code has a table of its own.
   std::vector<DeviceKernel> kernels;
+  /// An NPU's.
+  std::vector<NpuProgram> programs;
 
   bool operator==(const Device &) const = default;
 };

@@ -110,6 +110,9 @@ DeviceKernel decode(const format::DeviceKernel *kernel) {
   return {decode(kernel->name()), kernel->unit(), kernel->threads(), kernel->shared_bytes()};
 }
 
+NpuPort decode(const format::NpuPort *port) { return {port->offset(), port->size()}; }
+
+NpuProgram decode(const format::NpuProgram *program);
 Tensor decode(const format::Tensor *tensor);
 Message decode(const format::Message *message);
 Device decode(const format::Device *device);
@@ -123,6 +126,12 @@ auto decodeAll(const flatbuffers::Vector<flatbuffers::Offset<Item>> *items) {
   for (const Item *item : *items)
     decoded.push_back(decode(item));
   return decoded;
+}
+
+NpuProgram decode(const format::NpuProgram *program) {
+  return {decodeAll(program->inputs()), decodeAll(program->outputs()),
+          program->scratch_bytes(),     program->fast_scratch_bytes(),
+          program->scratch_in_sram(),   program->estimated_cycles()};
 }
 
 Tensor decode(const format::Tensor *tensor) {
@@ -143,7 +152,8 @@ Device decode(const format::Device *device) {
           decode(device->model()),
           decodeAll(device->features()),
           device->share(),
-          decodeAll(device->kernels())};
+          decodeAll(device->kernels()),
+          decodeAll(device->programs())};
 }
 
 Manifest readManifest(const format::Header &header) {
@@ -172,11 +182,14 @@ void assign(const format::Segment &segment, Bytes bytes, Contents &contents) {
   Payload &payload = contents.payloads[segment.device() - 1];
   if (kind == SegmentKind::Weights)
     payload.weights = bytes;
-  if (kind == SegmentKind::Ptx || kind == SegmentKind::Cubin) {
-    payload.units.resize(std::max<size_t>(payload.units.size(), segment.unit() + 1));
-    CodeUnit &unit = payload.units[segment.unit()];
+  if (kind < SegmentKind::Ptx)
+    return;
+  payload.units.resize(std::max<size_t>(payload.units.size(), segment.unit() + 1));
+  CodeUnit &unit = payload.units[segment.unit()];
+  if (kind == SegmentKind::Ptx || kind == SegmentKind::Cubin)
     (kind == SegmentKind::Ptx ? unit.ptx : unit.cubin) = bytes;
-  }
+  else
+    (kind == SegmentKind::NpuCommands ? unit.commands : unit.constants) = bytes;
 }
 
 void readSegments(const format::Header &header, Verify verify, Contents &contents) {
@@ -198,7 +211,8 @@ void readSegments(const format::Header &header, Verify verify, Contents &content
       throw damaged("device ", segment->device(), " has two segments of one kind");
 
     Bytes bytes = contents.module.subspan(segment->offset(), segment->size());
-    bool isWeights = segment->kind() == SegmentKind::Weights;
+    bool isWeights =
+        segment->kind() == SegmentKind::Weights || segment->kind() == SegmentKind::NpuConstants;
     if ((!isWeights || verify == Verify::Everything) &&
         format::checksum(bytes) != segment->checksum())
       throw damaged(isWeights ? "its weights do not match their checksum"

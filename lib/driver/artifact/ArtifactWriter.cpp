@@ -106,12 +106,25 @@ class HeaderEncoder {
                                       kernel.sharedBytes);
   }
 
+  Offset<format::NpuPort> encode(const NpuPort &port) {
+    return format::CreateNpuPort(builder, port.offset, port.size);
+  }
+
+  Offset<format::NpuProgram> encode(const NpuProgram &program) {
+    auto inputs = encodeAll(program.inputs);
+    return format::CreateNpuProgram(builder, inputs, encodeAll(program.outputs),
+                                    program.scratchBytes, program.fastScratchBytes,
+                                    program.isScratchInSram, program.estimatedCycles);
+  }
+
   Offset<format::Device> encode(const Device &device) {
     auto architecture = encode(device.architecture);
     auto model = encode(device.model);
     auto features = encodeAll(device.features);
+    auto kernels = encodeAll(device.kernels);
     return format::CreateDevice(builder, static_cast<format::DeviceKind>(device.kind), architecture,
-                                model, features, device.share, encodeAll(device.kernels));
+                                model, features, device.share, kernels,
+                                device.programs.empty() ? 0 : encodeAll(device.programs));
   }
 
   Offset<format::Segment> encode(const Segment &segment) {
@@ -208,6 +221,8 @@ Failure Layout::addSegments(const Artifact &artifact) {
     for (uint32_t unit = 0; unit < payload.units.size(); ++unit) {
       addCode(SegmentKind::Ptx, device, unit, payload.units[unit].ptx);
       addCode(SegmentKind::Cubin, device, unit, payload.units[unit].cubin);
+      addCode(SegmentKind::NpuCommands, device, unit, payload.units[unit].commands);
+      addCode(SegmentKind::NpuConstants, device, unit, payload.units[unit].constants);
     }
     if (Failure defect = addWeights(device, payload.weights, payload.weightsSize))
       return defect;
