@@ -112,16 +112,19 @@ class Graph:
         self.feeds[name] = array
 
 
-def run_reference(cases, opset):
-    if not cases:
-        return []
-    graph = Graph(cases, opset)
+def run_in_onnxruntime(model, feeds):
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.intra_op_num_threads = 1
     options.log_severity_level = 3
-    session = onnxruntime.InferenceSession(graph.model.SerializeToString(), options)
-    return session.run(None, graph.feeds)
+    return onnxruntime.InferenceSession(model.SerializeToString(), options).run(None, feeds)
+
+
+def run_reference(cases, opset):
+    if not cases:
+        return []
+    graph = Graph(cases, opset)
+    return run_in_onnxruntime(graph.model, graph.feeds)
 
 
 def agrees(actual, expected):

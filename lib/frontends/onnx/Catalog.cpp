@@ -57,15 +57,34 @@ Catalog::Key Catalog::keyOf(StringRef domain, StringRef name, StringRef overload
 }
 
 Catalog::Catalog(const ModelProto &model) : model(model) {
-  for (auto family : {activationOperators,   attentionOperators,   contribAttentionOperators,
-                      contribLayerOperators, controlFlowOperators, detectionOperators,
-                      elementwiseOperators,  featureOperators,     indexingOperators,
-                      lossOperators,         normOperators,        optimizerOperators,
-                      paddingOperators,      productOperators,     quantizedOperators,
-                      recurrentOperators,    reductionOperators,   resamplingOperators,
-                      resizeOperators,       reshapeOperators,     scatterOperators,
-                      selectionOperators,    sequenceOperators,    signalOperators,
-                      sourceOperators,       treeOperators,        windowOperators})
+  for (auto family : {activationOperators,
+                      attentionOperators,
+                      contribAttentionOperators,
+                      contribLayerOperators,
+                      contribQuantizedOperators,
+                      controlFlowOperators,
+                      detectionOperators,
+                      elementwiseOperators,
+                      featureOperators,
+                      indexingOperators,
+                      lossOperators,
+                      normOperators,
+                      optimizerOperators,
+                      paddingOperators,
+                      productOperators,
+                      quantizedOperators,
+                      recurrentOperators,
+                      reductionOperators,
+                      resamplingOperators,
+                      resizeOperators,
+                      reshapeOperators,
+                      scatterOperators,
+                      selectionOperators,
+                      sequenceOperators,
+                      signalOperators,
+                      sourceOperators,
+                      treeOperators,
+                      windowOperators})
     for (const Operator &op : family()) {
       StringRef name = op.name.substr(op.name.rfind('.') + 1);
       operators[keyOf(op.name.drop_back(name.size()).rtrim('.'), name, "")] = &op;

@@ -69,9 +69,13 @@ Value GraphImporter::lookUp(StringRef name, Location where) {
 
 Value GraphImporter::lookUpTensor(StringRef name, Location where) {
   Value value = lookUp(name, where);
-  if (!getSequence(value))
+  if (getSequence(value))
+    error(where) << "output '" << name << "' is a sequence, but a graph can give only tensors";
+  else if (unsigned bits = value ? packedBitsOf(value) : 0)
+    error(where) << "output '" << name << "' is " << storedName(elementOf(value), bits)
+                 << ", which cannot leave a graph; dequantize it first";
+  else
     return value;
-  error(where) << "output '" << name << "' is a sequence, but a graph can give only tensors";
   return {};
 }
 
@@ -104,8 +108,8 @@ void GraphImporter::importInitializers() {
     ElementsAttr elements =
         tensors.load(tensor, tensor.name.empty() ? "weight" : tensor.name, location);
     Location origin = Origin{.node = std::string(tensor.name)}.toLocation(builder.getContext());
-    define(tensor.name, elements ? graph::Builder(builder, origin).constant(elements) : nullptr,
-           location);
+    Value value = elements ? graph::Builder(builder, origin).constant(elements) : nullptr;
+    define(tensor.name, markPacked(value, packedBitsOf(tensor.dataType)), location);
   }
   for (const TensorProto &tensor : scope->graph.sparseInitializers) {
     error(location) << "tensor '" << StringRef(tensor.name)

@@ -37,7 +37,7 @@ protected:
   void importContents();
   /// Null if the value is not defined, which is reported once, or could not be imported.
   Value lookUp(StringRef name, Location where);
-  /// The same for an output of a graph, which cannot be a sequence.
+  /// The same for an output of a graph, which cannot be a sequence or of a packed type.
   Value lookUpTensor(StringRef name, Location where);
   /// Removes the stand-ins of sequences from the finished IR.
   static void eraseSequences(Operation *root);

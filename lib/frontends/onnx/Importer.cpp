@@ -145,6 +145,7 @@ OwningOpRef<ModuleOp> Importer::run(const InputOptions &options) {
     return nullptr;
 
   eraseSequences(main);
+  forgetPacking(main);
   (*module)->setAttr(kFingerprintAttr, builder.getStringAttr(fingerprint.str()));
   tensors.releasePages();
   return module;

@@ -39,6 +39,9 @@ bool Node::checkOperands(const Operator &op) {
   for (auto [index, input] : llvm::enumerate(inputs))
     if (!input && (index < op.inputs.least || op.inputs.most == kAnyNumber))
       fail("input {0} cannot be omitted", index);
+    else if (unsigned bits = input ? packedBitsOf(input) : 0; bits && op.accepts != Accepts::Packed)
+      fail("input {0} is {1}, which only the operators that quantize and dequantize support", index,
+           storedName(elementOf(input), bits));
   llvm::StringSet<> names;
   for (const AttributeProto &attribute : proto.attributes)
     if (!names.insert(attribute.name).second)
@@ -48,7 +51,8 @@ bool Node::checkOperands(const Operator &op) {
 
   if (op.accepts == Accepts::Floats && !isFloat(elementOf(inputs[0])))
     fail("works on floats, but its input is {0}", typeOf(inputs[0]).str());
-  if (op.accepts == Accepts::Numbers && isBool(elementOf(inputs[0])))
+  if ((op.accepts == Accepts::Numbers || op.accepts == Accepts::Packed) &&
+      isBool(elementOf(inputs[0])))
     fail("works on integers or floats, but its input is {0}", typeOf(inputs[0]).str());
   if (op.accepts == Accepts::Bools && !isBool(elementOf(inputs[0])))
     fail("works on bools, but its input is {0}", typeOf(inputs[0]).str());

@@ -20,7 +20,8 @@ struct Count {
 
 /// The element types of the first input. A weak scalar takes the type of the tensor beside it, so
 /// a composition with fractions in it would be silently wrong for integers.
-enum class Accepts : uint8_t { Anything, Numbers, Floats, Bools };
+/// `Packed` is `Numbers`, and lets any input be of a type that has fewer than 8 bits.
+enum class Accepts : uint8_t { Anything, Numbers, Floats, Bools, Packed };
 
 struct Operator {
   StringLiteral name;
@@ -37,6 +38,7 @@ ArrayRef<Operator> activationOperators();
 ArrayRef<Operator> attentionOperators();
 ArrayRef<Operator> contribAttentionOperators();
 ArrayRef<Operator> contribLayerOperators();
+ArrayRef<Operator> contribQuantizedOperators();
 ArrayRef<Operator> controlFlowOperators();
 ArrayRef<Operator> optimizerOperators();
 ArrayRef<Operator> recurrentOperators();

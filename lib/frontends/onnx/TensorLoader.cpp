@@ -46,12 +46,12 @@ static constexpr DataType kDataTypes[] = {
     {"float8e4m3fnuz"},
     {"float8e5m2"},
     {"float8e5m2fnuz"},
-    {"uint4"},
-    {"int4"},
+    {"uint4", DataType::Unsigned, 4, Field::Int32s},
+    {"int4", DataType::Signed, 4, Field::Int32s},
     {"float4e2m1"},
     {"float8e8m0"},
-    {"uint2"},
-    {"int2"},
+    {"uint2", DataType::Unsigned, 2, Field::Int32s},
+    {"int2", DataType::Signed, 2, Field::Int32s},
 };
 
 static bool isKnown(int64_t dataType) { return dataType >= 0 && dataType < std::ssize(kDataTypes); }
@@ -60,7 +60,7 @@ std::string dataTypeName(int64_t dataType) {
   return isKnown(dataType) ? kDataTypes[dataType].name.str() : "number " + std::to_string(dataType);
 }
 
-Type convertDataType(MLIRContext *context, int64_t dataType) {
+Type convertStoredType(MLIRContext *context, int64_t dataType) {
   const DataType &type = kDataTypes[isKnown(dataType) ? dataType : 0];
   mlir::Builder types(context);
   switch (type.kind) {
@@ -70,7 +70,7 @@ Type convertDataType(MLIRContext *context, int64_t dataType) {
     return types.getI1Type();
   case DataType::Signed:
   case DataType::Unsigned:
-    return types.getIntegerType(type.bits, type.kind == DataType::Signed);
+    return types.getIntegerType(std::max(type.bits, 8U), type.kind == DataType::Signed);
   case DataType::Float:
     if (type.bits == 16)
       return types.getF16Type();
@@ -79,6 +79,50 @@ Type convertDataType(MLIRContext *context, int64_t dataType) {
     return types.getBF16Type();
   }
   llvm_unreachable("every kind is handled");
+}
+
+Type convertDataType(MLIRContext *context, int64_t dataType) {
+  return packedBitsOf(dataType) ? Type() : convertStoredType(context, dataType);
+}
+
+constexpr StringLiteral kPackedAttr = "onnx.packed_bits";
+
+unsigned packedBitsOf(int64_t dataType) {
+  unsigned bits = isKnown(dataType) ? kDataTypes[dataType].bits : 0;
+  return bits == 2 || bits == 4 ? bits : 0;
+}
+
+unsigned packedBitsOf(Value value) {
+  Operation *op = value.getDefiningOp();
+  auto bits = op ? op->getAttrOfType<IntegerAttr>(kPackedAttr) : nullptr;
+  return bits ? bits.getInt() : 0;
+}
+
+Value markPacked(Value value, unsigned bits) {
+  if (value && bits)
+    value.getDefiningOp()->setAttr(kPackedAttr,
+                                   mlir::Builder(value.getContext()).getI64IntegerAttr(bits));
+  return value;
+}
+
+void forgetPacking(Operation *root) {
+  auto name = StringAttr::get(root->getContext(), kPackedAttr);
+  root->walk([&](Operation *op) { op->removeDiscardableAttr(name); });
+}
+
+std::string storedName(Type element, unsigned packedBits) {
+  std::string name = elementName(element);
+  return packedBits ? name.substr(0, 2) + std::to_string(packedBits) : name;
+}
+
+/// The first element lies in the lowest bits.
+static AsmResourceBlob unpack(StringRef packed, size_t count, unsigned bits, bool isSigned) {
+  AsmResourceBlob blob = HeapAsmResourceBlob::allocate(count, 8);
+  for (auto [index, byte] : llvm::enumerate(blob.getMutableData())) {
+    unsigned field = uint8_t(packed[index * bits / 8]) >> (index * bits % 8) & ((1U << bits) - 1);
+    byte = char(isSigned ? llvm::SignExtend32(field, bits) : int32_t(field));
+  }
+  return blob;
 }
 
 FailureOr<TensorLoader::Bytes> TensorLoader::readEmbedded(const TensorProto &tensor,
@@ -205,7 +249,7 @@ ElementsAttr TensorLoader::loadAfresh(const TensorProto &tensor, StringRef name,
     error() << reason;
     return nullptr;
   };
-  Type element = convertDataType(location.getContext(), tensor.dataType);
+  Type element = convertStoredType(location.getContext(), tensor.dataType);
   Shape shape(tensor.dims.begin(), tensor.dims.end());
   if (!element)
     return refuse("has the element type " + dataTypeName(tensor.dataType) +
@@ -218,8 +262,11 @@ ElementsAttr TensorLoader::loadAfresh(const TensorProto &tensor, StringRef name,
     return refuse(*excess);
 
   auto type = graph::TensorType::get(shape, element);
+  unsigned bits = packedBitsOf(tensor.dataType);
+  auto inFile =
+      bits ? graph::TensorType::get({ceilDiv(type.getNumElements(), 8 / bits)}, element) : type;
   FailureOr<Bytes> bytes =
-      tensor.isExternal ? readExternal(tensor, type, error) : readEmbedded(tensor, type, error);
+      tensor.isExternal ? readExternal(tensor, inFile, error) : readEmbedded(tensor, inFile, error);
   if (failed(bytes))
     return nullptr;
   if (isBool(element) && llvm::any_of(bytes->view(), [](uint8_t byte) { return byte > 1; })) {
@@ -231,6 +278,11 @@ ElementsAttr TensorLoader::loadAfresh(const TensorProto &tensor, StringRef name,
   fingerprint.add(tensor.dataType);
   fingerprint.addAll(tensor.dims);
   fingerprint.addBulk(bytes->view());
+  if (bits)
+    return makeElements(
+        type,
+        unpack(bytes->view(), type.getNumElements().constant(), bits, element.isSignedInteger()),
+        name);
   if (bytes->file)
     return makeElements(type, bytes->file->share(bytes->mapped), name);
   return copyElements(type, {bytes->decoded.data(), bytes->decoded.size()}, name);

@@ -16,6 +16,21 @@ Type convertDataType(MLIRContext *context, int64_t dataType);
 /// ONNX's name for it, such as "float8e4m3fn".
 std::string dataTypeName(int64_t dataType);
 
+// Integers of 2 and 4 bits are packed in a file, and take a byte each once they are loaded. While
+// importing, their values carry a mark, because QuantizeLinear takes its range from their type.
+
+/// Like convertDataType, but gives si8 or ui8 for a packed type.
+Type convertStoredType(MLIRContext *context, int64_t dataType);
+/// The width of a packed type, and 0 for any other.
+unsigned packedBitsOf(int64_t dataType);
+unsigned packedBitsOf(Value value);
+/// Gives `value`, which may be null, and marks it unless `bits` is 0.
+Value markPacked(Value value, unsigned bits);
+/// Removes the marks from the finished IR.
+void forgetPacking(Operation *root);
+/// "si4" for an si8 that holds 4 bits.
+std::string storedName(Type element, unsigned packedBits);
+
 class TensorLoader {
 public:
   /// `model` names `file`. Each tensor that is loaded is added to `fingerprint`.
@@ -40,6 +55,7 @@ private:
   using ErrorFn = function_ref<InFlightDiagnostic()>;
 
   ElementsAttr loadAfresh(const TensorProto &tensor, StringRef name, Location location);
+  /// `type` is that of the bytes in the file.
   FailureOr<Bytes> readEmbedded(const TensorProto &tensor, graph::TensorType type, ErrorFn error);
   FailureOr<Bytes> readExternal(const TensorProto &tensor, graph::TensorType type, ErrorFn error);
   std::shared_ptr<MappedFile> openDataFile(StringRef relativePath);

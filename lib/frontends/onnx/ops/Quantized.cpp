@@ -1,5 +1,8 @@
-// Operators on quantized tensors. Rounding is to nearest with ties to even, and saturates.
+// The standard's operators on quantized tensors. Rounding is to nearest with ties to even, and
+// saturates. A QLinear operator becomes its float twin between a dequantize and a quantize, which
+// is the form that the compiler turns into integer kernels.
 
+#include "lib/frontends/onnx/ops/Quantized.h"
 #include "lib/frontends/compose/Products.h"
 #include "lib/frontends/onnx/ops/Sliding.h"
 
@@ -7,6 +10,9 @@ namespace ingot::frontends::onnx {
 using namespace graph;
 using graph::Builder;
 using enum Accepts;
+
+/// ONNX Runtime's own conversions have the attributes of this opset.
+constexpr int64_t kContribOpset = 13;
 
 static Type byteType(Builder &b) { return unsignedType(b.getContext(), 8); }
 
@@ -16,13 +22,15 @@ static bool isQuantized(Type element, int64_t mostBytes) {
 
 static bool isSingle(Value value) { return rankOf(value) <= 1 && product(shapeOf(value)) == 1; }
 
-/// `scaled` is in units of the scale.
-static Formula roundAndSaturate(Formula scaled, std::optional<Formula> zero, Type element) {
-  // The sum is exact in this type, and the last cast saturates.
-  Formula whole = byteWidth(element) > 2 ? scaled.round().toF64() : scaled.round().toF32();
-  if (whole && zero)
-    whole = whole + zero->to(elementOf(whole));
-  return whole.to(element);
+bool requireQuantized(Node &node, Value x, Value zero, int64_t mostBytes) {
+  if (!isQuantized(elementOf(x), mostBytes))
+    node.fail("works on integers of at most {0} bits, but an input is {1}", 8 * mostBytes,
+              typeOf(x).str());
+  else if (zero && elementOf(zero) != elementOf(x))
+    node.fail("an input is {0}, but its zero point is {1}", typeOf(x).str(), typeOf(zero).str());
+  else
+    return true;
+  return false;
 }
 
 /// The type that an attribute names, or `fallback` if it is 0. Null after an error.
@@ -38,126 +46,152 @@ static Type readType(Node &node, StringRef name, Type fallback) {
 // Conversions
 //===----------------------------------------------------------------------===//
 
-/// Makes a scale or a zero point broadcast to the first input, whether it is for the whole tensor,
-/// for each place of an axis, or for each block of one.
-static Formula spreadParameter(Node &node, Builder &b, size_t index, StringRef role) {
-  Value x = node.input(0), parameter = node.input(index);
-  int64_t stated = node.opset() >= 13 ? node.integer("axis", 1) : 1;
-  int64_t block = node.opset() >= 21 ? node.integer("block_size", 0) : 0;
-  if (block < 0 || block > INT32_MAX)
-    return {b,
-            node.fail("'block_size' is {0}, but cannot be negative and must fit 32 bits", block)};
-  if (node.opset() < 13 || isSingle(parameter))
-    return {b, node.single(parameter, role)};
-  std::optional<int64_t> axis = node.axis(stated, rankOf(x));
-  if (!axis)
-    return {b, nullptr};
-  Dim extent = shapeOf(x)[*axis];
-  if (block == 0)
-    return {b, alongAxis(b, node.vector(parameter, extent, role, "places on the axis"), *axis,
-                         rankOf(x))};
-
+Formula perBlock(Node &node, Formula parameter, Value x, int64_t axis, int64_t block,
+                 StringRef role) {
+  if (!parameter)
+    return parameter;
   Shape blocks(shapeOf(x));
-  blocks[*axis] = ceilDiv(extent, block);
+  blocks[axis] = ceilDiv(blocks[axis], block);
   auto agree = [&](const Dim &actual, const Dim &needed) {
     return node.checks().equal(actual, needed, "'" + role + "' must have a value for each block");
   };
   if (!std::ranges::equal(shapeOf(parameter), blocks, agree))
-    return {b, node.fail("'{0}' is {1}, but the blocks have the shape {2}", role,
-                         typeOf(parameter).str(), toString(blocks))};
-  return Formula(b, parameter).reshape(blocks).repeat(*axis, block).slice(*axis, 0, extent);
+    return parameter.like(node.fail("'{0}' is {1}, but the blocks have the shape {2}", role,
+                                    typeOf(parameter).str(), toString(blocks)));
+  return parameter.reshape(blocks);
 }
 
-static Value importQuantizeLinear(Node &node, Builder &b) {
-  Type element = node.input(2) ? elementOf(node.input(2)) : byteType(b);
-  Type stated = node.opset() >= 21 ? readType(node, "output_dtype", element) : element;
+/// The parameters of a conversion, whether they are for the whole tensor, for each place of an
+/// axis, or for each block of one. `name` is that of the quantized tensor, of type `element`.
+static Grid readGrid(Node &node, Builder &b, int64_t opset, StringRef name, Type element) {
+  Value x = node.input(0);
+  int64_t stated = opset >= 13 ? node.integer("axis", 1) : 1;
+  int64_t block = opset >= 21 ? node.integer("block_size", 0) : 0;
+  Grid grid{{b, nullptr}, {b, nullptr}};
+  if (block < 0 || block > INT32_MAX) {
+    node.fail("'block_size' is {0}, but cannot be negative and must fit 32 bits", block);
+    return grid;
+  }
+  auto read = [&](Value parameter, StringRef kind) -> Value {
+    std::string role = (name + "_" + kind).str();
+    if (opset < 13 || isSingle(parameter))
+      return node.single(parameter, role);
+    std::optional<int64_t> axis = node.axis(stated, rankOf(x));
+    if (!axis)
+      return {};
+    if (block == 0)
+      return alongAxis(b, node.vector(parameter, shapeOf(x)[*axis], role, "places on the axis"),
+                       *axis, rankOf(x));
+    grid.block = block;
+    grid.axis = *axis;
+    return perBlock(node, {b, parameter}, x, *axis, block, role);
+  };
+  grid.scale = {b, read(node.input(1), "scale")};
+  grid.zero = {b, node.input(2) ? read(node.input(2), "zero_point") : b.constant(0, element)};
+  return grid;
+}
+
+static Value quantizeLinear(Node &node, Builder &b, int64_t opset) {
+  Value zero = node.input(2);
+  Type element = zero ? elementOf(zero) : byteType(b);
+  unsigned bits = zero ? packedBitsOf(zero) : 0;
+  if (int64_t code = opset >= 21 ? node.integer("output_dtype", 0) : 0) {
+    Type stated = convertStoredType(b.getContext(), code);
+    if (!stated)
+      return node.fail("the output_dtype {0} is not supported", dataTypeName(code));
+    if (zero && (stated != element || packedBitsOf(code) != bits))
+      return node.fail("'output_dtype' is {0}, but the zero point is {1}",
+                       storedName(stated, packedBitsOf(code)), storedName(element, bits));
+    element = stated;
+    bits = packedBitsOf(code);
+  }
   Type precision = elementOf(node.input(1));
-  if (node.opset() >= 23)
+  if (opset >= 23)
     precision = readType(node, "precision", precision);
-  if (!stated || !precision)
+  if (!precision)
     return {};
-  if (node.input(2) && stated != element)
-    return node.fail("'output_dtype' is {0}, but the zero point is {1}", elementName(stated),
+  if (!isQuantized(element, 4))
+    return node.fail("cannot quantize to {0}, only to integers of at most 32 bits",
                      elementName(element));
-  if (!isQuantized(stated, 4))
-    return node.fail("cannot quantize to {0}, only to integers of 8 to 32 bits",
-                     elementName(stated));
   // This concerns only the 8-bit floats.
-  if (node.opset() >= 19)
+  if (opset >= 19)
     node.dismiss("saturate");
   if (!isFloat(precision))
     precision = Float64Type::get(b.getContext());
 
-  Formula scale = spreadParameter(node, b, 1, "y_scale").to(precision);
-  std::optional<Formula> zero;
-  if (node.input(2))
-    zero = spreadParameter(node, b, 2, "y_zero_point");
-  return roundAndSaturate(Formula(b, node.input(0)).to(precision) / scale, zero, stated);
+  IntegerRange range = IntegerRange::of(
+      bits ? IntegerType::get(b.getContext(), bits, cast<IntegerType>(element).getSignedness())
+           : element);
+  Grid grid = readGrid(node, b, opset, "y", element);
+  if (precision.isF32() && byteWidth(element) <= 2)
+    return markPacked(grid.quantize(node.input(0), range), bits);
+  auto compose = [&](Formula x, Formula scale, Formula centre) {
+    Formula reals = x.to(precision), rounded = (reals / scale.to(precision)).round();
+    // The sum is exact in this type, and the last cast saturates.
+    Formula whole = byteWidth(element) > 2 ? rounded.toF64() : rounded.toF32();
+    whole = whole + centre.to(elementOf(whole));
+    return (bits ? whole.clamp(double(range.least), double(range.most)) : whole).to(element);
+  };
+  return markPacked(grid.apply(node.input(0), compose), bits);
 }
 
-/// Checks that `x` is quantized, and that `zero`, which may be null, has its type.
-static bool requireQuantized(Node &node, Value x, Value zero, int64_t mostBytes) {
-  if (!isQuantized(elementOf(x), mostBytes))
-    node.fail("works on integers of at most {0} bits, but an input is {1}", 8 * mostBytes,
-              typeOf(x).str());
-  else if (zero && elementOf(zero) != elementOf(x))
-    node.fail("an input is {0}, but its zero point is {1}", typeOf(x).str(), typeOf(zero).str());
-  else
-    return true;
-  return false;
-}
-
-static Value importDequantizeLinear(Node &node, Builder &b) {
-  Formula x(b, node.input(0));
+static Value dequantizeLinear(Node &node, Builder &b, int64_t opset) {
+  Value x = node.input(0);
   Type element = elementOf(node.input(1));
-  if (node.opset() >= 23)
+  if (opset >= 23)
     element = readType(node, "output_dtype", element);
   if (!element || !requireQuantized(node, x, node.input(2), 4))
     return {};
   if (!isFloat(element))
     return node.fail("cannot dequantize to {0}, only to floats", elementName(element));
-  if (node.input(2)) {
-    Type exact = signedType(b.getContext(), byteWidth(elementOf(x)) > 2 ? 64 : 32);
-    x = x.to(exact) - spreadParameter(node, b, 2, "x_zero_point").to(exact);
-  }
+  Grid grid = readGrid(node, b, opset, "x", elementOf(x));
+  if (!element.isF64() && byteWidth(elementOf(x)) <= 2)
+    return grid.dequantize(x).to(element);
+  // The difference of two 32-bit integers needs more bits.
   Type wide = element.isF64() ? element : Float32Type::get(b.getContext());
-  return (x.to(wide) * spreadParameter(node, b, 1, "x_scale").to(wide)).to(element);
+  return grid.apply(x, [&](Formula integers, Formula scale, Formula zero) {
+    Formula exact = integers.toSi64(), steps = (exact - zero.toSi64()).to(wide);
+    return (steps * scale.to(wide)).to(element);
+  });
+}
+
+template <Value (*convert)(Node &, Builder &, int64_t), bool isContrib = false>
+static Value importConversion(Node &node, Builder &b) {
+  return convert(node, b, isContrib ? kContribOpset : node.opset());
+}
+
+Grid fitGrid(Formula x) {
+  Builder &b = x.builder();
+  Formula least = x.reduceAll<ReduceMinOp>().min(0);
+  Formula range = x.reduceAll<ReduceMaxOp>().max(0) - least;
+  Formula scale = range.unless(range.equals(0), 1) / 255;
+  return {scale, (-least / scale).round().to(byteType(b))};
 }
 
 static Value importDynamicQuantizeLinear(Node &node, Builder &b) {
   Formula x = Formula(b, node.input(0)).toF32();
-  Formula least = x.reduceAll<ReduceMinOp>().min(0);
-  Formula range = x.reduceAll<ReduceMaxOp>().max(0) - least;
-  Formula scale = range.unless(range.equals(0), 1) / 255;
-  Formula zero = roundAndSaturate(-least / scale, std::nullopt, byteType(b));
-  node.setOutput(1, scale);
-  node.setOutput(2, zero);
-  return roundAndSaturate(x / scale, zero, byteType(b));
+  Grid grid = fitGrid(x);
+  node.setOutput(1, grid.scale);
+  node.setOutput(2, grid.zero);
+  return grid.quantize(x);
 }
 
 //===----------------------------------------------------------------------===//
-// Products of 8-bit integers
+// Operands and results of 8 bits
 //===----------------------------------------------------------------------===//
 
-namespace {
-/// An 8-bit operand of a product.
-struct Operand {
-  Formula value;
-  StringRef name;
-  /// The axis, counted from the end, that a vector of parameters lies along. Nothing if one value
-  /// must serve the whole tensor.
-  std::optional<int64_t> axisFromEnd;
+QuantizedOperand QuantizedOperand::left(Node &node, Builder &b, Value lhs) {
+  return {{b, asLeftMatrix(node, b, lhs)}, "a", 1};
+}
 
-  /// A scale or a zero point, which broadcasts to the operand.
-  Formula parameter(Node &node, size_t index, StringRef kind) const;
-  /// In si32, less the zero point at input `index`, which may be absent.
-  Formula centred(Node &node, size_t index) const;
-};
-} // namespace
+QuantizedOperand QuantizedOperand::right(Node &node, Builder &b, Value rhs) {
+  return {{b, asRightMatrix(node, b, rhs)}, "b", 0};
+}
 
-Formula Operand::parameter(Node &node, size_t index, StringRef kind) const {
-  Value given = node.input(index);
+Formula QuantizedOperand::parameter(Node &node, Value given, StringRef kind) const {
   std::string role = (name + "_" + kind).str();
+  if (!given)
+    return value.like(node.fail("needs the input '{0}'", role));
   if (!axisFromEnd || isSingle(given))
     return value.like(node.single(given, role));
   if (!value)
@@ -172,46 +206,57 @@ Formula Operand::parameter(Node &node, size_t index, StringRef kind) const {
   return value.like(node.broadcastable(shaped, allowed, role));
 }
 
-Formula Operand::centred(Node &node, size_t index) const {
-  Builder &b = value.builder();
-  if (!value || !requireQuantized(node, value, node.input(index), 1))
-    return {b, nullptr};
-  Formula wide = value.to(signedType(b.getContext(), 32));
-  return node.input(index)
-             ? wide - parameter(node, index, "zero_point").to(signedType(b.getContext(), 32))
-             : wide;
+Formula QuantizedOperand::scale(Node &node, size_t index) const {
+  return parameter(node, node.input(index), "scale").toF32();
 }
 
-/// Quantizes a sum of products with the scale and the zero point at inputs 6 and 7.
-static Formula requantize(Node &node, Formula sums, Formula lhsScale, Formula rhsScale) {
-  Formula scale = sums.like(node.single(node.input(6), "y_scale")).toF32();
-  if (!requireQuantized(node, node.input(7), nullptr, 1))
-    return {sums.builder(), nullptr};
-  return roundAndSaturate(sums.toF32() * (lhsScale.toF32() * rhsScale.toF32() / scale),
-                          sums.like(node.single(node.input(7), "y_zero_point")),
-                          elementOf(node.input(7)));
+Formula QuantizedOperand::centred(Node &node, Value zero) const {
+  if (!value || !requireQuantized(node, value, zero, 1))
+    return value.like(Value());
+  Type word = signedType(value.builder().getContext(), 32);
+  Formula wide = value.to(word);
+  return zero ? wide - parameter(node, zero, "zero_point").to(word) : wide;
 }
 
-static std::pair<Operand, Operand> matrixOperands(Node &node, Builder &b, size_t second) {
-  return {{{b, asLeftMatrix(node, b, node.input(0))}, "a", 1},
-          {{b, asRightMatrix(node, b, node.input(second))}, "b", 0}};
+Formula QuantizedOperand::real(Node &node, size_t index) const {
+  Value zero = node.input(index + 1);
+  if (!value || !requireQuantized(node, value, zero, 1))
+    return value.like(Value());
+  return Grid{scale(node, index), zero ? parameter(node, zero, "zero_point") : value.like(0)}
+      .dequantize(value);
 }
+
+Formula quantizeResult(Node &node, Formula y, size_t index, Type fallback) {
+  Value scale = node.input(index), zero = node.input(index + 1);
+  if (!zero && fallback)
+    zero = y.builder().constant(0, fallback);
+  if (!scale || !zero)
+    return y.like(node.fail("needs the input '{0}'", scale ? "y_zero_point" : "y_scale"));
+  if (!requireQuantized(node, zero, nullptr, 1))
+    return y.like(Value());
+  return Grid{y.like(node.single(scale, "y_scale")), y.like(node.single(zero, "y_zero_point"))}
+      .quantize(y);
+}
+
+//===----------------------------------------------------------------------===//
+// Products
+//===----------------------------------------------------------------------===//
 
 static Value importMatMulInteger(Node &node, Builder &b) {
-  auto [lhs, rhs] = matrixOperands(node, b, 1);
-  Formula sums = lhs.centred(node, 2).apply<MatMulOp>(rhs.centred(node, 3));
-  return dropVectorAxes(b, sums, node.input(0), node.input(1));
+  Formula lhs = QuantizedOperand::left(node, b, node.input(0)).centred(node, node.input(2));
+  Formula rhs = QuantizedOperand::right(node, b, node.input(1)).centred(node, node.input(3));
+  return dropVectorAxes(b, lhs.apply<MatMulOp>(rhs), node.input(0), node.input(1));
 }
 
 static Value importQLinearMatMul(Node &node, Builder &b) {
-  auto [lhs, rhs] = matrixOperands(node, b, 3);
-  Formula sums = lhs.centred(node, 2).apply<MatMulOp>(rhs.centred(node, 5));
-  Formula lhsScale = lhs.parameter(node, 1, "scale"), rhsScale = rhs.parameter(node, 4, "scale");
-  return dropVectorAxes(b, requantize(node, sums, lhsScale, rhsScale), node.input(0),
+  Formula lhs = QuantizedOperand::left(node, b, node.input(0)).real(node, 1);
+  Formula rhs = QuantizedOperand::right(node, b, node.input(3)).real(node, 4);
+  return dropVectorAxes(b, quantizeResult(node, lhs.apply<MatMulOp>(rhs), 6), node.input(0),
                         node.input(3));
 }
 
-static std::pair<Operand, Operand> convolutionOperands(Node &node, Builder &b, size_t second) {
+static std::pair<QuantizedOperand, QuantizedOperand> convolutionOperands(Node &node, Builder &b,
+                                                                         size_t second) {
   Value filter =
       node.requireRank(node.input(second), 3, "the filter") ? node.input(second) : nullptr;
   return {{{b, node.input(0)}, "x", std::nullopt},
@@ -220,35 +265,37 @@ static std::pair<Operand, Operand> convolutionOperands(Node &node, Builder &b, s
 
 static Value importConvInteger(Node &node, Builder &b) {
   auto [x, filter] = convolutionOperands(node, b, 1);
-  Formula centred = x.centred(node, 2);
-  return convolve(node, centred, filter.centred(node, 3));
+  Formula centred = x.centred(node, node.input(2));
+  return convolve(node, centred, filter.centred(node, node.input(3)));
 }
 
 static Value importQLinearConv(Node &node, Builder &b) {
   auto [x, filter] = convolutionOperands(node, b, 3);
-  Formula centred = x.centred(node, 2), sums = convolve(node, centred, filter.centred(node, 5));
-  Formula xScale = x.parameter(node, 1, "scale"), filterScale = filter.parameter(node, 4, "scale");
-  if (!sums || !filterScale)
-    return {};
-  if (Value bias = node.input(8)) {
-    if (elementOf(bias) != elementOf(sums))
+  Formula reals = x.real(node, 1), y = convolve(node, reals, filter.real(node, 4));
+  if (Value bias = y ? node.input(8) : nullptr) {
+    if (!elementOf(bias).isSignedInteger(32))
       return node.fail("'bias' must be si32, but is {0}", typeOf(bias).str());
-    // Tiny weights put the bias near the limit of si32, where adding to it would wrap.
-    sums = addChannelBias(node, sums.toSi64(), sums.like(bias).toSi64());
+    Formula counts = y.like(node.vector(bias, shapeOf(y)[1], "bias", "filters")).toF32();
+    Formula steps = filter.scale(node, 4);
+    steps = steps.reshape({product(shapeOf(steps))}) * x.scale(node, 1);
+    y = addChannelBias(node, y, counts * steps);
   }
-  filterScale = filterScale.reshape({product(shapeOf(filterScale))}).trail(rankOf(x.value) - 2);
-  return requantize(node, sums, xScale, filterScale);
+  return quantizeResult(node, y, 6);
 }
 
+// clang-format off
 static constexpr Operator kOperators[] = {
     {"ConvInteger", 10, {2, 4}, Numbers, importConvInteger},
-    {"DequantizeLinear", 10, {2, 3}, Numbers, importDequantizeLinear},
+    {"DequantizeLinear", 10, {2, 3}, Packed, importConversion<dequantizeLinear>},
     {"DynamicQuantizeLinear", 11, 1, Floats, importDynamicQuantizeLinear, 3},
     {"MatMulInteger", 10, {2, 4}, Numbers, importMatMulInteger},
     {"QLinearConv", 10, {8, 9}, Numbers, importQLinearConv},
     {"QLinearMatMul", 10, 8, Numbers, importQLinearMatMul},
-    {"QuantizeLinear", 10, {2, 3}, Numbers, importQuantizeLinear},
+    {"QuantizeLinear", 10, {2, 3}, Packed, importConversion<quantizeLinear>},
+    {"com.microsoft.DequantizeLinear", 1, {2, 3}, Packed, importConversion<dequantizeLinear, true>},
+    {"com.microsoft.QuantizeLinear", 1, {2, 3}, Packed, importConversion<quantizeLinear, true>},
 };
+// clang-format on
 
 ArrayRef<Operator> quantizedOperators() { return kOperators; }
 

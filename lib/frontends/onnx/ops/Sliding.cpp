@@ -100,4 +100,18 @@ Formula convolve(Node &node, Formula x, Value filter) {
   return convolve(x, filter, *sliding, node.integer("group", 1));
 }
 
+Value averagePool(Node &node, Formula x, SlidingAttributes attributes) {
+  std::optional<Sliding> sliding = readPoolSliding(node, attributes);
+  if (!sliding)
+    return {};
+  bool countsPadding = node.flag("count_include_pad");
+  Formula mean = averageWindows(x, *sliding, countsPadding);
+  if (!sliding->hasDynamicPads() || countsPadding)
+    return mean;
+  // The pool cannot tell this padding from data, so divide by the share of each window that is
+  // data.
+  Formula plane = x.like(1).broadcast(joinShapes({Shape(2, 1), sliding->space}));
+  return mean / averageWindows(plane, *sliding, countsPadding);
+}
+
 } // namespace ingot::frontends::onnx

@@ -26,6 +26,8 @@ std::optional<Sliding> readPoolSliding(Node &node, SlidingAttributes attributes)
 
 /// Convolves as the node's attributes say. `x` has the shape of the node's first input.
 Formula convolve(Node &node, Formula x, Value filter);
+/// The same for an average pool.
+Value averagePool(Node &node, Formula x, SlidingAttributes attributes);
 
 } // namespace ingot::frontends::onnx
 

@@ -9,12 +9,17 @@ using namespace graph;
 using graph::Builder;
 using enum Accepts;
 
+static Value readValue(Node &node, Builder &b) {
+  ElementsAttr value = node.tensor("value");
+  if (!value)
+    return {};
+  return markPacked(b.constant(value), packedBitsOf(node.attribute("value")->t->dataType));
+}
+
 static Value importConstant(Node &node, Builder &b) {
   Type f32 = Float32Type::get(b.getContext());
-  if (node.has("value")) {
-    ElementsAttr value = node.tensor("value");
-    return value ? b.constant(value) : nullptr;
-  }
+  if (node.has("value"))
+    return readValue(node, b);
   if (node.has("value_int"))
     return b.extents({node.integer("value_int", 0)}, {});
   if (node.has("value_float"))
@@ -28,14 +33,12 @@ static Value importConstant(Node &node, Builder &b) {
 
 static Value importConstantOfShape(Node &node, Builder &b) {
   std::optional<Shape> shape = node.symbolicInput(0, "shape", Sign::NonNegative);
-  Value fill;
-  if (!node.has("value"))
-    fill = b.constant(0, Float32Type::get(b.getContext()));
-  else if (ElementsAttr value = node.tensor("value"))
-    fill = node.single(b.constant(value), "value");
+  Value given =
+      node.has("value") ? readValue(node, b) : b.constant(0, Float32Type::get(b.getContext()));
+  Value fill = node.single(given, "value");
   if (!shape || !fill || !node.requireTractable(*shape, elementOf(fill)))
     return {};
-  return b.broadcast(fill, *shape);
+  return markPacked(b.broadcast(fill, *shape), packedBitsOf(given));
 }
 
 static Value importShape(Node &node, Builder &b) {

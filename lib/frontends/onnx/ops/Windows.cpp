@@ -147,18 +147,8 @@ static Value importMaxUnpool(Node &node, Builder &b) {
 }
 
 static Value importAveragePool(Node &node, Builder &b) {
-  std::optional<Sliding> sliding = readPoolSliding(
-      node, {.hasDilations = node.opset() >= 19, .hasCeilMode = node.opset() >= 10});
-  if (!sliding)
-    return {};
-  bool countsPadding = node.flag("count_include_pad");
-  Formula x(b, node.input(0)), mean = averageWindows(x, *sliding, countsPadding);
-  if (!sliding->hasDynamicPads() || countsPadding)
-    return mean;
-  // The pool cannot tell this padding from data, so divide by the share of each window that is
-  // data.
-  Formula plane = x.like(1).broadcast(joinShapes({Shape(2, 1), sliding->space}));
-  return mean / averageWindows(plane, *sliding, countsPadding);
+  return averagePool(node, {b, node.input(0)},
+                     {.hasDilations = node.opset() >= 19, .hasCeilMode = node.opset() >= 10});
 }
 
 /// The p-norm of the first input, where `add` sums what belongs together.
