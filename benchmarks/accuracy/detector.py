@@ -55,7 +55,8 @@ class Detector(nn.Module):  # type: ignore[misc]
 def fitted() -> Detector:
     torch.manual_seed(0)
     random = np.random.default_rng(2)
-    model = Detector().eval()
+    model = Detector()
+    model.eval()
     scenes = [collage("calibration", random) for _ in range(SCENES)]
     features = [model.backbone(torch.from_numpy(inputs["image"])) for inputs, _ in scenes]
     labels = torch.from_numpy(np.stack([rows for _, rows in scenes]))

@@ -51,7 +51,12 @@ def _prepared(subject: Subject) -> Path:
     def write(path: Path) -> None:
         from onnxruntime.quantization import quant_pre_process
 
-        quant_pre_process(subject.path(), path, skip_symbolic_shape=True)
+        model = onnx.load(subject.path())
+        # ONNX has scales for each channel only from opset 13.
+        if any(opset.domain == "" and opset.version < 13 for opset in model.opset_import):
+            model = onnx.version_converter.convert_version(model, 13)
+        onnx.save(model, path)
+        quant_pre_process(path, path, skip_symbolic_shape=True)
 
     return cached("prepared.onnx", write, subject.results)
 
