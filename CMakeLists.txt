@@ -18,6 +18,7 @@ add_subdirectory(lib/support)
 add_subdirectory(lib/driver/artifact)
 add_subdirectory(tools/ingot-run)
 add_subdirectory(tools/simulators/cuda)
+add_subdirectory(tools/simulators/npu)
 
 if(INGOT_BUILD_COMPILER)
   include(cmake/Mlir.cmake)

@@ -54,8 +54,8 @@ struct CudaShared {
 /// CUDA kernels take this alignment of inputs and outputs for granted.
 inline constexpr int64_t kCudaAlignment = 16;
 
-/// On an NPU, `kernel` numbers a program, and the words are the addresses of its inputs and then of
-/// its outputs, which may lie on the NPU or on the host. It runs once, unless there are no tasks.
+/// On an NPU, `kernel` numbers a program, which runs once unless there are no tasks. The first word
+/// is unused. The others address its inputs and then its outputs, on the NPU or on the host.
 struct Launch {
   int64_t size;
   int64_t device;       ///< An index into the artifact's devices.

@@ -28,13 +28,19 @@ add_library(IngotRuntime STATIC
   Module.cpp
   Reader.cpp
   Replays.cpp
+  Simulators.cpp
   Staging.cpp
   ThreadPool.cpp
   cuda/CudaDevice.cpp
   cuda/CudaProgram.cpp
   cuda/Driver.cpp
   cuda/Gpu.cpp
-  cuda/Versions.cpp)
+  cuda/Versions.cpp
+  npu/Driver.cpp
+  npu/Extents.cpp
+  npu/NpuDevice.cpp
+  npu/NpuModule.cpp
+  npu/Stream.cpp)
 add_dependencies(IngotRuntime IngotArtifactSchema)
 set_target_properties(IngotRuntime PROPERTIES
   CXX_VISIBILITY_PRESET hidden

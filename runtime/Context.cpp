@@ -13,7 +13,7 @@ using abi::kHostDevice;
 
 /// Far more than any plan uses. It keeps a wild number from passing for a request.
 constexpr int64_t kMaxArenas = 1 << 16;
-/// Only modules with a single accelerator are recorded.
+/// Only modules with a single GPU are recorded.
 constexpr int64_t kRecordedDevice = 1;
 
 /// The cores that the host's kernels could use.
@@ -38,7 +38,7 @@ Context::Context(std::shared_ptr<const Module> loaded, int threads, int cores, b
     : module(std::move(loaded)), devices(*module, threads == 0 ? cores : threads, cores),
       bound(signature(), devices), staging(signature(), devices),
       inputAddresses(signature().inputs.size()) {
-  if (!mayReplay || devices.size() != kRecordedDevice + 1)
+  if (!mayReplay || !module->usesGpus() || devices.size() != kRecordedDevice + 1)
     return;
   size_t extents = 0;
   for (const artifact::Tensor &output : signature().outputs)

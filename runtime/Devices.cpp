@@ -35,8 +35,9 @@ int64_t Devices::locate(Bytes memory, Space space) const {
     return kHostDevice;
   }
 
-  if (programs.empty())
-    throw invalid("the module runs only on the CPU; bind host memory, or compile it for a GPU");
+  if (!module.usesGpus())
+    throw invalid("the module runs only on the CPU", programs.empty() ? "" : " and the NPU",
+                  "; bind host memory, or compile it for a GPU");
   if (found.ordinal < 0)
     throw invalid("its memory is not on a GPU, or has been freed; bind host memory with "
                   "ingot_bind_input or ingot_bind_output");

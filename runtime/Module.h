@@ -20,8 +20,13 @@ struct LoadOptions {
   std::string cudaLibrary;
 };
 
-/// The numbers in a list such as "cuda:0,cuda:2". Throws `Error`.
-std::vector<int> parseGpuList(std::string_view list);
+struct DeviceList {
+  artifact::DeviceKind kind;
+  std::vector<int> ordinals;
+};
+
+/// Reads a list such as "cuda:0,cuda:2" or "npu:1". Throws `Error`.
+DeviceList parseDeviceList(std::string_view list);
 
 class Module {
 public:
@@ -36,6 +41,8 @@ public:
   const artifact::Signature &signature() const { return description.signature; }
   const abi::Program &program() const { return code.program(); }
   const std::byte *weights() const { return weightBytes.data(); }
+  /// Its devices beside the host are all of one kind.
+  bool usesGpus() const { return description.devices.back().kind == artifact::DeviceKind::Cuda; }
   /// One for each of the manifest's devices after the host.
   const std::vector<std::unique_ptr<DeviceProgram>> &devicePrograms() const { return programs; }
 

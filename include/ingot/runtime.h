@@ -109,7 +109,7 @@ typedef struct ingot_load_options {
   size_t size;    /**< sizeof(ingot_load_options) */
   uint64_t flags; /**< Any of INGOT_LOAD_*. */
   /** The GPUs that the module's own are bound to, in order, such as "cuda:1" or "cuda:2,cuda:3".
-   *  NULL means the machine's first. */
+   *  Likewise its NPU, as "npu:1". NULL means the machine's first. */
   const char *devices;
   /** The file to load in place of libcuda.so.1, or with INGOT_LOAD_SIMULATE, the simulator's. */
   const char *cuda_library;
@@ -156,7 +156,7 @@ typedef struct ingot_symbol_info {
 
 /** A device that the module is loaded on. The first is always the CPU. */
 typedef struct ingot_device_info {
-  const char *name;  /**< "cpu", or such as "cuda:1". */
+  const char *name;  /**< "cpu", or such as "cuda:1" or "npu:0". */
   const char *model; /**< Such as "NVIDIA H100 PCIe"; for the CPU, what the code was tuned for. */
   int simulated;     /**< Whether a simulator stands in for it. */
 } ingot_device_info;

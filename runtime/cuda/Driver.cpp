@@ -2,17 +2,13 @@
 
 #include "runtime/cuda/Driver.h"
 
+#include "runtime/Simulators.h"
 #include "runtime/cuda/Versions.h"
 
-#include <cstdlib>
 #include <dlfcn.h>
-#include <filesystem>
-#include <vector>
 
 namespace ingot::runtime::cuda {
 namespace {
-
-namespace fs = std::filesystem;
 
 constexpr const char *kDriverName = "libcuda.so.1";
 constexpr const char *kSimulatorName = "libingot-cuda-simulator.so";
@@ -22,23 +18,6 @@ constexpr const char *kOrSimulate = "or pass --simulate to run the module in the
 template <typename... Parts>
 Error unsupported(const Parts &...parts) {
   return Error(INGOT_UNSUPPORTED, parts...);
-}
-
-/// Looks near the program, and near the shared library that holds the runtime if one does.
-std::string findSimulator() {
-  if (const char *path = secure_getenv(kSimulatorVariable); path && *path)
-    return path;
-  std::error_code ignored;
-  fs::path program = fs::read_symlink("/proc/self/exe", ignored).parent_path();
-  std::vector<fs::path> folders = {program.parent_path() / "lib", program};
-  if (Dl_info self; dladdr(kSimulatorName, &self) && fs::path(self.dli_fname).is_absolute())
-    folders.push_back(fs::path(self.dli_fname).parent_path());
-  for (const fs::path &folder : folders)
-    if (fs::exists(folder / kSimulatorName, ignored))
-      return folder / kSimulatorName;
-  throw unsupported("cannot find the simulator: ", kSimulatorName, " is in neither '",
-                    folders[0].string(), "' nor '", folders[1].string(), "'; set ",
-                    kSimulatorVariable, " to its path");
 }
 
 void *openLibrary(const std::string &path, bool simulate) {
@@ -61,7 +40,7 @@ bool isSticky(Result result) {
 
 Driver::Driver(std::string path, bool simulate) {
   if (path.empty())
-    path = simulate ? findSimulator() : kDriverName;
+    path = simulate ? findSimulator(kSimulatorName, kSimulatorVariable) : kDriverName;
   void *library = openLibrary(path, simulate);
   const char *missing = nullptr;
   auto resolve = [&]<typename Pointer>(Pointer &function, const char *symbol) {

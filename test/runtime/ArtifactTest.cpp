@@ -275,9 +275,11 @@ TEST(Artifact, ModuleForAnotherMachineIsRefused) {
               StartsWith("unsupported: the module was compiled for riscv64"));
   EXPECT_THAT(outcomeAfter([](auto &devices) { devices[0].features = {"avx9000"}; }),
               HasSubstr("cannot test the CPU for avx9000"));
-  EXPECT_THAT(
-      outcomeAfter([](auto &devices) { devices.push_back({artifact::DeviceKind::Npu, "u65"}); }),
-      HasSubstr("needs a device of kind npu (u65)"));
+  EXPECT_THAT(outcomeAfter([](auto &devices) {
+                devices.push_back({artifact::DeviceKind::Cuda, "sm_90"});
+                devices.push_back({artifact::DeviceKind::Npu, "u65"});
+              }),
+              HasSubstr("needs a device of kind npu (u65)"));
 }
 
 TEST(CpuFeatures, RefusalNamesEveryMissingFeature) {

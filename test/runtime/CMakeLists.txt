@@ -24,7 +24,8 @@ set_target_properties(ingot-runtime-tests PROPERTIES C_STANDARD 99 C_EXTENSIONS 
 target_link_libraries(ingot-runtime-tests PRIVATE
   IngotArtifactWriter IngotCommands GTest::gmock GTest::gtest_main)
 target_link_options(ingot-runtime-tests PRIVATE LINKER:--wrap=aligned_alloc,--wrap=mmap)
-add_dependencies(ingot-runtime-tests ingot-run IngotRuntimeShared ingot-cuda-simulator)
+add_dependencies(ingot-runtime-tests ingot-run IngotRuntimeShared ingot-cuda-simulator
+                 ingot-npu-simulator)
 
 # A library for the tests to load, or to pack into modules as host code, as NAME.so.
 function(add_test_library name source)

@@ -175,8 +175,10 @@ std::string toTable(const Report &report) {
     absl::StrAppend(&text, "dim      ", support::printable(name), "=", size, "\n");
   for (const Model::Device &device : std::span(report.model.devices()).subspan(1))
     absl::StrAppend(&text, "device   ", device.name, ": ", support::printable(device.model),
-                    device.isSimulated ? ", simulated: these times say nothing of a GPU's\n"
-                                       : "\n");
+                    !device.isSimulated ? "\n"
+                    : device.name.starts_with("npu")
+                        ? ", simulated: these times say nothing of an NPU's\n"
+                        : ", simulated: these times say nothing of a GPU's\n");
   if (report.onDevice)
     text += "arrays   on the device\n";
   return text + absl::StrFormat("threads  %d\nruns     %d\nmin      %.3f ms\nmedian   %.3f ms\n"
@@ -190,8 +192,9 @@ absl::Status bench(const std::string &path, const BenchOptions &options) {
   progress.stage("loading");
   absl::StatusOr<Model> model = Model::load(path, options.run.machine);
   INGOT_RETURN_IF_ERROR(model.status());
-  if (options.onDevice && model->devices().size() == 1)
-    return failure("--on-device needs a GPU, but the module runs only on the CPU");
+  if (options.onDevice && !model->devices().back().name.starts_with("cuda"))
+    return failure("--on-device needs a GPU, but the module runs only on the CPU",
+                   model->devices().size() > 1 ? " and the NPU" : "");
   absl::StatusOr<Arrays> arrays = readInputs(options.run);
   INGOT_RETURN_IF_ERROR(arrays.status());
   INGOT_RETURN_IF_ERROR(bindInputs(*model, *arrays, Absent::Allow));

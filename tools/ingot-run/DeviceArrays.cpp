@@ -12,7 +12,7 @@ absl::StatusOr<std::span<std::byte>> DeviceArrays::copyTo(size_t device,
   try {
     if (!gpus.contains(device))
       gpus.try_emplace(device, cuda::Driver(machine.cudaLibrary, machine.simulate),
-                       parseGpuList(model.devices()[device].name).front());
+                       parseDeviceList(model.devices()[device].name).ordinals.front());
     const cuda::Gpu &gpu = gpus.at(device);
     cuda::Gpu::Current current(gpu);
     copies.push_back(gpu.copyOf(bytes, "an input or an output"));

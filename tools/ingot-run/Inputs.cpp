@@ -121,16 +121,16 @@ void RunOptions::addTo(CommandLine &line) {
                INGOT_MAX_THREADS, machine.threads);
   auto setDevices = [this](const std::string &list) {
     try {
-      runtime::parseGpuList(list);
+      runtime::parseDeviceList(list);
     } catch (const runtime::Error &error) {
       return failure(error.what());
     }
     machine.devices = list;
     return absl::OkStatus();
   };
-  line.option("--devices", "LIST", "The GPUs to use, such as cuda:1; by default, the first",
-              setDevices);
-  line.flag("--simulate", "Run the code for a GPU in the simulator", machine.simulate);
+  line.option("--devices", "LIST",
+              "The devices to use, such as cuda:1 or npu:1; by default, the first", setDevices);
+  line.flag("--simulate", "Run the code for a GPU or an NPU in its simulator", machine.simulate);
   line.option("--cuda-library", "FILE", "Load this in place of libcuda.so.1, or of the simulator",
               machine.cudaLibrary);
 }

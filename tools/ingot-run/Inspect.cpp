@@ -43,17 +43,42 @@ struct Code {
     for (const CodeUnit &unit : payload.units) {
       ptx = std::max(ptx, runtime::cuda::ptxVersion(unit.ptx));
       hasCubin &= !unit.cubin.empty();
-      bytes += unit.ptx.size() + unit.cubin.size();
+      bytes += unit.ptx.size() + unit.cubin.size() + unit.commands.size();
+      constants += unit.constants.size();
     }
   }
 
   std::optional<runtime::cuda::Version> ptx;
   bool hasCubin;
-  size_t bytes = 0;
+  size_t bytes = 0, constants = 0;
 };
+
+/// An NPU's programs run one at a time, so they share their working memory.
+struct NpuUse {
+  NpuUse(const Device &device, const Code &code) : flash(code.bytes + code.constants) {
+    for (const NpuProgram &program : device.programs) {
+      uint64_t scratchInSram = program.isScratchInSram ? program.scratchBytes : 0;
+      sram = std::max(sram, program.fastScratchBytes + scratchInSram);
+      dram = std::max(dram, program.scratchBytes - scratchInSram);
+      cycles += program.estimatedCycles;
+    }
+  }
+
+  uint64_t flash, sram = 0, dram = 0, cycles = 0;
+};
+
+std::string describeNpu(const Device &device, const NpuUse &use) {
+  size_t programs = device.programs.size();
+  return absl::StrCat(
+      programs, programs == 1 ? " program: " : " programs: ", use.flash, " bytes of flash, ",
+      use.sram, " of SRAM", use.dram == 0 ? "" : absl::StrCat(", ", use.dram, " of other RAM"),
+      use.cycles == 0 ? "" : absl::StrCat("; ", use.cycles, " cycles by Vela's estimate"));
+}
 
 std::string describeCode(const Device &device, const Code &code) {
   using namespace runtime::cuda;
+  if (device.kind == DeviceKind::Npu)
+    return describeNpu(device, NpuUse(device, code));
   size_t kernels = device.kernels.size();
   std::string text = absl::StrCat(kernels, kernels == 1 ? " kernel" : " kernels");
   if (code.ptx)
@@ -117,9 +142,16 @@ Json toJson(const Manifest &manifest, std::span<const Payload> payloads = {}) {
     if (index == abi::kHostDevice || payloads.empty())
       continue;
     Code code(payloads[index - 1]);
-    json["devices"].back().update({{"kernels", device.kernels.size()},
-                                   {"ptx_version", code.ptx ? Json(toString(*code.ptx)) : Json()},
-                                   {"cubin", code.hasCubin}});
+    if (NpuUse use(device, code); device.kind == DeviceKind::Npu)
+      json["devices"].back().update({{"programs", device.programs.size()},
+                                     {"flash_bytes", use.flash},
+                                     {"sram_bytes", use.sram},
+                                     {"other_ram_bytes", use.dram},
+                                     {"estimated_cycles", use.cycles}});
+    else
+      json["devices"].back().update({{"kernels", device.kernels.size()},
+                                     {"ptx_version", code.ptx ? Json(toString(*code.ptx)) : Json()},
+                                     {"cubin", code.hasCubin}});
   }
   return json;
 }
@@ -175,8 +207,9 @@ std::string toTable(const Manifest &manifest, std::span<const Payload> payloads 
 std::string describeModule(const runtime::Contents &contents, Format format) {
   size_t code = contents.hostCode.size(), weights = contents.weights.size();
   for (const Payload &payload : contents.payloads) {
-    code += Code(payload).bytes;
-    weights += payload.weights.size();
+    Code units(payload);
+    code += units.bytes;
+    weights += payload.weights.size() + units.constants;
   }
   if (format == Format::Text)
     return toTable(contents.manifest, contents.payloads) +
