@@ -15,6 +15,7 @@ add_executable(ingot-runtime-tests
   CudaServicesTest.cpp
   Fixtures.cpp
   FromC.c
+  NpuTest.cpp
   NumpyTest.cpp
   SupportTest.cpp
   ThreadPoolTest.cpp)
@@ -23,7 +24,8 @@ target_compile_options(ingot-runtime-tests PRIVATE -O0)
 set_target_properties(ingot-runtime-tests PROPERTIES C_STANDARD 99 C_EXTENSIONS OFF)
 target_link_libraries(ingot-runtime-tests PRIVATE
   IngotArtifactWriter IngotCommands GTest::gmock GTest::gtest_main)
-target_link_options(ingot-runtime-tests PRIVATE LINKER:--wrap=aligned_alloc,--wrap=mmap)
+target_link_options(ingot-runtime-tests PRIVATE
+  LINKER:--wrap=aligned_alloc,--wrap=ioctl,--wrap=mmap,--wrap=open)
 add_dependencies(ingot-runtime-tests ingot-run IngotRuntimeShared ingot-cuda-simulator
                  ingot-npu-simulator)
 

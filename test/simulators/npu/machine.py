@@ -44,7 +44,11 @@ def compile_with_vela(serialized, npu, folder, *options):
         f"--memory-mode={memory}",
     ]
     assert not vela.main([*arguments, *options])
-    return np.load(folder / "graph_vela.npz")
+    with np.load(folder / "graph_vela.npz") as archive:
+        program = {key: archive[key] for key in archive if not key.endswith("quantization")}
+    for key in ("cmd_data", "weight_data"):
+        program[key] = np.frombuffer(program[key].tobytes(), np.uint8)
+    return program
 
 
 def simulate(program, feeds, outputs):

@@ -206,7 +206,7 @@ def reductions(g):
 
 
 def network(g):
-    """Too large for a small SRAM, so that layers are striped and cascaded through rolling buffers."""
+    """Too large for a small SRAM, so its layers are striped, and cascaded in rolling buffers."""
     x = g.clamp(g.conv(g.input([1, 97, 65, 3]), 24, (3, 3), pad=SAME), -100, 127)
     x = g.max_pool(g.table(g.depthwise(x, (3, 3), pad=SAME)), (3, 3), (2, 2), SAME)
     y = g.conv(g.depthwise(g.conv(x, 72), (5, 5), pad=(2, 2, 2, 2)), 24)
