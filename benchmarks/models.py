@@ -114,11 +114,15 @@ def _download_minilm(file: str, path: Path) -> None:
 
 
 def _export_timm(name: str, path: Path) -> None:
-    import onnx
     import timm
+
+    export_classifier(timm.create_model(f"hf_hub:timm/{name}", pretrained=True).eval(), name, path)
+
+
+def export_classifier(model: Any, name: str, path: Path) -> None:
+    import onnx
     import torch
 
-    model = timm.create_model(f"hf_hub:timm/{name}", pretrained=True).eval()
     inputs = photograph("chelsea")
     image = torch.from_numpy(inputs["image"])
     if path.suffix == ".pt2":

@@ -16,11 +16,15 @@ ingot_library(IngotPasses
   simplify/RecognizeAttention.cpp
   simplify/RecognizeGelu.cpp
   simplify/RecognizeLayerNorm.cpp
+  quantize/Dequantized.cpp
+  quantize/FoldQuantized.cpp
+  quantize/FoldScales.cpp
   place/Place.cpp
   fuse/AppendInPlace.cpp
   fuse/ChannelsLast.cpp
   fuse/Fuse.cpp
   fuse/PackOperands.cpp
+  fuse/PackWeights.cpp
   fuse/Schedule.cpp
   plan/BuildPlan.cpp
   plan/PlanMemory.cpp

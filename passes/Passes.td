@@ -61,6 +61,14 @@ def NarrowProducts : FunctionPass<"narrow-products", "Multiplies 8-bit integers 
   }];
 }
 
+def FoldQuantized : FunctionPass<"fold-quantized", "Turns quantized layers into integer arithmetic"> {
+  let description = [{
+    Products, means and pools of dequantized values become exact integer sums, and views move onto
+    the integers. A quantize's constant scale moves into the constants before it, and a clamp into
+    its range. Weights that meet floats stay quantized, and other constants are left to fold.
+  }];
+}
+
 def MergeProducts : FunctionPass<"merge-products", "Joins products that share their first operand"> {
   let description = [{
     Products with constant matrices and biases, such as attention's query, key and value, become
@@ -93,7 +101,8 @@ def PackOperands : FunctionPass<"pack-operands", "Lays operands out as the targe
   let description = [{
     Packs the second operand of a contraction in column panels, with ordinary ops: they fold where
     it is constant, and become a kernel where it is not. Where asked, it first folds a convolution's
-    strides into its channels, stores its padding, and pads the depth with zeros.
+    strides into its channels, stores its padding, pads the depth with zeros, and gives operands of
+    8 bits opposite signs. Quantized weights and tables stay integers, two to a byte if they fit.
   }];
   let constructor = "createPackOperands(*environment().targets.back())";
 }

@@ -66,6 +66,16 @@ NamedAttribute withoutPadding(ConvOp conv) {
   return {conv.getPadsAttrName(), DenseI64ArrayAttr::get(conv.getContext(), zeros)};
 }
 
+NamedAttribute withFill(ConvOp conv, int64_t fill) {
+  return {conv.getFillAttrName(), IntegerAttr::get(IntegerType::get(conv.getContext(), 64), fill)};
+}
+
+Value alongChannels(Builder &b, ConvOp conv, Value values) {
+  Shape shape(rankOf(conv), 1);
+  shape[Window(conv).channelAxis()] = typeOf(values).getNumElements();
+  return b.reshape(values, shape);
+}
+
 static bool isNear(double actual, double expected) {
   return std::abs(actual - expected) <= 2e-7 * std::abs(expected);
 }

@@ -25,6 +25,14 @@ Value reshapeAxes(graph::Builder &b, Value value, int64_t first, int64_t count,
 Value storePadding(graph::Builder &b, graph::ConvOp conv, Value input, Value fill);
 /// The change to `conv` that goes with that.
 NamedAttribute withoutPadding(graph::ConvOp conv);
+/// The change that makes `conv` pad its bytes with `fill`.
+NamedAttribute withFill(graph::ConvOp conv, int64_t fill);
+
+/// Lays one value for each filter, or one for all, along the channels of `conv`'s result.
+Value alongChannels(graph::Builder &b, graph::ConvOp conv, Value values);
+
+/// The rewrite of `ingot-narrow-products`, for one op.
+Value narrowProduct(graph::Builder &b, Operation *op);
 
 /// Whether `value` is a constant whose elements are all `expected`, to the precision of f32.
 bool isNear(Value value, double expected);

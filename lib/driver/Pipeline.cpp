@@ -48,6 +48,8 @@ void addSimplifyPasses(OpPassManager &passes, const Evaluator &evaluator,
 
 void addGraphPasses(OpPassManager &passes, const Evaluator &evaluator,
                     const PipelineOptions &options) {
+  // This defines the numbers of a quantized model, so the reference path runs it too.
+  passes.addNestedPass<FuncOp>(createFoldQuantized());
   if (options.optimize) {
     // A cache is appended to only once dead shape arithmetic has stopped using it.
     passes.addNestedPass<FuncOp>(createAppendInPlace());

@@ -11,8 +11,10 @@ ingot_library(IngotTargets
 
 ingot_library(IngotCpu
   cpu/Attention.cpp
+  cpu/ByteDot.cpp
   cpu/Contraction.cpp
   cpu/CpuTarget.cpp
+  cpu/Depthwise.cpp
   cpu/HostFunction.cpp
   cpu/HostProgram.cpp
   cpu/Kernel.cpp

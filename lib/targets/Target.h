@@ -13,6 +13,10 @@ struct Layout {
   /// The width of the column panels that a contraction's second operand is packed in; zero to
   /// leave it as it is.
   int64_t panelWidth = 0;
+  /// How many neighbours along the depth lie together in each column of a panel.
+  int64_t interleave = 1;
+  /// Whether one operand of a product of bytes must be signed, and the other unsigned.
+  bool oppositeSigns = false;
   /// Whether a convolution's padding is stored around its input, and not tested for at each tap.
   bool storePadding = false;
   /// A contraction's depth, or a convolution's channels in each group, are padded with zeros to a
@@ -54,6 +58,9 @@ public:
 
   /// Why the target has no kernel for `op`, or nothing if it has one.
   virtual std::optional<std::string> whyUnsupported(Operation *op) const = 0;
+
+  /// The widest symmetric weights that products of bytes multiply at full speed.
+  virtual int64_t fastWeightBits() const { return 8; }
 
   virtual Layout chooseLayout(Operation *anchor) const = 0;
 

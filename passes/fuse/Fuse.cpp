@@ -8,7 +8,8 @@
 //
 // the pool needs `y` in memory, so `relu` is a root. It reaches the sum, and the sum reaches the
 // convolution, one to one, so both join it. Nothing is computed twice but views, and
-// the casts and arithmetic on positions that cost less than storing their results would.
+// the casts, dequantizes and arithmetic on positions that cost less than storing their results
+// would.
 
 #include "dialects/graph/Constants.h"
 #include "passes/Passes.h"
@@ -49,23 +50,36 @@ struct Kernel {
   bool hasAnchor = false;
 };
 
+/// The anchor whose elements reach an op one to one.
+struct Source {
+  Operation *anchor = nullptr;
+  /// Whether a value on the way is cheap to store, or has other readers.
+  bool mayBeStored = false;
+};
+
 using Readers = llvm::SmallMapVector<Kernel *, Access, 2>;
 
 class Grouping {
 public:
   explicit Grouping(bool separate) : separate(separate) {}
 
+  /// Takes ops first to last, before any is placed.
+  void trace(Operation *op);
   /// Takes ops last to first.
   void place(Operation *op);
   std::deque<Kernel> kernels;
 
 private:
+  std::optional<Reach> copyLimit(Operation *op) const;
   bool canJoin(Operation *op, const Readers &readers) const;
   void join(Operation *op, Kernel &kernel, Access access);
 
   bool separate;
   int64_t indexings = 0;
   DenseMap<Operation *, Readers> readersOf;
+  DenseMap<Operation *, Source> sources;
+  /// The ops that turn packed constants into weights.
+  DenseSet<Operation *> decoding;
 };
 } // namespace
 
@@ -104,17 +118,42 @@ static bool isFromPositions(Operation *op, int steps = 5) {
                       [&](Value v) { return isFromPositions(v.getDefiningOp(), steps - 1); });
 }
 
+void Grouping::trace(Operation *op) {
+  auto isDecoded = [&](Value v) { return decoding.contains(v.getDefiningOp()); };
+  auto isKnown = [&](Value v) { return isDecoded(v) || v.getDefiningOp<ConstantOp>(); };
+  bool continues = op->hasTrait<Elementwise>() || op->hasTrait<View>() || isa<PadOp>(op);
+  if (continues && llvm::all_of(op->getOperands(), isKnown) &&
+      (isa<UnpackOp, DequantizeOp>(op) || llvm::any_of(op->getOperands(), isDecoded)))
+    decoding.insert(op);
+
+  Source best{op->hasTrait<Anchor>() ? op : nullptr};
+  for (OpOperand &operand : op->getOpOperands()) {
+    Source next = sources.lookup(operand.get().getDefiningOp());
+    if (!next.anchor || next.anchor->getBlock() != op->getBlock() ||
+        reachOf(operand) != Reach::OneToOne)
+      continue;
+    next.mayBeStored |= !operand.get().hasOneUse() || operand.get().getDefiningOp<QuantizeOp>();
+    if (!best.anchor ||
+        (next.mayBeStored == best.mayBeStored ? best.anchor->isBeforeInBlock(next.anchor)
+                                              : best.mayBeStored))
+      best = next;
+  }
+  if (best.anchor)
+    sources[op] = best;
+}
+
 /// The strongest demand under which `op` may be copied into each kernel that reads it.
-static std::optional<Reach> copyLimit(Operation *op) {
+std::optional<Reach> Grouping::copyLimit(Operation *op) const {
   if (isa<ReshapeOp>(op))
     return Reach::Dense;
-  if (op->hasTrait<View>() || isFromPositions(op))
+  if (op->hasTrait<View>() || isFromPositions(op) || decoding.contains(op))
     return Reach::Repeated;
   // Each reader widens for itself, so that the narrow form is what is stored.
-  auto cast = dyn_cast<CastOp>(op);
-  if (cast && byteWidth(elementOf(cast)) > byteWidth(elementOf(cast.getInput())))
+  if (isa<CastOp, DequantizeOp>(op) &&
+      byteWidth(elementOf(op->getResult(0))) > byteWidth(elementOf(op->getOperand(0))))
     return Reach::Once;
   // A change of sign is no instruction at all.
+  auto cast = dyn_cast<CastOp>(op);
   if (cast && isInteger(elementOf(cast)) && isInteger(elementOf(cast.getInput())) &&
       byteWidth(elementOf(cast)) == byteWidth(elementOf(cast.getInput())))
     return Reach::Repeated;
@@ -136,6 +175,11 @@ bool Grouping::canJoin(Operation *op, const Readers &readers) const {
     auto [kernel, access] = reader;
     if (isAnchor)
       return access.reach == Reach::OneToOne && !kernel->hasAnchor;
+    // If its anchor cannot follow a quantize into the kernel, it is better to store the integers.
+    if (Operation *anchor = isa<QuantizeOp>(op) ? sources.lookup(op).anchor : nullptr;
+        anchor && (access.reach != Reach::OneToOne || kernel->hasAnchor ||
+                   sources.lookup(kernel->ops.front()).anchor != anchor))
+      return false;
     // An anchor may join a full kernel, and still needs the views of its operands.
     size_t room = limit && kernel->hasAnchor ? 2 * kMaxKernelOps : kMaxKernelOps;
     return access.reach <= limit.value_or(Reach::Once) && kernel->ops.size() < room;
@@ -198,6 +242,8 @@ struct Fuse : impl::FuseBase<Fuse> {
         ops.push_back(op);
     });
     Grouping grouping(separate);
+    for (Operation *op : ops)
+      grouping.trace(op);
     for (Operation *op : llvm::reverse(ops))
       grouping.place(op);
     for (const Kernel &kernel : grouping.kernels)

@@ -9,7 +9,8 @@
 // or a NaN in the input beside the window.
 
 #include "passes/Passes.h"
-#include "passes/Rewriting.h"
+#include "passes/fuse/PackWeights.h"
+#include "passes/quantize/Dequantized.h"
 
 namespace ingot {
 #define GEN_PASS_DEF_PACKOPERANDS
@@ -23,19 +24,6 @@ struct Operands {
 };
 } // namespace
 
-/// Gives the axes from `first` on these `extents`, by adding zeros or dropping elements at their
-/// ends. `margins` are zeros that go before them.
-static Value resize(Builder &b, Value value, int64_t first, ArrayRef<Dim> extents,
-                    ArrayRef<int64_t> margins = {}) {
-  Shape none(rankOf(value), 0), before = none, after = none;
-  llvm::copy(margins, before.begin() + first);
-  for (auto [axis, extent] : llvm::zip(llvm::seq(first, rankOf(value)), extents))
-    after[axis] = extent - before[axis] - shapeOf(value)[axis];
-  if (before == none && after == none)
-    return value;
-  return b.pad(value, b.constant(0, elementOf(value)), before, after);
-}
-
 //===----------------------------------------------------------------------===//
 // Strides
 //===----------------------------------------------------------------------===//
@@ -47,28 +35,29 @@ static bool canFoldStrides(ConvOp conv) {
 }
 
 /// Cuts the spatial axes, which start at `first`, into `blocks` of `sizes` after `margins` of
-/// zeros. The first `kept` places of each block join the channels, which follow those axes.
+/// `fill`. The first `kept` places of each block join the channels, which follow those axes.
 static Value spaceToDepth(Builder &b, Value value, int64_t first, ArrayRef<Dim> blocks,
-                          ArrayRef<Dim> sizes, ArrayRef<Dim> kept, ArrayRef<int64_t> margins = {}) {
+                          ArrayRef<Dim> sizes, ArrayRef<Dim> kept, ArrayRef<int64_t> margins = {},
+                          int64_t fill = 0) {
   int64_t rank = blocks.size();
   Shape whole, split;
   for (auto [count, size] : llvm::zip_equal(blocks, sizes)) {
     whole.push_back(count * size);
     split.append({count, size});
   }
-  value = reshapeAxes(b, resize(b, value, first, whole, margins), first, rank, split);
+  value = reshapeAxes(b, resizeAxes(b, value, first, whole, margins, fill), first, rank, split);
   auto order = llvm::to_vector(llvm::seq(rankOf(value)));
   for (int64_t i = 0; i < rank; ++i) {
     order[first + i] = first + 2 * i;
     order[first + rank + i] = first + 2 * i + 1;
   }
-  value = resize(b, b.transpose(value, order), first + rank, kept);
+  value = resizeAxes(b, b.transpose(value, order), first + rank, kept);
   Dim channels = product(shapeOf(value).slice(first + rank, rank + 1));
   return reshapeAxes(b, value, first + rank, rank + 1, channels);
 }
 
 /// The operands of a convolution of stride 1 and no padding that gives `conv`'s result.
-static Operands foldStrides(Builder &b, ConvOp conv) {
+static Operands foldStrides(Builder &b, ConvOp conv, Operands in, int64_t fill) {
   Window window(conv);
   Shape taps, pixels, used;
   for (auto [extent, stride, outputs] :
@@ -78,9 +67,9 @@ static Operands foldStrides(Builder &b, ConvOp conv) {
     // A window that is shorter than its stride never reads the rest.
     used.push_back(minOf(extent, stride));
   }
-  return {spaceToDepth(b, conv.getInput(), 1, pixels, Shape(window.strides), used,
-                       window.pads.take_front(window.spatialRank())),
-          spaceToDepth(b, conv.getFilter(), 0, taps, used, used)};
+  return {spaceToDepth(b, in.lhs, 1, pixels, Shape(window.strides), used,
+                       window.pads.take_front(window.spatialRank()), fill),
+          spaceToDepth(b, in.rhs, 0, taps, used, used)};
 }
 
 //===----------------------------------------------------------------------===//
@@ -103,42 +92,25 @@ static Operands padDepth(Builder &b, Operands in, int64_t groups, int64_t multip
   if (padded != depth) {
     Shape parts = groups == 1 ? Shape{depth} : Shape{groups, depth};
     lhs = reshapeAxes(b, lhs, lhsAxis, 1, parts);
-    lhs = resize(b, lhs, rankOf(lhs) - 1, padded);
+    lhs = resizeAxes(b, lhs, rankOf(lhs) - 1, padded);
   }
   return {reshapeAxes(b, lhs, lhsAxis, rankOf(lhs) - lhsAxis, groups * padded),
-          resize(b, rhs, rhsAxis, padded)};
+          resizeAxes(b, rhs, rhsAxis, padded)};
 }
 
 //===----------------------------------------------------------------------===//
 // Panels
 //===----------------------------------------------------------------------===//
 
-/// Packs `[outer..., inner..., columns]`, which has `outerRank` outer axes.
-static Value packColumns(Builder &b, Value matrix, int64_t outerRank, int64_t width) {
-  if (!width)
-    return matrix;
-  int64_t last = rankOf(matrix) - 1;
-  Value packed;
-  if (width == 1) {
-    // The transpose comes first, to cancel one that gave the matrix: that then needs no copy.
-    packed = b.transpose(matrix, moveAxis(last + 1, last, outerRank));
-    packed = reshapeAxes(b, packed, last + 1, 0, Dim(1));
-  } else {
-    Dim panels = ceilDiv(shapeOf(matrix).back(), width);
-    packed = reshapeAxes(b, resize(b, matrix, last, panels * width), last, 1, {panels, width});
-    packed = b.transpose(packed, moveAxis(last + 2, last, outerRank));
-  }
-  return b.createWithType<UnpackOp>(typeOf(matrix), packed, outerRank);
-}
-
 /// Each group's filters get panels of their own.
-static Value packFilter(Builder &b, Value filter, int64_t groups, int64_t width) {
-  if (groups == 1 || !width)
-    return packColumns(b, filter, 0, width);
+static Value packFilter(Builder &b, Value filter, int64_t groups, const Layout &layout) {
+  if (groups == 1 || !layout.panelWidth)
+    return packColumns(b, filter, 0, layout.panelWidth, layout.interleave);
   int64_t rank = rankOf(filter);
   Value grouped =
       reshapeAxes(b, filter, rank - 1, 1, {groups, floorDiv(shapeOf(filter).back(), groups)});
-  Value unpacked = packColumns(b, b.transpose(grouped, moveAxis(rank + 1, rank - 1, 0)), 1, width);
+  Value unpacked = packColumns(b, b.transpose(grouped, moveAxis(rank + 1, rank - 1, 0)), 1,
+                               layout.panelWidth, layout.interleave);
   return b.reshape(b.transpose(unpacked, moveAxis(rank + 1, 0, rank - 1)), shapeOf(filter));
 }
 
@@ -146,25 +118,48 @@ static Value packFilter(Builder &b, Value filter, int64_t groups, int64_t width)
 // Contractions
 //===----------------------------------------------------------------------===//
 
-static Value layOutConv(Builder &b, ConvOp conv, const Layout &layout) {
-  Operands in{conv.getInput(), conv.getFilter()};
+static Value layOutConv(Builder &b, ConvOp conv, Operands in, int64_t fill, const Layout &layout) {
   SmallVector<NamedAttribute> changes;
+  if (fill != int64_t(conv.getFill()))
+    changes.push_back(withFill(conv, fill));
   if (layout.foldStrides && canFoldStrides(conv)) {
-    in = foldStrides(b, conv);
+    in = foldStrides(b, conv, in, fill);
     // The dilations are all 1, as the strides now are.
-    changes = {withoutPadding(conv), {conv.getStridesAttrName(), conv.getDilationsAttr()}};
+    changes.append({withoutPadding(conv), {conv.getStridesAttrName(), conv.getDilationsAttr()}});
   } else if (layout.storePadding && Window(conv).isPadded()) {
-    in.lhs = storePadding(b, conv, in.lhs, b.constant(0, elementOf(in.lhs)));
-    changes = {withoutPadding(conv)};
+    in.lhs = storePadding(b, conv, in.lhs, b.constant(double(fill), elementOf(in.lhs)));
+    changes.push_back(withoutPadding(conv));
   }
   int64_t groups = conv.getGroups();
   in = padDepth(b, in, groups, layout.depthMultiple);
-  return b.recreate(conv, {in.lhs, packFilter(b, in.rhs, groups, layout.panelWidth)}, changes);
+  return b.recreate(conv, {in.lhs, packFilter(b, in.rhs, groups, layout)}, changes);
 }
 
-static Value layOutMatMul(Builder &b, MatMulOp op, const Layout &layout) {
-  auto [lhs, rhs] = padDepth(b, {op.getLhs(), op.getRhs()}, 1, layout.depthMultiple);
-  return b.recreate(op, {lhs, packColumns(b, rhs, rankOf(rhs) - 2, layout.panelWidth)});
+static Value layOutMatMul(Builder &b, MatMulOp op, Operands in, const Layout &layout) {
+  auto [lhs, rhs] = padDepth(b, in, 1, layout.depthMultiple);
+  return b.recreate(
+      op, {lhs, packColumns(b, rhs, rankOf(rhs) - 2, layout.panelWidth, layout.interleave)});
+}
+
+static Value layOut(Builder &b, Operation *op, Layout layout) {
+  Operands in{op->getOperand(0), op->getOperand(1)};
+  if (isQuantizedWeight(in.rhs))
+    in.rhs = packQuantizedWeight(b, in.rhs, std::exchange(layout.panelWidth, 0));
+  // With x moved by `shift`, each sum is too large by `shift` times the sum of its weights.
+  int64_t shift = 0;
+  if (layout.oppositeSigns && elementOf(in.lhs) == elementOf(in.rhs)) {
+    shift = elementOf(in.lhs).isSignedInteger() ? 128 : -128;
+    in.lhs = flipSign(b, in.lhs);
+  }
+  auto conv = dyn_cast<ConvOp>(op);
+  Value sums = conv ? layOutConv(b, conv, in, int64_t(conv.getFill()) + shift, layout)
+                    : layOutMatMul(b, cast<MatMulOp>(op), in, layout);
+  if (shift == 0)
+    return sums;
+  int64_t last = rankOf(in.rhs) - 1;
+  auto depth = llvm::to_vector(llvm::seq(conv ? 0 : last - 1, last));
+  Value weights = b.create<ReduceSumOp>(b.cast(in.rhs, elementOf(sums)), ArrayRef(depth));
+  return b.sub(sums, b.mul(weights, b.constant(double(shift), elementOf(sums))));
 }
 
 namespace {
@@ -173,11 +168,10 @@ struct PackOperands : impl::PackOperandsBase<PackOperands> {
 
   void runOnOperation() override {
     rewriteInOrder(getOperation(), [&](Builder &b, Operation *op) {
-      if (auto matmul = dyn_cast<MatMulOp>(op))
-        return layOutMatMul(b, matmul, target.chooseLayout(op));
-      auto conv = dyn_cast<ConvOp>(op);
-      return conv && conv.getChannelsLast() ? layOutConv(b, conv, target.chooseLayout(op))
-                                            : Value();
+      if (auto gather = dyn_cast<GatherOp>(op))
+        return packQuantizedTable(b, gather);
+      bool hasLayout = isa<MatMulOp>(op) || (isa<ConvOp>(op) && Window(op).channelsLast);
+      return hasLayout ? layOut(b, op, target.chooseLayout(op)) : Value();
     });
   }
 

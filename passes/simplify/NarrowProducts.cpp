@@ -61,13 +61,6 @@ static Value narrowMatMul(Builder &b, MatMulOp op) {
   return sums;
 }
 
-/// Lays one value for each filter, or one for all, along the channels of `conv`'s result.
-static Value alongChannels(Builder &b, ConvOp conv, Value values) {
-  Shape shape(rankOf(conv), 1);
-  shape[Window(conv).channelAxis()] = typeOf(values).getNumElements();
-  return b.reshape(values, shape);
-}
-
 /// For each element of `conv`'s result, the sum of the elements of `input` that it reads. The
 /// channels are summed first, so that the windows, which overlap, hold one number for each place.
 static Value sumWindows(Builder &b, ConvOp conv, Value input, ArrayRef<NamedAttribute> changes) {
@@ -109,19 +102,23 @@ static Value narrowConv(Builder &b, ConvOp op) {
     return {};
 
   Value input = x->bytes;
-  bool storesPadding = x->zero && Window(op).isPadded();
-  if (pad || storesPadding) {
+  SmallVector<NamedAttribute> changes;
+  bool needsFill = x->zero && Window(op).isPadded();
+  if (pad || needsFill) {
     Value fill = x->zero ? matchWidened(x->zero) : b.constant(0, elementOf(input));
     if (!fill || elementOf(fill) != elementOf(input))
       return {};
     if (pad)
       input = b.pad(input, fill, pad.getBefore(), pad.getAfter());
-    if (storesPadding)
+    // The sums of windows are taken in si32, which cannot be filled.
+    std::optional<double> known = w->zero ? std::nullopt : getUniformValue(fill);
+    if (needsFill && known) {
+      changes.push_back(withFill(op, int64_t(*known)));
+    } else if (needsFill) {
       input = storePadding(b, op, input, fill);
+      changes.push_back(withoutPadding(op));
+    }
   }
-  SmallVector<NamedAttribute> changes;
-  if (storesPadding)
-    changes.push_back(withoutPadding(op));
 
   Value sums = b.recreate(op, {input, w->bytes}, changes);
   if (w->zero) {
@@ -135,7 +132,7 @@ static Value narrowConv(Builder &b, ConvOp op) {
   return sums;
 }
 
-static Value narrowProduct(Builder &b, Operation *op) {
+Value narrowProduct(Builder &b, Operation *op) {
   if (!isa<MatMulOp, ConvOp>(op) || !elementOf(op->getOperand(0)).isSignedInteger(32))
     return {};
   auto conv = dyn_cast<ConvOp>(op);

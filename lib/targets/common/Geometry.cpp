@@ -31,6 +31,13 @@ UnpackOp findPanels(Value operand) {
   return dyn_cast_or_null<UnpackOp>(op);
 }
 
+bool isDequantized(Value operand) {
+  Operation *op = operand.getDefiningOp();
+  while (op && op->getNumOperands() > 0 && !isa<DequantizeOp>(op))
+    op = op->getOperand(0).getDefiningOp();
+  return isa_and_nonnull<DequantizeOp>(op);
+}
+
 Value leaderOf(Block &body) {
   Operation *anchor = findAnchor(body);
   return anchor ? anchor->getResult(0) : body.getTerminator()->getOperand(0);

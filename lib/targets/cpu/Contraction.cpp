@@ -3,12 +3,15 @@
 //   for each task (batch, block of tiles, panel):
 //     for each tile in the block:
 //       for each tap of the window:                  a matmul has one
-//         point at each row's channels, or at zeros where the tap falls in padding
+//         point at each row's channels, or at the fill where the tap falls in padding
 //         accumulate along the channels
 //       apply the epilogue to the tile's rows, and store them
 //
 // A row of a convolution is an output pixel, so tiles run across the ends of image rows and no
 // im2col buffer exists. Panels vary fastest, so the block's rows stay in the cache.
+//
+// Bytes are counted in words of four, which makes their loops those of f32. Quantized weights that
+// meet floats are dequantized one panel at a time, or in registers if a single tile reads them.
 //
 // The epilogue is a loop that reads the finished accumulators back from one tile of scratch memory.
 // That costs two cheap instructions for each, and in return its code exists once, whatever the
@@ -26,27 +29,32 @@ public:
   explicit Contraction(Kernel &kernel)
       : kernel(kernel), e(kernel.e), schedule(kernel.schedule), sizes(kernel.anchor),
         lhs(kernel.anchor->getOperand(0)), rhs(kernel.anchor->getOperand(1)),
-        panelSize(sizes.depth * schedule.width()), run(sizes.depth),
-        finished(kernel.scratch(e.builder.getF32Type(), schedule.rows * schedule.width())) {
+        sumType(schedule.dot ? elementOf(kernel.anchor->getResult(0)) : e.builder.getF32Type()),
+        depth(inSteps(sizes.depth)), panelSize(depth * schedule.width()), run(depth),
+        finished(kernel.scratch(sumType, schedule.rows * schedule.width())) {
     if (isa<ConvOp>(kernel.anchor))
       prepareWindow();
+    if (codegen::isDequantized(rhs))
+      unpacked = kernel.scratch(sumType, panelSize);
   }
 
   LaunchShape generate() {
     Dim tiles = ceilDiv(sizes.rows, schedule.rows);
     Shape grid = sizes.batch;
     grid.append({ceilDiv(tiles, schedule.block), ceilDiv(sizes.columns, schedule.width())});
-    int64_t work = schedule.block * schedule.rows * schedule.vectors * sizes.depth.estimate();
+    int64_t work = schedule.block * schedule.rows * schedule.vectors * depth.estimate();
     return kernel.forEachTask(grid, work, [&](Shape index) {
       Dim panel = index.pop_back_val(), firstTile = index.pop_back_val() * schedule.block;
       Dim count = e.pin(minOf(tiles - firstTile, schedule.block));
+      if (unpacked)
+        return emitDequantizing({index, panel}, firstTile, count);
       Task task{index, panel, findPanel(index, panel)};
       // The block's tiles share the fetching of the next panel, at most one cache line a turn.
       Dim fetchStep = e.pin(minOf(ceilDiv(Tile::kUnroll * schedule.width(), count), 16));
       e.loop(count, [&](const Dim &i) {
         task.fetchStep = fetchStep;
-        task.fetch = e.advance(task.weights,
-                               panelSize + i * fetchStep * floorDiv(sizes.depth, Tile::kUnroll));
+        task.fetch =
+            e.advance(task.weights, panelSize + i * fetchStep * floorDiv(depth, Tile::kUnroll));
         emitTile(task, firstTile + i);
       });
     });
@@ -56,20 +64,30 @@ private:
   struct Task {
     Shape batch;
     Dim panel;
+    /// Has no address if the weights are dequantized in registers.
     Buffer weights;
     /// Where this tile starts to prefetch, and how far it moves with each turn.
     Buffer fetch;
     Dim fetchStep;
   };
 
+  Dim inSteps(const Dim &elements) const {
+    return schedule.dot ? floorDiv(elements, kBytesPerLane) : elements;
+  }
+  Buffer inSteps(Buffer memory) const {
+    return schedule.dot ? Buffer{memory.address, sumType} : memory;
+  }
+
   void prepareWindow() {
     window.emplace(kernel.anchor);
     taps = window->extents;
-    run = shapeOf(rhs).end()[-2];
+    run = inSteps(shapeOf(rhs).end()[-2]);
     if (window->isPadded()) {
-      zeros = kernel.scratch(elementOf(lhs), run);
-      Value zero = e.constant(e.builder.getF32FloatAttr(0));
-      e.vectors(run, {schedule.lanes, 1}, [&](const Dim &i) { e.store(zeros, i, zero); });
+      Dim channels = shapeOf(rhs).end()[-2];
+      padding = kernel.scratch(elementOf(lhs), channels);
+      Value zero = e.constant(e.builder.getZeroAttr(codegen::registerType(elementOf(lhs))));
+      Value fill = e.number(double(int64_t(cast<ConvOp>(kernel.anchor).getFill())), zero);
+      e.vectors(channels, {schedule.lanes, 1}, [&](const Dim &i) { e.store(padding, i, fill); });
     } else if (sizes.batch[0] == 1 && window->dilations.back() == 1) {
       // Neighbouring taps are neighbours in memory too, so a whole row of the window is one run.
       run = run * std::exchange(taps.back(), 1);
@@ -80,8 +98,58 @@ private:
     UnpackOp unpack = findPanels(rhs);
     ArrayRef<Dim> outer = shapeOf(unpack.getInput()).take_front(unpack.getAxis());
     Dim matrix = linearize(codegen::broadcastIndex(batch, outer), outer);
-    return e.advance(kernel.elements.memoryBehind(rhs),
+    return e.advance(inSteps(kernel.elements.memoryBehind(rhs)),
                      (matrix * ceilDiv(sizes.columns, schedule.width()) + panel) * panelSize);
+  }
+
+  Dim firstColumnOf(const Task &task) const {
+    return task.panel * schedule.width() + (window ? task.batch[0] * sizes.columns : 0);
+  }
+
+  /// Gives `body` the number of the panel's columns, as a constant if they are static.
+  void withColumns(const Task &task, function_ref<void(Dim)> body) {
+    Dim rest = mod(sizes.columns, schedule.width());
+    if (!rest.isConstant())
+      return body(e.pin(minOf(sizes.columns - task.panel * schedule.width(), schedule.width())));
+    if (provablyLess(sizes.columns, schedule.width()))
+      return body(rest);
+    e.choose(
+        rest == 0 ? Value() : e.isInside(task.panel, floorDiv(sizes.columns, schedule.width())),
+        [&] { return body(schedule.width()), Values(); }, [&] { return body(rest), Values(); });
+  }
+
+  Value dequantize(const Task &task, const Dim &k, const Dim &column) {
+    ArrayRef<Dim> inner = shapeOf(rhs).drop_back();
+    Shape index =
+        window ? delinearize(k, inner) : codegen::broadcastIndex(task.batch, inner.drop_back());
+    if (!window)
+      index.push_back(k);
+    index.push_back(firstColumnOf(task) + column);
+    return kernel.elements.at(rhs, index);
+  }
+
+  void emitDequantizing(Task task, const Dim &firstTile, const Dim &count) {
+    auto throughScratch = [&] {
+      withColumns(task, [&](const Dim &columns) {
+        e.loop(depth, [&](const Dim &k) {
+          Buffer row = e.advance(*unpacked, k * schedule.width());
+          if (columns != schedule.width())
+            e.store(row, e.lane(schedule.width()), e.constant(e.builder.getF32FloatAttr(0)));
+          e.vectors(columns, schedule.widths(columns),
+                    [&](const Dim &column) { e.store(row, column, dequantize(task, k, column)); });
+        });
+      });
+      task.weights = *unpacked;
+      e.loop(count, [&](const Dim &i) { emitTile(task, firstTile + i); });
+      return Values();
+    };
+    Dim whole = floorDiv(sizes.columns, schedule.width());
+    if (window || whole == 0 || provablyLess(schedule.rows, sizes.rows)) {
+      throughScratch();
+      return;
+    }
+    Value isAlone = e.isInside({sizes.rows, task.panel}, {schedule.rows + 1, whole});
+    e.choose(isAlone, [&] { return emitTile(task, 0), Values(); }, throughScratch);
   }
 
   /// The run of the first operand that `row` reads at `tap`.
@@ -99,24 +167,29 @@ private:
     memory = e.advance(memory, linearize(window->assemble(position[0], channel, source), shape));
     if (window->isPadded())
       memory.address =
-          e.select(e.isInside(source, window->space(shape)), memory.address, zeros.address);
+          e.select(e.isInside(source, window->space(shape)), memory.address, padding.address);
     return memory;
   }
 
   void accumulate(const Task &task, ArrayRef<Dim> rows) {
     Tile tile(kernel, rows.size());
     Values sums = e.nest(taps, tile.zeros(), [&](const Shape &tap, Values acc) {
-      auto runs =
-          llvm::map_to_vector(rows, [&](const Dim &r) { return findRun(task.batch, r, tap); });
+      auto runs = llvm::map_to_vector(
+          rows, [&](const Dim &r) { return inSteps(findRun(task.batch, r, tap)); });
       Dim number = linearize(tap, taps);
       auto prefetch = [&](const Dim &turn) {
         if (schedule.prefetch)
           e.prefetch(task.fetch, (number * floorDiv(run, Tile::kUnroll) + turn) * task.fetchStep);
       };
-      return tile.accumulate(
-          std::move(acc), run,
-          [&](int64_t row, const Dim &k) { return e.loadRepeated(runs[row], k, schedule.lanes); },
-          e.advance(task.weights, number * run * schedule.width()), prefetch);
+      auto scalar = [&](int64_t row, const Dim &k) {
+        return e.loadRepeated(runs[row], k, schedule.lanes);
+      };
+      if (!task.weights.address)
+        return tile.accumulate(std::move(acc), run, scalar, [&](const Dim &k, const Dim &columns) {
+          return dequantize(task, k, columns);
+        });
+      return tile.accumulate(std::move(acc), run, scalar,
+                             e.advance(task.weights, number * run * schedule.width()), prefetch);
     });
     tile.store(finished, sums);
   }
@@ -147,16 +220,13 @@ private:
                        : e.compare(arith::CmpIPredicate::sgt, e.value(height), e.value(shorter));
     e.choose(
         isTall, [&] { return computeRows(schedule.rows); }, [&] { return computeRows(shorter); });
-    finishRows(task, first, height);
+    withColumns(task, [&](const Dim &columns) { finishRows(task, first, height, columns); });
   }
 
-  void finishRows(const Task &task, const Dim &first, const Dim &height) {
-    Dim firstColumn = task.panel * schedule.width();
-    Dim columns = e.pin(minOf(sizes.columns - firstColumn, schedule.width()));
-    if (window)
-      firstColumn = firstColumn + task.batch[0] * sizes.columns;
+  void finishRows(const Task &task, const Dim &first, const Dim &height, const Dim &columns) {
+    Dim firstColumn = firstColumnOf(task);
     e.loop(height, [&](const Dim &row) {
-      e.vectors(columns, schedule.widths(), [&](const Dim &column) {
+      e.vectors(columns, schedule.widths(columns), [&](const Dim &column) {
         Shape index = window ? Shape() : task.batch;
         llvm::append_range(index, delinearize(first + row, sizes.rowAxes));
         index.push_back(firstColumn + column);
@@ -171,12 +241,15 @@ private:
   const Schedule &schedule;
   ContractionSizes sizes;
   Value lhs, rhs;
-  Dim panelSize;
+  Type sumType;
+  /// These and `run` count steps of a tile.
+  Dim depth, panelSize;
   /// The depth is cut into `taps`, each a run of neighbouring elements of the first operand.
   Shape taps;
   Dim run;
   std::optional<Window> window;
-  Buffer finished, zeros;
+  Buffer finished, padding;
+  std::optional<Buffer> unpacked;
 };
 } // namespace
 

@@ -22,13 +22,17 @@ std::optional<std::string> CpuTarget::whyUnsupported(Operation *op) const {
   return std::nullopt;
 }
 
+int64_t CpuTarget::fastWeightBits() const {
+  return chooseByteDot(machine, /*pairsAreSafe=*/true) == ByteDot::Pairs ? 7 : 8;
+}
+
 Layout CpuTarget::chooseLayout(Operation *anchor) const {
   return mode == Mode::Tuned ? chooseTunedLayout(machine, anchor) : Layout();
 }
 
 DictionaryAttr CpuTarget::schedule(FusionOp fusion) const {
-  Block &body = *fusion.getBody();
-  return (mode == Mode::Tuned ? chooseTunedSchedule(machine, body) : chooseReferenceSchedule(body))
+  return (mode == Mode::Tuned ? chooseTunedSchedule(machine, fusion)
+                              : chooseReferenceSchedule(*fusion.getBody()))
       .toAttribute(fusion.getContext());
 }
 
@@ -37,11 +41,12 @@ FailureOr<Entries> CpuTarget::generate(plan::KernelOp op, OpBuilder &builder) co
   if (!chosen)
     return op.emitOpError("has no schedule for the CPU");
   OpBuilder::InsertionGuard guard(builder);
-  bool convertsHalves = llvm::is_contained(machine.features, "f16c") || machine.triple.isAArch64();
+  bool convertsHalves = machine.has("f16c") || machine.triple.isAArch64();
   Kernel kernel(op, *chosen, builder, {.convertsHalves = convertsHalves});
   // In the order of `Generator`.
   static constexpr LaunchShape (*kGenerators[])(Kernel &) = {
-      generateLoops, generateRows, generateContraction, generateAttention, generateSequential};
+      generateLoops,     generateRows,       generateContraction,
+      generateAttention, generateSequential, generateDepthwise};
   return Entries{{op.getSymName().str(), kGenerators[size_t(chosen->generator)](kernel)}};
 }
 

@@ -44,12 +44,13 @@ public:
 };
 
 /// Plain or vector loops over the ops' definitions: elementwise ops, data movement, pools,
-/// depthwise convolutions, reductions across rows, and all of the reference path.
+/// reductions across rows, and all of the reference path.
 LaunchShape generateLoops(Kernel &kernel);
 /// Softmax, norms, and reductions along rows.
 LaunchShape generateRows(Kernel &kernel);
 /// Matrix products and convolutions over packed panels.
 LaunchShape generateContraction(Kernel &kernel);
+LaunchShape generateDepthwise(Kernel &kernel);
 LaunchShape generateAttention(Kernel &kernel);
 /// Running sums, sorts and scatters.
 LaunchShape generateSequential(Kernel &kernel);

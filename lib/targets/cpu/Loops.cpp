@@ -34,7 +34,7 @@ LaunchShape generateLoops(Kernel &kernel) {
   return kernel.forEachTask(grid, work / kernel.schedule.lanes, [&](Shape outer) {
     Dim start = outer.pop_back_val() * kMaxRun;
     Dim run = e.pin(minOf(length - start, kMaxRun), kMaxRun + 1);
-    e.vectors(run, kernel.schedule.widths(), [&](const Dim &i) {
+    e.vectors(run, kernel.schedule.widths(run), [&](const Dim &i) {
       Shape index = outer;
       llvm::append_range(index, delinearize(start + i, inner));
       kernel.elements.finish(index, kernel.elements.at(leader, index));

@@ -16,8 +16,9 @@ using llvm::StringRef;
 
 /// The extensions that code may use, all of which the runtime knows how to test for.
 static constexpr StringLiteral kX86Features[] = {
-    "sse3", "ssse3", "sse4.1", "sse4.2", "popcnt",  "avx",      "avx2",     "fma",      "f16c",
-    "bmi",  "bmi2",  "lzcnt",  "movbe",  "avx512f", "avx512cd", "avx512vl", "avx512bw", "avx512dq"};
+    "sse3",     "ssse3",    "sse4.1",   "sse4.2",   "popcnt",  "avx",       "avx2",
+    "fma",      "f16c",     "bmi",      "bmi2",     "lzcnt",   "movbe",     "avx512f",
+    "avx512cd", "avx512vl", "avx512bw", "avx512dq", "avxvnni", "avx512vnni"};
 static constexpr StringLiteral kArmFeatures[] = {"neon"};
 
 namespace {
@@ -81,7 +82,7 @@ llvm::Expected<Machine> Machine::named(StringRef name) {
       machine.features.push_back(feature.str());
 
   const VectorUnit &unit = *llvm::find_if(kVectorUnits, [&](const VectorUnit &row) {
-    return row.feature.empty() || llvm::is_contained(machine.features, row.feature);
+    return row.feature.empty() || machine.has(row.feature);
   });
   machine.vectorBytes = unit.bytes;
   machine.vectorRegisters = unit.registers;

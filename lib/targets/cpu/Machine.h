@@ -3,6 +3,7 @@
 #ifndef INGOT_LIB_TARGETS_CPU_MACHINE_H
 #define INGOT_LIB_TARGETS_CPU_MACHINE_H
 
+#include "llvm/ADT/STLExtras.h"
 #include "llvm/Support/Error.h"
 #include "llvm/Target/TargetMachine.h"
 #include "llvm/TargetParser/Triple.h"
@@ -18,6 +19,7 @@ struct Machine {
   /// What every CPU of the build machine's architecture can run.
   static llvm::Expected<Machine> baseline();
 
+  bool has(llvm::StringRef feature) const { return llvm::is_contained(features, feature); }
   std::unique_ptr<llvm::TargetMachine> createTargetMachine(llvm::CodeGenOptLevel level) const;
 
   llvm::Triple triple;

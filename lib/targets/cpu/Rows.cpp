@@ -13,7 +13,7 @@ static Value reduceAlong(Kernel &kernel, const Dim &length, Combiner combiner,
                          function_ref<Value(Dim)> element) {
   Emitter &e = kernel.e;
   Value total = combiner.identity(e);
-  Emitter::forEachWidth(length, kernel.schedule.widths(), [&](const Emitter::Span &span) {
+  Emitter::forEachWidth(length, kernel.schedule.widths(length), [&](const Emitter::Span &span) {
     Values partial =
         e.loop(span.count, {combiner.identity(e, span.width)}, [&](const Dim &i, Values sum) {
           return Values{combiner.combine(e, sum[0], element(e.indexIn(span, i)))};
@@ -70,10 +70,10 @@ LaunchShape generateRows(Kernel &kernel) {
       kernel.elements.finish(outer, codegen::finishReduction(e, op, total, e.value(length)));
       return;
     }
-    e.vectors(length, kernel.schedule.widths(),
+    e.vectors(length, kernel.schedule.widths(length),
               [&](const Dim &i) { e.store(row.buffer, i, read(i)); });
     codegen::ElementMap normalize = codegen::normalizeRow(e, op, row);
-    e.vectors(length, kernel.schedule.widths(), [&](const Dim &i) {
+    e.vectors(length, kernel.schedule.widths(length), [&](const Dim &i) {
       kernel.elements.finish(indexOf(i), normalize(e.load(row.buffer, i)));
     });
   });

@@ -1,6 +1,7 @@
 // Chooses generators, tiles and blocks from a description of the CPU.
 
 #include "lib/targets/cpu/Schedule.h"
+#include "dialects/graph/Constants.h"
 #include "lib/targets/common/Numbers.h"
 #include "lib/targets/common/ScheduleForm.h"
 
@@ -17,15 +18,23 @@ using llvm::divideCeilSigned;
 // The attribute
 //===----------------------------------------------------------------------===//
 
-static constexpr StringLiteral kGeneratorNames[] = {"loops", "rows", "contraction", "attention",
-                                                    "sequential"};
+static constexpr StringLiteral kGeneratorNames[] = {"loops",     "rows",       "contraction",
+                                                    "attention", "sequential", "depthwise"};
 static constexpr std::pair<StringLiteral, int64_t Schedule::*> kFields[] = {
-    {"lanes", &Schedule::lanes},          {"vectors", &Schedule::vectors},
-    {"inner_axes", &Schedule::innerAxes}, {"rows", &Schedule::rows},
-    {"block", &Schedule::block},          {"prefetch", &Schedule::prefetch}};
+    {"lanes", &Schedule::lanes},
+    {"vectors", &Schedule::vectors},
+    {"inner_axes", &Schedule::innerAxes},
+    {"rows", &Schedule::rows},
+    {"block", &Schedule::block},
+    {"prefetch", &Schedule::prefetch},
+    {"dot", &Schedule::dot}};
 
-SmallVector<int64_t, 3> Schedule::widths() const {
-  SmallVector<int64_t, 3> result{width(), lanes, 1};
+SmallVector<int64_t> Schedule::widths(const Dim &length) const {
+  SmallVector<int64_t> result{width(), lanes};
+  // Each width costs a copy of the loop's body, but a static length needs only some of them.
+  for (int64_t part = lanes / 2; part >= 4 && length.isConstant(); part /= 2)
+    result.push_back(part);
+  result.push_back(1);
   result.erase(llvm::unique(result), result.end());
   return result;
 }
@@ -47,19 +56,24 @@ constexpr int64_t kMaxTileRows = 8;
 constexpr int64_t kMaxTileVectors = 4;
 /// Below this many channels, testing a tap for padding costs about as much as computing it.
 constexpr int64_t kFewChannels = 16;
+/// Dequantizing a panel costs about as much as one tile, so this many share it.
+constexpr int64_t kTilesPerUnpacking = 32;
 
 static int64_t f32Lanes(const Machine &machine) { return machine.vectorBytes / 4; }
 
-/// Besides its accumulators, a tile holds one row of the panel and one broadcast value.
-static int64_t maxTileRows(const Machine &machine, int64_t vectors) {
-  return std::min((machine.vectorRegisters - vectors - 1) / vectors, kMaxTileRows);
+/// Besides its accumulators, a tile of floats holds one row of the panel and one broadcast value.
+static int64_t maxTileRows(const Machine &machine, int64_t vectors,
+                           std::optional<ByteDot> dot = std::nullopt) {
+  int64_t working = dot ? countWorkingRegisters(*dot, vectors) : vectors + 1;
+  return std::clamp<int64_t>((machine.vectorRegisters - working) / vectors, 1, kMaxTileRows);
 }
 
 /// The cycles for one step along the depth, on a core that starts two multiply-adds and two loads
 /// a cycle, and finishes a multiply-add in four.
-static double stepCycles(const Machine &machine, const ContractionSizes &sizes, int64_t vectors) {
+static double stepCycles(const Machine &machine, const ContractionSizes &sizes, int64_t vectors,
+                         std::optional<ByteDot> dot) {
   int64_t rows = std::max<int64_t>(sizes.rows.estimate(), 1);
-  int64_t tiles = divideCeilSigned(rows, maxTileRows(machine, vectors));
+  int64_t tiles = divideCeilSigned(rows, maxTileRows(machine, vectors, dot));
   int64_t panels = divideCeilSigned(sizes.columns.estimate(), vectors * f32Lanes(machine));
   double tileRows = double(rows) / tiles;
   double cycles = std::max({tileRows * vectors / 2, (tileRows + vectors) / 2, 4.0});
@@ -67,8 +81,14 @@ static double stepCycles(const Machine &machine, const ContractionSizes &sizes, 
   return (cycles + 0.1 * vectors) * tiles * panels;
 }
 
+/// Whether `op` is a product whose sums are f32, or si32 from bytes.
+static bool hasWordSums(Operation *op) {
+  return isa_and_nonnull<MatMulOp, ConvOp>(op) &&
+         (isByteProduct(op) || codegen::registerType(elementOf(op->getResult(0))).isF32());
+}
+
 static bool isTiled(Operation *op) {
-  if (!isa<MatMulOp, ConvOp>(op) || !codegen::registerType(elementOf(op->getResult(0))).isF32())
+  if (!hasWordSums(op))
     return false;
   // A depthwise convolution has one column in each group, so its vectors run across the groups.
   auto conv = dyn_cast<ConvOp>(op);
@@ -80,9 +100,16 @@ Layout chooseTunedLayout(const Machine &machine, Operation *anchor) {
   if (!isTiled(anchor))
     return layout;
   ContractionSizes sizes(anchor);
+  std::optional<ByteDot> dot;
+  if (isByteProduct(anchor)) {
+    // The weights have no values yet. Those that cannot be multiplied in pairs get a shorter tile.
+    dot = chooseByteDot(machine, /*pairsAreSafe=*/true);
+    layout.interleave = layout.depthMultiple = kBytesPerLane;
+    layout.oppositeSigns = true;
+  }
   int64_t vectors =
       std::ranges::min(llvm::to_vector(llvm::seq_inclusive<int64_t>(1, kMaxTileVectors)), {},
-                       [&](int64_t v) { return stepCycles(machine, sizes, v); });
+                       [&](int64_t v) { return stepCycles(machine, sizes, v, dot); });
   layout.panelWidth = vectors * f32Lanes(machine);
   if (isa<ConvOp>(anchor))
     layout.storePadding =
@@ -90,10 +117,21 @@ Layout chooseTunedLayout(const Machine &machine, Operation *anchor) {
   return layout;
 }
 
-static Schedule scheduleContraction(const Machine &machine, Operation *op, int64_t width) {
+static ByteDot chooseByteDot(const Machine &machine, FusionOp fusion, UnpackOp panels) {
+  auto argument = dyn_cast<BlockArgument>(panels.getInput());
+  auto weights =
+      argument ? fusion.getInputs()[argument.getArgNumber()].getDefiningOp<ConstantOp>() : nullptr;
+  SmallVector<char> storage;
+  return chooseByteDot(machine, weights && elementOf(weights).isSignedInteger() &&
+                                    arePairsSafe(getBytes(weights.getValue(), storage)));
+}
+
+static Schedule scheduleContraction(const Machine &machine, Operation *op, int64_t width,
+                                    std::optional<ByteDot> dot = std::nullopt) {
   ContractionSizes sizes(op);
   Schedule schedule{Generator::Contraction, f32Lanes(machine), width / f32Lanes(machine)};
-  schedule.rows = maxTileRows(machine, schedule.vectors);
+  schedule.rows = maxTileRows(machine, schedule.vectors, dot);
+  schedule.dot = dot ? int64_t(*dot) : 0;
   std::optional<int64_t> tiles;
   if (std::optional<int64_t> rows = sizes.rows.asConstant(); rows > 0) {
     tiles = divideCeilSigned(*rows, schedule.rows);
@@ -102,14 +140,49 @@ static Schedule scheduleContraction(const Machine &machine, Operation *op, int64
 
   // A block of rows meets every panel, so it should stay in the cache. If all the panels stay there
   // too, a short block is better still: it reads and writes memory almost in order.
-  int64_t rowBytes = 4 * std::max<int64_t>(shapeOf(op->getOperand(0)).back().estimate(), 1);
-  int64_t weightBytes = 4 * (sizes.depth * sizes.columns).estimate();
+  int64_t bytes = dot ? 1 : 4;
+  int64_t rowBytes = bytes * std::max<int64_t>(shapeOf(op->getOperand(0)).back().estimate(), 1);
+  int64_t weightBytes = bytes * (sizes.depth * sizes.columns).estimate();
   schedule.prefetch = weightBytes > machine.cacheBytes / 2;
   schedule.block = schedule.prefetch
                        ? std::max<int64_t>(machine.cacheBytes / 2 / rowBytes / schedule.rows, 4)
                        : 4;
+  if (codegen::isDequantized(op->getOperand(1))) {
+    schedule.prefetch = 0;
+    schedule.block = std::max(schedule.block, kTilesPerUnpacking);
+  }
   if (tiles)
     schedule.block = divideCeilSigned(*tiles, divideCeilSigned(*tiles, schedule.block));
+  return schedule;
+}
+
+static bool isDepthwise(Operation *op) {
+  auto conv = dyn_cast_or_null<ConvOp>(op);
+  if (!hasWordSums(conv) || !conv.getChannelsLast() || rankOf(conv) != 4)
+    return false;
+  // Sums of this many products of bytes are exact in f32.
+  constexpr int64_t kMaxTaps = (1 << 24) / (255 * 255), kMaxStep = 16;
+  Window window(conv);
+  Dim groups = int64_t(conv.getGroups()), taps = product(window.extents);
+  return shapeOf(conv).back() == groups && shapeOf(conv.getInput()).back() == groups &&
+         taps.isConstant() && taps.constant() <= kMaxTaps &&
+         std::max(std::ranges::max(window.strides), std::ranges::max(window.dilations)) <= kMaxStep;
+}
+
+static Schedule scheduleDepthwise(const Machine &machine, ConvOp op) {
+  constexpr int64_t kMaxPixels = 8, kCopiedBytes = 32 << 10, kMinRows = 4;
+  Schedule schedule{Generator::Depthwise,
+                    std::min<int64_t>(f32Lanes(machine), llvm::bit_floor(op.getGroups()))};
+  // The fewest parts of at most `limit`, and then the smallest such parts.
+  auto evenly = [](const Dim &extent, int64_t limit) {
+    int64_t count = extent.asConstant().value_or(0);
+    return count > 0 ? divideCeilSigned(count, divideCeilSigned(count, limit)) : limit;
+  };
+  Window window(op);
+  schedule.rows = evenly(shapeOf(op)[2], kMaxPixels);
+  int64_t rowBytes = (shapeOf(op.getInput())[2].estimate() + 1) * 4 * schedule.lanes;
+  int64_t rows = kCopiedBytes / rowBytes / window.strides[0];
+  schedule.block = evenly(shapeOf(op)[1], std::max(rows, kMinRows));
   return schedule;
 }
 
@@ -134,12 +207,21 @@ Schedule chooseReferenceSchedule(Block &body) {
   return {.generator = Generator::Loops, .innerAxes = countInnerAxes(body)};
 }
 
-Schedule chooseTunedSchedule(const Machine &machine, Block &body) {
+Schedule chooseTunedSchedule(const Machine &machine, FusionOp fusion) {
+  Block &body = *fusion.getBody();
   Operation *anchor = findAnchor(body);
   if (auto attention = dyn_cast_or_null<AttentionOp>(anchor))
     return scheduleAttention(machine, attention);
-  if (UnpackOp panels = anchor && isTiled(anchor) ? findPanels(anchor->getOperand(1)) : nullptr)
-    return scheduleContraction(machine, anchor, shapeOf(panels.getInput()).back().constant());
+  if (isDepthwise(anchor))
+    return scheduleDepthwise(machine, cast<ConvOp>(anchor));
+  if (isTiled(anchor) && codegen::isDequantized(anchor->getOperand(1)))
+    return scheduleContraction(machine, anchor, chooseTunedLayout(machine, anchor).panelWidth);
+  if (UnpackOp panels = isTiled(anchor) ? findPanels(anchor->getOperand(1)) : nullptr) {
+    int64_t width = shapeOf(panels.getInput()).back().constant();
+    return isByteProduct(anchor) ? scheduleContraction(machine, anchor, width / kBytesPerLane,
+                                                       chooseByteDot(machine, fusion, panels))
+                                 : scheduleContraction(machine, anchor, width);
+  }
 
   Schedule schedule = chooseReferenceSchedule(body);
   if (anchor && anchor->hasTrait<Reduction>() && reducesInnermost(anchor))

@@ -5,13 +5,13 @@
 
 #include "lib/targets/Target.h"
 #include "lib/targets/common/Geometry.h"
-#include "lib/targets/cpu/Machine.h"
+#include "lib/targets/cpu/ByteDot.h"
 
 namespace ingot::cpu {
 using codegen::ContractionSizes;
 using codegen::findPanels;
 
-enum class Generator : uint8_t { Loops, Rows, Contraction, Attention, Sequential };
+enum class Generator : uint8_t { Loops, Rows, Contraction, Attention, Sequential, Depthwise };
 
 /// A field that a generator does not use is zero.
 struct Schedule {
@@ -22,23 +22,26 @@ struct Schedule {
   int64_t vectors = 1;
   /// Loops: how many of the last axes form the vectorised loop.
   int64_t innerAxes = 0;
-  /// Contraction and attention: the most rows in a register tile.
+  /// Contraction and attention: the most rows in a register tile. Depthwise: its pixels.
   int64_t rows = 0;
   /// Contraction: the tiles that use one panel in turn. Attention: the keys between two rescalings.
+  /// Depthwise: the output rows of a task.
   int64_t block = 0;
   /// Contraction: 1 to fetch the next panel into the cache while this one is in use.
   int64_t prefetch = 0;
+  /// Contraction of bytes: a `ByteDot`.
+  int64_t dot = 0;
 
   int64_t width() const { return lanes * vectors; }
-  /// The vector widths that cover a loop and its tail, widest first.
-  SmallVector<int64_t, 3> widths() const;
+  /// The vector widths that cover a loop of `length` and its tail, widest first.
+  SmallVector<int64_t> widths(const Dim &length) const;
 
   DictionaryAttr toAttribute(MLIRContext *context) const;
   static std::optional<Schedule> fromAttribute(DictionaryAttr attribute);
 };
 
 Layout chooseTunedLayout(const Machine &machine, Operation *anchor);
-Schedule chooseTunedSchedule(const Machine &machine, Block &body);
+Schedule chooseTunedSchedule(const Machine &machine, graph::FusionOp fusion);
 Schedule chooseReferenceSchedule(Block &body);
 
 } // namespace ingot::cpu

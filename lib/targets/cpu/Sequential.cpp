@@ -90,12 +90,12 @@ static LaunchShape generateScatter(Kernel &kernel, ScatterOp op) {
   ArrayRef<Dim> shape = shapeOf(op), slice = shape.drop_front();
   Buffer output = kernel.elements.outputMemory();
   return kernel.forEachTask({}, 1, [&](const Shape &) {
-    e.vectors(product(shape), kernel.schedule.widths(), [&](const Dim &i) {
+    e.vectors(product(shape), kernel.schedule.widths(product(shape)), [&](const Dim &i) {
       e.store(output, i, kernel.elements.at(op.getInput(), delinearize(i, shape)));
     });
     e.loop(shapeOf(op.getIndices())[0], [&](const Dim &update) {
       Dim row = e.variable(kernel.elements.checkedIndex(op, op.getIndices(), update, shape[0]));
-      e.vectors(product(slice), kernel.schedule.widths(), [&](const Dim &i) {
+      e.vectors(product(slice), kernel.schedule.widths(product(slice)), [&](const Dim &i) {
         Shape index = delinearize(i, slice);
         index.insert(index.begin(), update);
         Value value = kernel.elements.at(op.getUpdates(), index);

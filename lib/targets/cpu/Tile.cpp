@@ -4,8 +4,13 @@
 
 namespace ingot::cpu {
 
+Tile::Tile(Kernel &kernel, int64_t rows)
+    : e(kernel.e), schedule(kernel.schedule), rows(rows),
+      hasSignedWeights(graph::elementOf(kernel.anchor->getOperand(1)).isSignedInteger()) {}
+
 Values Tile::zeros() const {
-  Value zero = e.splat(e.constant(e.builder.getF32FloatAttr(0)), schedule.lanes);
+  Type type = schedule.dot ? Type(e.builder.getI32Type()) : e.builder.getF32Type();
+  Value zero = e.splat(e.constant(e.builder.getZeroAttr(type)), schedule.lanes);
   return Values(rows * schedule.vectors, zero);
 }
 
@@ -19,16 +24,32 @@ void Tile::store(Buffer memory, const Values &sums) const {
     e.store(memory, positionOf(i), sum);
 }
 
+Value Tile::multiplyAdd(Value x, Value weights, Value sums) const {
+  if (!schedule.dot)
+    return e.fma(x, weights, sums);
+  if (!hasSignedWeights)
+    std::swap(x, weights);
+  return addByteProducts(e, ByteDot(schedule.dot), sums, x, weights);
+}
+
 Values Tile::accumulate(Values sums, const Dim &depth, function_ref<Value(int64_t, Dim)> scalar,
                         Buffer panel, function_ref<void(Dim)> eachTurn) const {
+  auto load = [&](const Dim &k, const Dim &columns) {
+    return e.load(panel, k * schedule.width() + columns);
+  };
+  return accumulate(std::move(sums), depth, scalar, load, eachTurn);
+}
+
+Values Tile::accumulate(Values sums, const Dim &depth, function_ref<Value(int64_t, Dim)> scalar,
+                        function_ref<Value(Dim, Dim)> panel,
+                        function_ref<void(Dim)> eachTurn) const {
   auto step = [&](const Dim &k, Values acc) {
-    auto weights = llvm::map_to_vector(llvm::seq(schedule.vectors), [&](int64_t v) {
-      return e.load(panel, k * schedule.width() + positionOf(v));
-    });
+    auto weights = llvm::map_to_vector(llvm::seq(schedule.vectors),
+                                       [&](int64_t v) { return panel(k, positionOf(v)); });
     for (int64_t row = 0; row < rows; ++row) {
       Value x = e.splat(scalar(row, k), schedule.lanes);
       for (auto [v, weight] : llvm::enumerate(weights))
-        acc[row * schedule.vectors + v] = e.fma(x, weight, acc[row * schedule.vectors + v]);
+        acc[row * schedule.vectors + v] = multiplyAdd(x, weight, acc[row * schedule.vectors + v]);
     }
     return acc;
   };

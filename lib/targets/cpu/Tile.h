@@ -2,7 +2,8 @@
 //
 // A tile is `rows` by `vectors` accumulators. Each step along the depth loads one row of a panel,
 // and adds its product with one broadcast scalar for each row of the tile. On AVX2, 6 by 2 keeps
-// both multiply-add units busy with 12 multiply-adds for 8 loads.
+// both multiply-add units busy with 12 multiply-adds for 8 loads. In a product of bytes, each
+// lane and each scalar is an i32 that holds four steps.
 
 #ifndef INGOT_LIB_TARGETS_CPU_TILE_H
 #define INGOT_LIB_TARGETS_CPU_TILE_H
@@ -16,7 +17,7 @@ public:
   /// The steps along the depth in one turn of the loop.
   static constexpr int64_t kUnroll = 4;
 
-  Tile(Kernel &kernel, int64_t rows) : e(kernel.e), schedule(kernel.schedule), rows(rows) {}
+  Tile(Kernel &kernel, int64_t rows);
 
   /// Accumulators are listed row by row.
   Values zeros() const;
@@ -28,13 +29,19 @@ public:
   /// number of each whole turn.
   Values accumulate(Values sums, const Dim &depth, function_ref<Value(int64_t, Dim)> scalar,
                     Buffer panel, function_ref<void(Dim)> eachTurn = nullptr) const;
+  /// The same, where `panel(k, columns)` computes a vector of the panel.
+  Values accumulate(Values sums, const Dim &depth, function_ref<Value(int64_t, Dim)> scalar,
+                    function_ref<Value(Dim, Dim)> panel,
+                    function_ref<void(Dim)> eachTurn = nullptr) const;
 
 private:
+  Value multiplyAdd(Value x, Value weights, Value sums) const;
   Dim positionOf(int64_t vector) const { return vector * schedule.lanes + e.lane(schedule.lanes); }
 
   Emitter &e;
   const Schedule &schedule;
   int64_t rows;
+  bool hasSignedWeights;
 };
 
 /// Cuts a static number of rows into the fewest tiles, so that their heights differ by at most one:

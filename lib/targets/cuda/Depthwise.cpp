@@ -49,7 +49,14 @@ private:
     return index;
   }
 
+  Value widen(Value operand, Value element) {
+    return isByteProduct(op) ? codegen::convert(e, element, elementOf(operand), elementOf(op))
+                             : element;
+  }
+
   Values accumulate(const Values &zeros) {
+    Value zero = e.constant(e.builder.getZeroAttr(codegen::registerType(elementOf(op.getInput()))));
+    Value fill = e.number(double(int64_t(op.getFill())), zero);
     ArrayRef<Dim> taps = window.extents;
     Dim bytes = product(taps) * lanes * byteWidth(elementOf(op));
     ArrayRef<Dim> unrolled =
@@ -60,11 +67,11 @@ private:
         llvm::append_range(tap, delinearize(number, unrolled));
         Shape place = tap;
         place.append({0, first.back()});
-        Value weight = kernel.elements.at(op.getFilter(), place);
+        Value weight = widen(op.getFilter(), kernel.elements.at(op.getFilter(), place));
         for (auto [i, sum] : llvm::enumerate(sums)) {
           Shape source = window.source(window.space(pixel(i)), tap);
-          Value x = kernel.elements.atOrFill(op.getInput(), window, first, source, zeros[0]);
-          sum = e.fma(x, weight, sum);
+          Value x = kernel.elements.atOrFill(op.getInput(), window, first, source, fill);
+          sum = e.fma(widen(op.getInput(), x), weight, sum);
         }
       }
       return sums;

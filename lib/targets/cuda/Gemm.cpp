@@ -2,7 +2,8 @@
 //
 // A row of a convolution is an output pixel, and its depth runs over taps and channels. Each chunk
 // of a tile is copied straight from the image, or is filled with zeros where it lies in padding or
-// past an edge, so no im2col buffer exists and no size has to fit a tile.
+// past an edge, so no im2col buffer exists and no size has to fit a tile. A chunk of any other
+// fill, or of weights that have to be dequantized, is stored from registers instead.
 //
 //   start the copies of the first stages
 //   for each stage along this block's part of the depth:
@@ -121,6 +122,8 @@ private:
 
   void findColumns() {
     UnpackOp unpack = codegen::findPanels(rhs);
+    if (!unpack)
+      return;
     ArrayRef<Dim> outer = shapeOf(unpack.getInput()).take_front(unpack.getAxis());
     Dim matrix = linearize(codegen::broadcastIndex(batch, outer), outer);
     for (const SharedTile::Share &share : right.shares()) {
@@ -162,18 +165,57 @@ private:
         Reach &reach = known->second;
         if (isNew)
           reach = reachOf(firstDepth + number * stageDepth + share.chunk * left.chunkElements());
-        Value reads = e.both(isValid, e.isInside(reach.k, depthEnd));
+        Value reads = e.both(isValid, e.isInside(reach.k, depthEnd)), inImage;
         if (isLeft && window && window->isPadded())
-          reads = e.both(reads,
-                         e.isInside(window->source(pixel, reach.tap), window->space(shapeOf(lhs))));
+          inImage = e.isInside(window->source(pixel, reach.tap), window->space(shapeOf(lhs)));
         Buffer row = e.advance(kernel.elements.memoryBehind(isLeft ? lhs : rhs), start);
         Buffer from = e.advance(row, isLeft ? reach.offset : reach.k);
-        e.when(share.exists, [&] { copyAsync(e, to.chunk(share.row, share.chunk), from, reads); });
+        e.when(share.exists, [&] {
+          copyOrFill(to.chunk(share.row, share.chunk), from, e.both(reads, inImage), inImage);
+        });
       }
     };
     copyAll(left.stage(stage), rows, /*isLeft=*/true);
     copyAll(right.stage(stage), columns, /*isLeft=*/false);
+    if (columns.empty())
+      dequantize(right.stage(stage), firstDepth + number * stageDepth);
     commitCopies(e);
+  }
+
+  /// Past the depth's end the weights are zeros, so any fill does no harm there.
+  void copyOrFill(Buffer to, Buffer from, Value reads, Value inImage) {
+    auto fill = inImage ? int64_t(cast<ConvOp>(kernel.anchor).getFill()) : 0;
+    auto storeFill = [&] {
+      Buffer words{to.address, e.builder.getI32Type(), kChunkBytes};
+      e.store(words, e.lane(4), e.integer(int32_t(uint8_t(fill) * 0x01010101U), words.element));
+      return Values();
+    };
+    e.choose(
+        fill ? inImage : Value(), [&] { return copyAsync(e, to, from, reads), Values(); },
+        storeFill);
+  }
+
+  void dequantize(const SharedTile &to, const Dim &depth) {
+    ArrayRef<Dim> inner = shapeOf(rhs).drop_back();
+    int64_t lanes = to.chunkElements();
+    for (const SharedTile::Share &share : to.shares()) {
+      Dim column = firstColumn + share.row, k = depth + share.chunk * lanes;
+      auto read = [&] {
+        Dim first = e.pin(floorDiv(k, lanes), floorDiv(sizes.depth, lanes)) * lanes;
+        Shape index =
+            window ? delinearize(first, inner) : codegen::broadcastIndex(batch, inner.drop_back());
+        if (!window)
+          index.push_back(first);
+        index.back() = index.back() + e.lane(lanes);
+        index.push_back(e.pin(column, sizes.columns) + (window ? batch[0] * sizes.columns : 0));
+        return Values{kernel.elements.at(rhs, index)};
+      };
+      auto zeros = [&] { return Values{e.splat(e.constant(e.builder.getF32FloatAttr(0)), lanes)}; };
+      e.when(share.exists, [&] {
+        Value chunk = e.choose(e.isInside({column, k}, {sizes.columns, depthEnd}), read, zeros)[0];
+        e.store(to.chunk(share.row, share.chunk), e.lane(lanes), chunk);
+      });
+    }
   }
 
   Values loadFragments(const Dim &stage, int64_t step) {

@@ -164,7 +164,7 @@ static Schedule scheduleRows(const Gpu &gpu, Block &body, Operation *op) {
 
 static bool isDepthwise(Operation *op) {
   auto conv = dyn_cast_or_null<ConvOp>(op);
-  if (!conv || !conv.getChannelsLast() || !isFloat(elementOf(conv)))
+  if (!conv || !conv.getChannelsLast() || !(isFloat(elementOf(conv)) || isByteProduct(conv)))
     return false;
   Dim groups = int64_t(conv.getGroups());
   return shapeOf(conv).back() == groups && shapeOf(conv.getInput()).back() == groups &&
@@ -225,7 +225,8 @@ static Schedule scheduleOther(const Gpu &gpu, Block &body, Operation *anchor) {
 
 Schedules chooseSchedules(const Gpu &gpu, Block &body, bool allowsTf32) {
   Operation *anchor = findAnchor(body);
-  if (!isGemm(anchor) || !codegen::findPanels(anchor->getOperand(1)))
+  if (!isGemm(anchor) || !(codegen::findPanels(anchor->getOperand(1)) ||
+                           codegen::isDequantized(anchor->getOperand(1))))
     return {scheduleOther(gpu, body, anchor)};
   Schedules schedules = chooseTiles(gpu, anchor, allowsTf32);
   int64_t bytes = byteWidth(elementOf(body.getTerminator()->getOperand(0)));

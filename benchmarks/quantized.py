@@ -1,0 +1,84 @@
+"""The QDQ files that int8 speed is measured on, as ONNX Runtime's own quantizer writes them.
+
+MobileNetV3 and ViT have seeded weights, on which speed does not depend.
+"""
+
+import contextlib
+import tempfile
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from .models import MODELS, Model, Tensors, cached, export_classifier, photograph, relative_error
+
+CALIBRATION = ["astronaut", "coffee", "rocket", "hubble_deep_field"]
+
+#: One different rounding changes many later ones, so two correct engines differ by about as much as
+#: each does from f32. Each may be this much further from f32 than the file's own definition is.
+MARGIN = 1.3
+#: A file that is further than this from f32 could hide a wrong result.
+MAX_NOISE = 0.3
+
+
+def _export_seeded(name: str, path: Path) -> None:
+    import timm
+    import torch
+
+    from .seeding import seed_weights
+
+    torch.manual_seed(0)
+    images = np.concatenate([photograph(name)["image"] for name in CALIBRATION])
+    with torch.no_grad():
+        model = seed_weights(timm.create_model(name), torch.from_numpy(images), shift=1)
+    export_classifier(model, name, path)
+
+
+CLASSIFIERS = {name: MODELS[name] for name in ("resnet18", "resnet50")} | {
+    name: Model(name, partial(_export_seeded, architecture), partial(photograph, "chelsea"))
+    for name, architecture in [
+        ("mobilenetv3-large", "mobilenetv3_large_100"),
+        ("vit-small", "vit_small_patch16_224"),
+    ]
+}
+
+
+class _Reader:
+    def __init__(self) -> None:
+        samples = map(photograph, CALIBRATION)
+        self.get_next = lambda: next(samples, None)
+
+
+def _quantize(model: Model, path: Path) -> None:
+    """Unsigned activations against symmetric signed weights reach its fastest kernels on x86."""
+    from onnxruntime.quantization import QuantType, quant_pre_process, quantize_static
+
+    with tempfile.TemporaryDirectory() as folder, contextlib.redirect_stdout(None):
+        prepared = Path(folder) / "prepared.onnx"
+        quant_pre_process(model.path(), prepared, skip_symbolic_shape=True)
+        quantize_static(
+            prepared,
+            path,
+            _Reader(),
+            per_channel=True,
+            activation_type=QuantType.QUInt8,
+            weight_type=QuantType.QInt8,
+        )
+
+
+def qdq_path(model: Model) -> Path:
+    return cached(f"{model.name}-qdq.onnx", partial(_quantize, model))
+
+
+def tolerance(model: Model, expected: Tensors) -> float:
+    """How far an engine's int8 result may be from `expected`, which is the result in f32."""
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    session = onnxruntime.InferenceSession(qdq_path(model), options, ["CPUExecutionProvider"])
+    defined = session.run(list(expected), model.inputs())
+    noise = max(map(relative_error, defined, expected.values()))
+    if noise > MAX_NOISE:
+        raise RuntimeError(f"quantizing {model.name} gave a relative error of {noise:.2f}")
+    return MARGIN * noise
