@@ -137,7 +137,7 @@ TEST(Artifact, PiecesInAnyOrderGiveTheSameBytesInMemoryAndOnDisk) {
 
 TEST(Artifact, LargeWeightsStartOnAHugePageInModulesAndExecutables) {
   Artifact artifact = lookupArtifact();
-  artifact.weightsSize = format::kHugePageSize + 1;
+  artifact.weightsSize = 16 * format::kHugePageSize + 1;
   TemporaryFolder folder;
   ASSERT_EQ(writeModule(artifact, folder / "module"), std::nullopt);
   ASSERT_EQ(writeExecutable(artifact, runnerPath(), folder / "exe"), std::nullopt);

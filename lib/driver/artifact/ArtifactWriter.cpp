@@ -243,7 +243,8 @@ Failure Layout::plan(const Artifact &artifact, Bytes runner) {
   for (Segment &segment : segments) {
     bool isUsedInPlace =
         segment.kind == format::SegmentKind::Weights && segment.device == abi::kHostDevice;
-    bool isHuge = isUsedInPlace && segment.size >= format::kHugePageSize;
+    // The gap before them may take a whole huge page, which would bloat a small module.
+    bool isHuge = isUsedInPlace && segment.size >= 16 * format::kHugePageSize;
     segment.offset = alignUp(start + end, isHuge ? format::kHugePageSize : abi::kAlignment) - start;
     end = segment.offset + segment.size;
 
