@@ -1,4 +1,4 @@
-"""Writes the graph dialect's text from NumPy values, so that each op carries its expected result."""
+"""Writes graph text from NumPy values, so that each op carries its expected result."""
 
 from dataclasses import dataclass
 

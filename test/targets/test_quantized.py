@@ -32,14 +32,15 @@ def floats(*shape, low=0.5, high=1.5):
 
 
 def run(text, path, folder):
-    results = list(Module(str(text), folder, *PATHS[path]).run(text.feeds).values())
-    assert [r.dtype for r in results] == [value.array.dtype for value in text.outputs]
-    return results
+    """Each output's name, its value, and the value that NumPy expects."""
+    results = Module(str(text), folder, *PATHS[path]).run(text.feeds)
+    expected = [value.array for value in text.outputs]
+    return list(zip(results, results.values(), expected, strict=True))
 
 
 def check_exactly(text, path, folder):
-    for number, (result, value) in enumerate(zip(run(text, path, folder), text.outputs)):
-        np.testing.assert_array_equal(result, value.array, f"output {number}")
+    for name, result, expected in run(text, path, folder):
+        np.testing.assert_array_equal(result, expected, name, strict=True)
 
 
 def emitted(text, stage, folder, *options):
@@ -133,8 +134,8 @@ def layers():
     def filters(*shape, size=0.002, dtype=s8, zero=0):
         return t.dequantize(integers(dtype, *shape), floats(shape[0], 1, 1, 1) * size, dtype(zero))
 
-    def finish(x, zero=u8(100), scale=0.047):
-        t.output(t.quantize(x, scale, zero))
+    def finish(x, zero=None, scale=0.047):
+        t.output(t.quantize(x, scale, zero or u8(100)))
 
     same = {"pads": (1, 1, 1, 1)}
     bias = floats(20, 1, 1, low=-4, high=4)
@@ -150,7 +151,9 @@ def layers():
     # No si32 could hold this bias in steps of the sums.
     finish(t.binary("add", t.conv(x, filters(20, 20, 1, 1, size=1e-10)), bias))
     finish(t.binary("mul", x, activations(u8, 1, 20, 1, 1)))
-    finish(t.binary("mul", t.binary("max", t.conv(x, filters(20, 20, 1, 1)), 0.0), floats(20, 1, 1)))
+    finish(
+        t.binary("mul", t.binary("max", t.conv(x, filters(20, 20, 1, 1)), 0.0), floats(20, 1, 1))
+    )
     other = activations(s8, 1, 5, 7, 7)
     finish(t.op("concat", [x, other], np.concatenate([x.array, other.array], 1), axis=1))
 
@@ -182,20 +185,20 @@ def reference_layers(tmp_path_factory):
 
 
 def test_layers_differ_from_floats_only_at_ties(reference_layers, tmp_path):
-    text = layers()
-    for number, (result, value) in enumerate(zip(reference_layers, text.outputs)):
-        distance = np.abs(result - wide(value))
-        assert distance.max() <= 1 and distance.mean() < 0.01, f"output {number}"
-        assert len(np.unique(result)) > 8, f"output {number} says little"
-    graph = emitted(text, "graph", tmp_path)
+    for name, result, expected in reference_layers:
+        distance = np.abs(result.astype(int) - expected)
+        assert distance.max() <= 1 and distance.mean() < 0.01, name
+        assert len(np.unique(result)) > 8, f"{name} says little"
+    graph = emitted(layers(), "graph", tmp_path)
     # What is left counts the cells of a pool's windows.
     assert len(re.findall(r"graph\.(?:conv|matmul|\w+_pool|reduce_\w+) .*f32", graph)) == 1
 
 
 @pytest.mark.parametrize("path", list(PATHS)[1:])
 def test_layers_match_the_reference_to_the_bit(path, reference_layers, tmp_path):
-    for number, pair in enumerate(zip(run(layers(), path, tmp_path), reference_layers)):
-        np.testing.assert_array_equal(*pair, f"output {number}")
+    results = run(layers(), path, tmp_path)
+    for (name, result, _), (_, reference, _) in zip(results, reference_layers, strict=True):
+        np.testing.assert_array_equal(result, reference, name)
 
 
 def weights_only():
@@ -235,10 +238,8 @@ def weights_only():
 
 @on_every_path
 def test_weights_only(path, tmp_path):
-    text = weights_only()
-    for number, (result, value) in enumerate(zip(run(text, path, tmp_path), text.outputs)):
-        limit = 1e-5 * np.abs(value.array).max()
-        np.testing.assert_allclose(result, value.array, 0, limit, err_msg=f"output {number}")
+    for name, result, expected in run(weights_only(), path, tmp_path):
+        np.testing.assert_allclose(result, expected, 0, 1e-5 * np.abs(expected).max(), err_msg=name)
 
 
 @pytest.mark.parametrize("path", ["native", "cuda"])
