@@ -17,8 +17,14 @@ ingot_library(IngotPasses
   simplify/RecognizeGelu.cpp
   simplify/RecognizeLayerNorm.cpp
   quantize/Dequantized.cpp
+  quantize/EqualizeLayers.cpp
   quantize/FoldQuantized.cpp
   quantize/FoldScales.cpp
+  quantize/InsertQuantization.cpp
+  quantize/Layers.cpp
+  quantize/Recipe.cpp
+  quantize/Sites.cpp
+  quantize/WidenLayers.cpp
   place/Place.cpp
   fuse/AppendInPlace.cpp
   fuse/ChannelsLast.cpp
@@ -28,4 +34,4 @@ ingot_library(IngotPasses
   fuse/Schedule.cpp
   plan/BuildPlan.cpp
   plan/PlanMemory.cpp
-  LINK IngotGraph IngotPlan)
+  LINK IngotGraph IngotPlan IngotQuantize IngotSupport)

@@ -10,12 +10,17 @@
 #include "mlir/Pass/Pass.h"
 
 namespace ingot {
+namespace quantize {
+struct Recipe;
+} // namespace quantize
 
 #define GEN_PASS_DECL
 #include "passes/Passes.h.inc"
 
 // What these are given must outlive the pass.
 std::unique_ptr<Pass> createFoldConstants(const Evaluator &evaluator);
+/// Without a recipe, it makes one from its options.
+std::unique_ptr<Pass> createInsertQuantization(const quantize::Recipe *recipe);
 std::unique_ptr<Pass> createExpandAttention(const Target &target);
 std::unique_ptr<Pass> createChannelsLast(const Target &target);
 std::unique_ptr<Pass> createPackOperands(const Target &target);

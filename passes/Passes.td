@@ -54,6 +54,31 @@ def FoldBatchNorm : FunctionPass<"fold-batch-norm", "Moves per-channel scales in
   }];
 }
 
+def WidenLayers : FunctionPass<"widen-layers", "Makes layers of other float types f32 ones"> {
+  let description = "Only f32 is quantized. Each layer's result is cast back to the model's type.";
+}
+
+def EqualizeLayers : FunctionPass<"equalize-layers", "Evens out the ranges of weights' channels"> {
+  let description = [{
+    Where one layer feeds another through nothing but a bias, clamps and pools, each channel is
+    divided in the first by what it is multiplied with in the second. The function stays the same.
+  }];
+}
+
+def InsertQuantization : FunctionPass<"insert-quantization", "Puts in quantize and dequantize pairs"> {
+  let description = [{
+    Pairs go where the scheme's coverage wants them, and weights become integer constants behind a
+    `graph.dequantize`. Pools, views, and concats of similar ranges keep their input's scale.
+  }];
+  let options = [
+    Option<"scheme", "scheme", "std::string", "\"int8\"", "As for --quantize">,
+    Option<"ranges", "ranges", "std::string", "\"\"", "A file, as for --ranges">,
+    ListOption<"inFloat", "keep-float", "std::string", "The names of layers to leave alone">,
+    Option<"switched", "switched", "bool", "false", "Add an input that turns each layer on or off">
+  ];
+  let constructor = "createInsertQuantization(nullptr)";
+}
+
 def NarrowProducts : FunctionPass<"narrow-products", "Multiplies 8-bit integers as they are"> {
   let description = [{
     An si32 product of widened 8-bit values, less their zero points, becomes a product of the 8-bit

@@ -61,6 +61,8 @@ ArrayRef<char> getBytes(ElementsAttr value, SmallVectorImpl<char> &storage) {
 }
 
 void releaseDeadWeights(Operation *root) {
+  while (root->getParentOp())
+    root = root->getParentOp();
   llvm::DenseSet<StringRef> live;
   root->walk([&](Operation *op) {
     if (auto resource = op->getAttrOfType<DenseResourceElementsAttr>("value"))

@@ -10,8 +10,16 @@ ingot_library(IngotDriver
   Code.cpp
   Compiler.cpp
   Diagnostics.cpp
+  LoadedModel.cpp
   NativeEvaluator.cpp
   Package.cpp
   Pipeline.cpp
+  quantize/Calibration.cpp
+  quantize/Judge.cpp
+  quantize/Moments.cpp
+  quantize/Parts.cpp
+  quantize/Quantizer.cpp
+  quantize/Report.cpp
+  quantize/Workbench.cpp
   LINK IngotGraph IngotPlan IngotPasses IngotFrontends IngotTargets IngotCpu IngotCuda
-       IngotLinker IngotArtifactWriter)
+       IngotQuantize IngotLinker IngotArtifactWriter)

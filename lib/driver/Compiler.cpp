@@ -16,7 +16,7 @@ namespace {
 /// One run of the compiler over one model.
 class Compilation {
 public:
-  explicit Compilation(const CompileOptions &options) : options(options) {
+  explicit Compilation(CompileOptions given) : options(std::move(given)) {
     DialectRegistry registry;
     registerDialects(registry);
     context.appendDialectRegistry(registry);
@@ -24,7 +24,7 @@ public:
     context.printOpOnDiagnostic(false);
     context.getDiagEngine().registerHandler([this](Diagnostic &diagnostic) {
       auto paused = progress.pause();
-      llvm::errs() << formatDiagnostic(diagnostic, this->options.model);
+      llvm::errs() << formatDiagnostic(diagnostic, options.model);
     });
   }
 
@@ -75,7 +75,25 @@ private:
       chosen.push_back({"precision", options.targets.tf32 ? "tf32" : options.pipeline.precision});
     if (!options.pipeline.state.empty())
       chosen.push_back({"state", llvm::join(options.pipeline.state, " ")});
+    if (quantization)
+      llvm::append_range(chosen, quantization->properties());
     model.metadata.insert(model.metadata.begin(), chosen.begin(), chosen.end());
+  }
+
+  LogicalResult quantize(const Target &target) {
+    llvm::Expected<quantize::Scheme> scheme = quantize::Scheme::parse(
+        options.quantization.scheme,
+        {.int8 = target.name() == "npu" ? "ethos-u" : "", .weightBits = target.fastWeightBits()});
+    if (!scheme)
+      return report(llvm::toString(scheme.takeError()));
+    options.pipeline.fixedPoint = scheme->fixedPoint;
+    quantization =
+        quantizeModel(*module, *scheme, options.quantization, options.pipeline, progress);
+    if (!quantization)
+      return failure();
+    auto paused = progress.pause();
+    llvm::errs() << quantization->str();
+    return success();
   }
 
   LogicalResult transform(Targets targets) {
@@ -88,14 +106,19 @@ private:
       add(passes);
       return succeeded(passes.run(*module));
     };
+    bool quantizes = !options.quantization.scheme.empty() && options.emit != Emit::Imported;
     auto simplify = [&](PassManager &passes) {
-      addSimplifyPasses(passes, evaluator, options.pipeline);
+      // The reference path must run the same quantized model, and so must find the same layers.
+      PipelineOptions own = options.pipeline;
+      own.optimize |= quantizes;
+      addSimplifyPasses(passes, evaluator, own);
     };
     auto lower = [&](PassManager &passes) { addGraphPasses(passes, evaluator, options.pipeline); };
     auto fuse = [&](PassManager &passes) {
       addFusionPasses(passes, targets, evaluator, options.pipeline);
     };
     if (!runStage(Emit::Graph, "simplifying", simplify) ||
+        (quantizes && failed(quantize(*targets.back()))) ||
         !runStage(Emit::Graph, "simplifying", lower) ||
         !runStage(Emit::Fused, "packing weights", fuse))
       return failure();
@@ -139,7 +162,8 @@ private:
     return problem ? emitError(UnknownLoc::get(&context), *problem) : success();
   }
 
-  const CompileOptions &options;
+  CompileOptions options;
+  std::optional<QuantizationReport> quantization;
   support::Progress progress;
   MLIRContext context;
   OwningOpRef<ModuleOp> module;

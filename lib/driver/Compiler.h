@@ -5,6 +5,7 @@
 
 #include "lib/driver/Backends.h"
 #include "lib/driver/Pipeline.h"
+#include "lib/driver/quantize/Quantizer.h"
 #include "lib/frontends/Frontend.h"
 #include "runtime/Manifest.h"
 
@@ -34,6 +35,7 @@ struct CompileOptions {
   frontends::InputOptions inputs;
   TargetOptions targets;
   PipelineOptions pipeline;
+  QuantizeOptions quantization;
   bool printLocations = false;
   /// The program that an executable is a copy of.
   std::string runner;

@@ -2,7 +2,7 @@
 
 #include "lib/driver/NativeEvaluator.h"
 #include "dialects/graph/Constants.h"
-#include "ingot/runtime.h"
+#include "lib/driver/LoadedModel.h"
 #include "lib/driver/Package.h"
 #include "lib/driver/Pipeline.h"
 
@@ -42,55 +42,32 @@ static OwningOpRef<ModuleOp> outline(ArrayRef<Operation *> ops, ArrayRef<Value> 
   return module;
 }
 
-static FailureOr<std::vector<std::byte>> compile(ModuleOp module) {
+static FailureOr<LoadedModel> compile(ModuleOp module) {
   llvm::Expected<cpu::Machine> machine = cpu::Machine::baseline();
   if (!machine)
     return emitError(module.getLoc(), llvm::toString(machine.takeError()));
   Backends backends({*machine, cpu::CpuTarget::Mode::Reference});
-  artifact::Manifest model = describeModel(module);
 
   PassManager passes(module.getContext());
   passes.addNestedPass<func::FuncOp>(createExpandAttention(backends.host()));
   passes.addNestedPass<func::FuncOp>(createFuse());
-  addPlanPasses(passes, backends.all());
   if (failed(passes.run(module)))
     return failure();
-  FailureOr<Code> code = generateCode(module, backends, CodeStage::Binary, nullptr);
-  if (failed(code))
-    return failure();
-  std::vector<std::byte> bytes;
-  if (support::Failure error =
-          artifact::writeModuleToMemory(Package(model, module, *code, backends).artifact, bytes))
-    return emitError(module.getLoc(), *error);
-  return bytes;
+  return LoadedModel::build(module, backends);
 }
 
-static FailureOr<SmallVector<ElementsAttr>> run(Location location, ArrayRef<std::byte> program,
-                                                ArrayRef<ConstantOp> weights,
-                                                ArrayRef<Value> results) {
-  auto fails = [&](ingot_error *error) {
-    if (error)
-      emitError(location, "cannot compute the model's constants: ") << ingot_error_message(error);
-    ingot_error_free(error);
-    return error != nullptr;
+static FailureOr<SmallVector<ElementsAttr>>
+run(Location location, LoadedModel &model, ArrayRef<ConstantOp> weights, ArrayRef<Value> results) {
+  auto fails = [&](const support::Failure &problem) {
+    if (problem)
+      emitError(location, "cannot compute the model's constants: ") << *problem;
+    return problem.has_value();
   };
-  ingot_module *module = nullptr;
-  if (fails(ingot_module_load_memory(program.data(), program.size(), nullptr, &module)))
-    return failure();
-  ingot_context *created = nullptr;
-  bool unusable = fails(ingot_context_create(module, nullptr, &created));
-  ingot_module_free(module);
-  std::unique_ptr<ingot_context, decltype(&ingot_context_free)> context(created,
-                                                                        ingot_context_free);
-  if (unusable)
-    return failure();
-
   for (auto [i, entry] : llvm::enumerate(weights)) {
     auto weight = cast<DenseResourceElementsAttr>(ConstantOp(entry).getValue());
-    ArrayRef<int64_t> shape = weight.getType().getShape();
-    if (fails(ingot_bind_input_at(created, i, ingot_type(toArtifactType(weight.getElementType())),
-                                  shape.data(), shape.size(), weight.getData().data(),
-                                  weight.getData().size())))
+    if (fails(model.bindInput(i, toArtifactType(weight.getElementType()),
+                              weight.getType().getShape(),
+                              std::as_bytes(std::span(weight.getData())))))
       return failure();
   }
   std::vector<AsmResourceBlob> blobs;
@@ -103,10 +80,10 @@ static FailureOr<SmallVector<ElementsAttr>> run(Location location, ArrayRef<std:
     blobs.push_back(UnmanagedAsmResourceBlob::allocateWithAlign(
         {memory, size}, alignof(std::max_align_t),
         [](void *data, size_t, size_t) { std::free(data); }));
-    if (fails(ingot_bind_output_at(created, i, memory, size)))
+    if (fails(model.bindOutput(i, memory, size)))
       return failure();
   }
-  if (fails(ingot_run(created)))
+  if (fails(model.run()))
     return failure();
 
   SmallVector<ElementsAttr> values;
@@ -119,10 +96,10 @@ FailureOr<SmallVector<ElementsAttr>> NativeEvaluator::evaluate(ArrayRef<Operatio
                                                                ArrayRef<Value> results) const {
   SmallVector<ConstantOp> weights;
   OwningOpRef<ModuleOp> module = outline(ops, results, weights);
-  FailureOr<std::vector<std::byte>> program = compile(*module);
-  if (failed(program))
+  FailureOr<LoadedModel> model = compile(*module);
+  if (failed(model))
     return failure();
-  return run(module->getLoc(), *program, weights, results);
+  return run(module->getLoc(), *model, weights, results);
 }
 
 } // namespace ingot::driver

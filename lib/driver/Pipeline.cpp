@@ -15,7 +15,7 @@ void registerDialects(DialectRegistry &registry) {
   cuda::registerCodeGeneration(registry);
 }
 
-static void addCleanup(OpPassManager &passes) {
+void addCleanup(OpPassManager &passes) {
   passes.addNestedPass<FuncOp>(createCanonicalizerPass());
   passes.addNestedPass<FuncOp>(createCSEPass());
 }
@@ -44,6 +44,19 @@ void addSimplifyPasses(OpPassManager &passes, const Evaluator &evaluator,
   // The reference path is the oracle for the rest, so it takes no rewrite on trust.
   if (options.optimize)
     addSimplifications(passes, evaluator);
+}
+
+void addPreparationPasses(OpPassManager &passes, const Evaluator &evaluator, bool equalize) {
+  // A layer is known by its constant weights, so each step that changes them is followed by a fold.
+  passes.addPass(createFoldConstants(evaluator));
+  passes.addNestedPass<FuncOp>(createWidenLayers());
+  passes.addNestedPass<FuncOp>(createCSEPass());
+  passes.addPass(createFoldConstants(evaluator));
+  if (equalize) {
+    passes.addNestedPass<FuncOp>(createEqualizeLayers());
+    passes.addPass(createFoldConstants(evaluator));
+  }
+  addCleanup(passes);
 }
 
 void addGraphPasses(OpPassManager &passes, const Evaluator &evaluator,

@@ -26,11 +26,15 @@ struct PipelineOptions {
   bool strict = false;
 };
 
+/// Canonical forms, no dead code, and nothing computed twice.
+void addCleanup(OpPassManager &passes);
 /// From an imported model to a graph with explicit types, in which layers are whole. This is what
 /// is quantized, and what is exported.
 void addSimplifyPasses(OpPassManager &passes, const Evaluator &evaluator,
                        const PipelineOptions &options);
-/// From that to the arithmetic that will run, the same for every target.
+/// From that to a graph whose layers the quantizer can find.
+void addPreparationPasses(OpPassManager &passes, const Evaluator &evaluator, bool equalize);
+/// From either, quantized or not, to the arithmetic that will run, the same for every target.
 void addGraphPasses(OpPassManager &passes, const Evaluator &evaluator,
                     const PipelineOptions &options);
 /// From that graph to one with the devices, the layouts and the kernels that `targets` want.

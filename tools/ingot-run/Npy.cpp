@@ -24,18 +24,11 @@ constexpr size_t kLongestHeader = size_t{1} << 20;
 constexpr std::array<absl::string_view, artifact::kElementTypeCount> kTypeCodes = {
     "b1", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", "V2", "f4", "f8"};
 
-struct Header {
-  ElementType type = ElementType::F32;
-  bool bigEndian = false;
-  bool fortranOrder = false;
-  std::vector<int64_t> shape;
-};
-
 class HeaderParser {
 public:
   explicit HeaderParser(absl::string_view text) : rest(text) {}
 
-  absl::StatusOr<Header> parse() {
+  absl::StatusOr<NpyHeader> parse() {
     std::vector<absl::string_view> keys;
     if (!accept("{"))
       return malformed();
@@ -120,7 +113,7 @@ private:
   }
 
   absl::string_view rest;
-  Header header;
+  NpyHeader header;
 };
 
 absl::StatusOr<std::string> readUpTo(const ReadBytes &read, size_t size) {
@@ -137,7 +130,7 @@ absl::Status readHeaderPart(const ReadBytes &read, std::span<std::byte> part) {
   return *count == part.size() ? absl::OkStatus() : failure("it is truncated, within its header");
 }
 
-absl::StatusOr<Header> readHeader(const ReadBytes &read) {
+absl::StatusOr<NpyHeader> readHeader(const ReadBytes &read) {
   absl::StatusOr<std::string> magic = readUpTo(read, kMagic.size());
   INGOT_RETURN_IF_ERROR(magic.status());
   if (*magic != kMagic)
@@ -179,42 +172,66 @@ void copyFromFortranOrder(const ArrayView &source, std::span<std::byte> target) 
   }
 }
 
-absl::StatusOr<Array> normalize(Array array, const Header &header) {
+} // namespace
+
+absl::StatusOr<NpyReader> NpyReader::open(ReadBytes source) {
+  absl::StatusOr<NpyHeader> header = readHeader(source);
+  INGOT_RETURN_IF_ERROR(header.status());
+  NpyReader reader;
+  reader.source = std::move(source);
+  reader.header = *header;
+  reader.size = std::ranges::count(header->shape, 0) ? 0 : elementSize(header->type);
+  for (int64_t extent : header->shape)
+    if (__builtin_mul_overflow(reader.size, extent, &reader.size))
+      return Array::allocate(header->type, header->shape).status();
+  return reader;
+}
+
+absl::Status NpyReader::fill(Array &array) {
   std::span<std::byte> bytes = array.bytes();
-  if (size_t size = elementSize(header.type); header.bigEndian)
-    for (auto element = bytes.begin(); element != bytes.end(); element += size)
-      std::reverse(element, element + size);
+  absl::StatusOr<size_t> count = source(bytes);
+  INGOT_RETURN_IF_ERROR(count.status());
+  if (*count < bytes.size())
+    return failure("it is truncated: ", typeAndShape(header.type, header.shape), " takes ", size,
+                   " bytes, but there are ", position + *count);
+  if (position + *count == size) {
+    absl::StatusOr<std::string> excess = readUpTo(source, 1);
+    INGOT_RETURN_IF_ERROR(excess.status());
+    if (!excess->empty())
+      return failure("it has more data than ", typeAndShape(header.type, header.shape), " takes");
+  }
+
+  if (size_t width = elementSize(header.type); header.bigEndian)
+    for (auto element = bytes.begin(); element != bytes.end(); element += width)
+      std::reverse(element, element + width);
   // NumPy takes any byte but zero for true, and kernels take only 1.
   if (header.type == ElementType::Bool)
     for (std::byte &value : bytes)
       value = std::byte{value != std::byte{0}};
-  if (!header.fortranOrder)
-    return array;
-
-  absl::StatusOr<Array> rowMajor = Array::allocate(header.type, header.shape);
-  if (rowMajor.ok())
-    copyFromFortranOrder(array.view(), rowMajor->bytes());
-  return rowMajor;
+  return absl::OkStatus();
 }
 
-} // namespace
-
-absl::StatusOr<Array> readNpy(const ReadBytes &read) {
-  absl::StatusOr<Header> header = readHeader(read);
-  INGOT_RETURN_IF_ERROR(header.status());
-  absl::StatusOr<Array> array = Array::allocate(header->type, header->shape);
+absl::StatusOr<Array> NpyReader::read(std::vector<int64_t> piece) {
+  if (header.fortranOrder && position == 0) {
+    absl::StatusOr<Array> stored = Array::allocate(header.type, header.shape);
+    INGOT_RETURN_IF_ERROR(stored.status());
+    INGOT_RETURN_IF_ERROR(fill(*stored));
+    absl::StatusOr<Array> rowMajor = Array::allocate(header.type, header.shape);
+    INGOT_RETURN_IF_ERROR(rowMajor.status());
+    copyFromFortranOrder(stored->view(), rowMajor->bytes());
+    if (piece == header.shape)
+      return rowMajor;
+    whole = *std::move(rowMajor);
+  }
+  absl::StatusOr<Array> array = Array::allocate(header.type, std::move(piece));
   INGOT_RETURN_IF_ERROR(array.status());
-
-  absl::StatusOr<size_t> count = read(array->bytes());
-  INGOT_RETURN_IF_ERROR(count.status());
-  if (*count < array->bytes().size())
-    return failure("it is truncated: ", typeAndShape(header->type, header->shape), " takes ",
-                   array->bytes().size(), " bytes, but there are ", *count);
-  absl::StatusOr<std::string> excess = readUpTo(read, 1);
-  INGOT_RETURN_IF_ERROR(excess.status());
-  if (!excess->empty())
-    return failure("it has more data than ", typeAndShape(header->type, header->shape), " takes");
-  return normalize(*std::move(array), *header);
+  if (header.fortranOrder)
+    std::ranges::copy(whole.bytes().subspan(position, array->bytes().size()),
+                      array->bytes().begin());
+  else
+    INGOT_RETURN_IF_ERROR(fill(*array));
+  position += array->bytes().size();
+  return array;
 }
 
 absl::StatusOr<Array> readNpyFile(const std::string &path) {
@@ -225,7 +242,8 @@ absl::StatusOr<Array> readNpyFile(const std::string &path) {
       return failure(std::strerror(errno));
     return count;
   };
-  absl::StatusOr<Array> array = file ? readNpy(read) : failure(std::strerror(errno));
+  absl::StatusOr<NpyReader> reader = file ? NpyReader::open(read) : failure(std::strerror(errno));
+  absl::StatusOr<Array> array = reader.ok() ? reader->read(reader->shape()) : reader.status();
   if (!array.ok())
     return failure("cannot read '", path, "': ", array.status().message());
   return array;

@@ -15,8 +15,34 @@ namespace ingot::cli {
 /// Fills the span from a stream and gives the number of bytes, which is less only at the end.
 using ReadBytes = std::function<absl::StatusOr<size_t>(std::span<std::byte>)>;
 
-/// Reads a stream that holds exactly one array.
-absl::StatusOr<Array> readNpy(const ReadBytes &read);
+struct NpyHeader {
+  ElementType type = ElementType::F32;
+  bool bigEndian = false;
+  bool fortranOrder = false;
+  std::vector<int64_t> shape;
+};
+
+/// Reads a stream that holds exactly one array, piece by piece.
+class NpyReader {
+public:
+  static absl::StatusOr<NpyReader> open(ReadBytes source);
+
+  ElementType type() const { return header.type; }
+  const std::vector<int64_t> &shape() const { return header.shape; }
+  /// The next elements in row-major order, as an array of `piece`. They must exist.
+  absl::StatusOr<Array> read(std::vector<int64_t> piece);
+
+private:
+  absl::Status fill(Array &array);
+
+  ReadBytes source;
+  NpyHeader header;
+  /// In bytes.
+  size_t position = 0, size = 0;
+  /// An array in Fortran order has to be read at once.
+  Array whole;
+};
+
 absl::StatusOr<Array> readNpyFile(const std::string &path);
 
 /// All that precedes the array's bytes in a .npy file.

@@ -5,11 +5,11 @@
 #include "lib/support/AtomicFile.h"
 #include "lib/support/Printable.h"
 #include "runtime/Error.h"
-#include "tools/ingot-run/Npy.h"
 #include "tools/ingot-run/ZipReader.h"
 
 #include <algorithm>
 #include <minizip/zip.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 
 namespace ingot::cli {
@@ -20,33 +20,10 @@ constexpr size_t kLargestTransfer = size_t{1} << 30;
 constexpr size_t kLongestName = UINT16_MAX;
 constexpr std::string_view kSuffix = ".npy";
 
-absl::StatusOr<Array> readEntry(runtime::Bytes archive, const ZipEntry &entry) {
-  ZipStream stream;
-  INGOT_RETURN_IF_ERROR(stream.open(archive, entry));
-  return readNpy([&](std::span<std::byte> bytes) { return stream.read(bytes); });
-}
-
-absl::StatusOr<Arrays> readArchive(runtime::Bytes archive) {
-  std::string_view text(reinterpret_cast<const char *>(archive.data()), archive.size());
-  if (!text.starts_with("PK"))
-    return failure("it is not a .npz file", text.starts_with("\x93NUMPY")
-                                                ? ", but a .npy, which --input NAME=FILE takes"
-                                                : "");
-  absl::StatusOr<std::vector<ZipEntry>> entries = readZipDirectory(archive);
-  INGOT_RETURN_IF_ERROR(entries.status());
-
-  Arrays arrays;
-  for (const ZipEntry &entry : *entries) {
-    std::string name = entry.name;
-    if (name.ends_with(kSuffix))
-      name.resize(name.size() - kSuffix.size());
-    absl::StatusOr<Array> array = readEntry(archive, entry);
-    if (!array.ok())
-      return failure("array '", name, "': ", array.status().message());
-    if (!arrays.emplace(name, *std::move(array)).second)
-      return failure("it holds two arrays named '", name, "'");
-  }
-  return arrays;
+absl::StatusOr<NpyReader> openEntry(runtime::Bytes archive, const ZipEntry &entry) {
+  auto stream = std::make_shared<ZipStream>();
+  INGOT_RETURN_IF_ERROR(stream->open(archive, entry));
+  return NpyReader::open([stream](std::span<std::byte> bytes) { return stream->read(bytes); });
 }
 
 /// Lets minizip write to an `AtomicFile`, which remembers the first failure for `commit`.
@@ -96,18 +73,53 @@ bool writeEntry(zipFile archive, const NamedView &entry) {
 
 } // namespace
 
-absl::StatusOr<Arrays> readNpz(const std::string &path) {
+absl::Status NpzReader::openEntries() {
+  runtime::Bytes archive = file.bytes();
+  std::string_view text(reinterpret_cast<const char *>(archive.data()), archive.size());
+  if (!text.starts_with("PK"))
+    return failure("it is not a .npz file", text.starts_with("\x93NUMPY")
+                                                ? ", but a .npy, which --input NAME=FILE takes"
+                                                : "");
+  absl::StatusOr<std::vector<ZipEntry>> entries = readZipDirectory(archive);
+  INGOT_RETURN_IF_ERROR(entries.status());
+
+  for (const ZipEntry &entry : *entries) {
+    std::string name = entry.name;
+    if (name.ends_with(kSuffix))
+      name.resize(name.size() - kSuffix.size());
+    absl::StatusOr<NpyReader> reader = openEntry(archive, entry);
+    if (!reader.ok())
+      return failure("array '", name, "': ", reader.status().message());
+    if (!arrays.emplace(name, *std::move(reader)).second)
+      return failure("it holds two arrays named '", name, "'");
+  }
+  return absl::OkStatus();
+}
+
+absl::Status NpzReader::open(const std::string &path) {
   if (struct stat status; stat(path.c_str(), &status) == 0 && !S_ISREG(status.st_mode))
     return failure("cannot read '", path, "': it is not a regular file");
-  runtime::Mapping file;
   try {
     file = runtime::Mapping::ofFile(path.c_str());
   } catch (const runtime::Error &error) {
     return failure(error.what());
   }
-  absl::StatusOr<Arrays> arrays = readArchive(file.bytes());
-  if (!arrays.ok())
-    return failure("cannot read '", path, "': ", arrays.status().message());
+  absl::Status status = openEntries();
+  return status.ok() ? status : failure("cannot read '", path, "': ", status.message());
+}
+
+void NpzReader::releaseMemory() const { madvise(file.data(), file.bytes().size(), MADV_DONTNEED); }
+
+absl::StatusOr<Arrays> readNpz(const std::string &path) {
+  NpzReader file;
+  INGOT_RETURN_IF_ERROR(file.open(path));
+  Arrays arrays;
+  for (auto &[name, reader] : file.arrays) {
+    absl::StatusOr<Array> array = reader.read(reader.shape());
+    if (!array.ok())
+      return failure("cannot read '", path, "': array '", name, "': ", array.status().message());
+    arrays.emplace(name, *std::move(array));
+  }
   return arrays;
 }
 

@@ -3,7 +3,7 @@
 #ifndef INGOT_TOOLS_INGOT_RUN_NPZ_H
 #define INGOT_TOOLS_INGOT_RUN_NPZ_H
 
-#include "tools/ingot-run/Array.h"
+#include "tools/ingot-run/Npy.h"
 
 #include <map>
 
@@ -12,6 +12,21 @@ namespace ingot::cli {
 using Arrays = std::map<std::string, Array>;
 
 /// Reads stored and deflated entries, with or without zip64.
+class NpzReader {
+public:
+  /// Reads only the arrays' headers.
+  absl::Status open(const std::string &path);
+  /// Gives the pages that have been read back to the system.
+  void releaseMemory() const;
+
+  std::map<std::string, NpyReader> arrays;
+
+private:
+  absl::Status openEntries();
+
+  runtime::Mapping file;
+};
+
 absl::StatusOr<Arrays> readNpz(const std::string &path);
 
 /// Keeps the arrays' order, and gives the same bytes for the same arrays. A failure leaves an

@@ -1,5 +1,5 @@
-add_executable(ingot Compile.cpp Main.cpp)
+add_executable(ingot Compile.cpp Main.cpp Quantize.cpp SampleFiles.cpp)
 ingot_use_mlir(ingot)
-target_link_libraries(ingot PRIVATE IngotDriver IngotCommands)
+target_link_libraries(ingot PRIVATE IngotDriver IngotQuantize IngotCommands)
 # `--emit exe` copies the runner that lies beside the compiler.
 add_dependencies(ingot ingot-run)

@@ -4,6 +4,7 @@
 #include "ingot/runtime.h"
 #include "lib/driver/Compiler.h"
 #include "tools/ingot-run/Npy.h"
+#include "tools/ingot/Quantize.h"
 
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/Path.h"
@@ -137,12 +138,15 @@ int compileCommand(Arguments arguments) {
       .repeated();
   line.choice("--precision", {"f32", "tf32", "f16", "bf16"},
               "The type of weights and of the operands of products", options.pipeline.precision);
+  addQuantizeOptions(line, options.quantization);
   line.flag("-O0", "Use the reference path: each op alone, in plain loops", reference);
   line.flag("--print-locations", "Show where each op came from, in the stages up to plan",
             options.printLocations);
   if (std::optional<int> status = line.parse(arguments))
     return *status;
 
+  if (absl::Status status = checkQuantizeOptions(options); !status.ok())
+    return line.usageError(messageOf(status));
   targets.tf32 = options.pipeline.precision == "tf32";
   if (targets.tf32) {
     options.pipeline.precision = "f32";

@@ -1,0 +1,24 @@
+// The passes over the samples that learn about the float model's activations.
+
+#ifndef INGOT_LIB_DRIVER_QUANTIZE_CALIBRATION_H
+#define INGOT_LIB_DRIVER_QUANTIZE_CALIBRATION_H
+
+#include "lib/driver/quantize/Workbench.h"
+#include "passes/quantize/Recipe.h"
+
+namespace ingot::driver {
+
+/// Adds the range, the smoothing factors and the means of each site to `ranges`.
+LogicalResult calibrate(const Workbench &bench, const quantize::Mapping &mapping,
+                        quantize::Ranges &ranges);
+
+/// Whether `roundWithMoments` serves the layer.
+bool canCompensate(const quantize::Mapping &mapping, const quantize::Layer &layer);
+/// Rounds the weights of `layers` so that the error of their results on the samples is least.
+FailureOr<std::vector<quantize::RoundedLayer>>
+roundWithMoments(const Workbench &bench, const quantize::Mapping &mapping,
+                 ArrayRef<const quantize::Layer *> layers);
+
+} // namespace ingot::driver
+
+#endif // INGOT_LIB_DRIVER_QUANTIZE_CALIBRATION_H

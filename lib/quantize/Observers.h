@@ -1,0 +1,69 @@
+// What calibration keeps of a tensor's values. Neither kind grows with the number of samples.
+//
+// A first pass over the samples takes each channel's extremes and moments. They decide the
+// smoothing factors and the edges of the histogram that the second pass fills, so no bin is ever
+// split or merged, and the order of the samples matters only to the moving average.
+
+#ifndef INGOT_LIB_QUANTIZE_OBSERVERS_H
+#define INGOT_LIB_QUANTIZE_OBSERVERS_H
+
+#include "lib/quantize/Scheme.h"
+
+#include <span>
+#include <vector>
+
+namespace ingot::quantize {
+
+class ChannelStatistics {
+public:
+  /// The tensors that it is given have this many channels, along their last axis.
+  explicit ChannelStatistics(int64_t channels);
+
+  /// False if a value is infinite or NaN.
+  [[nodiscard]] bool observe(std::span<const float> tensor);
+
+  int64_t channels() const { return sums.size(); }
+  /// It includes 0.
+  Range range(int64_t channel) const { return {least[channel], most[channel]}; }
+  /// That of the tensor with each channel divided by its factor, if there are any.
+  Range range(std::span<const float> factors) const;
+  double mean(int64_t channel) const { return count ? sums[channel] / count : 0; }
+  double meanSquare(int64_t channel) const { return count ? squares[channel] / count : 0; }
+
+private:
+  std::vector<float> least, most;
+  std::vector<double> sums, squares;
+  int64_t count = 0;
+};
+
+class Histogram {
+public:
+  /// Counts the values of tensors whose channels are divided by `factors`, if there are any. That
+  /// must leave them in `limits`.
+  Histogram(Range limits, std::span<const float> factors);
+
+  void observe(std::span<const float> tensor);
+  /// The range to quantize, by the scheme's observer.
+  Range chooseRange(const Scheme &scheme) const;
+
+private:
+  double edge(int64_t bin) const { return limits.min + limits.width() * bin / counts.size(); }
+  Range cutTails(double percentile) const;
+  double findSquaredError(Range range, const Format &format) const;
+  Range leastSquaredError(const Format &format) const;
+  double findDivergence(int64_t first, int64_t end, int64_t levels) const;
+  Range leastDivergence(const Format &format) const;
+
+  Range limits;
+  std::vector<float> reciprocals;
+  /// Zeros are exact on any grid, so they are counted apart.
+  std::vector<int64_t> counts;
+  int64_t zeros = 0;
+  /// Of each sample's extremes.
+  Range average;
+  int64_t samples = 0;
+};
+
+} // namespace ingot::quantize
+
+#endif // INGOT_LIB_QUANTIZE_OBSERVERS_H
