@@ -18,7 +18,7 @@ from torch.fx.experimental.symbolic_shapes import GuardOnDataDependentSymNode
 from torch.nn.parallel import DataParallel, DistributedDataParallel
 from torch.utils import _pytree as pytree
 
-from . import _tensors
+from . import _observers, _tensors
 from ._compiler import Source
 from ._errors import CaptureError
 
@@ -151,7 +151,15 @@ def _export(
     args, kwargs = _distinct_tensors((call.args, call.kwargs))
     # A graph holds the autocast regions inside the model, but not the casts of one around it.
     no_autocast = torch._C._DisableAutocast
-    with _capturing, _one_replica(), _borrowed(module), torch.no_grad(), no_autocast():
+    with (
+        _capturing,
+        _one_replica(),
+        _observers.frozen(module),
+        _observers.shape_rules(),
+        _borrowed(module),
+        torch.no_grad(),
+        no_autocast(),
+    ):
         try:
             program = torch.export.export(
                 module, args, kwargs, dynamic_shapes=dynamic_shapes, strict=False

@@ -180,7 +180,8 @@ void Importer::applyMutation(const Role &role, Value value) {
   // What copy_ was given stands here as it is, before its conversion.
   Value old = target ? target->read(b) : nullptr;
   value = old ? b.broadcast(b.cast(value, elementOf(old)), shapeOf(old)) : nullptr;
-  if (!value || !target->write(b, value))
+  // An observer that is off gives its buffers back as they were, and they stay constants.
+  if (!value || (value != old && !target->write(b, value)))
     error() << "the program's new value for '" << role.target << "' does not fit it";
 }
 

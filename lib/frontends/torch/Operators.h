@@ -38,6 +38,7 @@ ArrayRef<Operator> logicOperators();
 ArrayRef<Operator> lossOperators();
 ArrayRef<Operator> normOperators();
 ArrayRef<Operator> productOperators();
+ArrayRef<Operator> quantizedOperators();
 ArrayRef<Operator> recurrentOperators();
 ArrayRef<Operator> reductionOperators();
 ArrayRef<Operator> refusedOperators();
@@ -52,11 +53,12 @@ ArrayRef<Operator> windowOperators();
 /// Every table.
 inline SmallVector<ArrayRef<Operator>> allOperators() {
   return {
-      activationOperators(),  arrangementOperators(), controlOperators(),   detectionOperators(),
-      elementwiseOperators(), indexingOperators(),    logicOperators(),     lossOperators(),
-      normOperators(),        productOperators(),     recurrentOperators(), reductionOperators(),
-      refusedOperators(),     resamplingOperators(),  scalarOperators(),    selectionOperators(),
-      sliceOperators(),       sourceOperators(),      viewOperators(),      windowOperators(),
+      activationOperators(),  arrangementOperators(), controlOperators(),    detectionOperators(),
+      elementwiseOperators(), indexingOperators(),    logicOperators(),      lossOperators(),
+      normOperators(),        productOperators(),     quantizedOperators(),  recurrentOperators(),
+      reductionOperators(),   refusedOperators(),     resamplingOperators(), scalarOperators(),
+      selectionOperators(),   sliceOperators(),       sourceOperators(),     viewOperators(),
+      windowOperators(),
   };
 }
 
