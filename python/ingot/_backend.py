@@ -19,11 +19,11 @@ from ._errors import FragmentWarning, InvalidArgumentError
 from ._graphs import Closed, Graph, example
 from ._model import Model
 
-#: The others name inputs and outputs, which here are PyTorch's to choose.
-_OPTIONS = [
-    *(x for x in _options.Options.__annotations__ if x not in ("shape", "dim", "freeze", "state")),
-    "check_weights",
-]
+#: These name inputs and outputs, which here are PyTorch's to choose.
+_NAMING = ("shape", "dim", "freeze", "state")
+#: These belong to one whole model. They are also files and data, which the cache does not see.
+_CALIBRATING = ("calibrate", "min_sqnr", "ranges", "save_ranges")
+_OPTIONS = [*(x for x in _options.Options.__annotations__ if x not in _NAMING), "check_weights"]
 _INTEGERS = {1: torch.int8, 2: torch.int16, 4: torch.int32, 8: torch.int64}
 
 
@@ -35,6 +35,12 @@ def backend(
 ) -> Callable[..., Any]:
     """Every `mode` gives the same code. Compiling waits for a call, which has the real weights."""
     _options.check_names(options or {}, _OPTIONS)
+    for name in _CALIBRATING:
+        if (options or {}).get(name) is not None:
+            raise InvalidArgumentError(
+                f"torch.compile cannot take '{name}', since PyTorch chooses each graph and its "
+                "inputs; use ingot.compile, or a scheme that needs no data, such as 'dynamic'"
+            )
     _warn_of_fragment(module)
     return _Compiled(Graph(module, examples), dict(options or {}))
 

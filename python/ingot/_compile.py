@@ -26,6 +26,9 @@ def compile(
     takes only their shapes, but for the sizes in `dynamic_shapes`, which is `torch.export`'s.
     A program or a file needs no example, and is tried on one that is given.
 
+    With `quantize`, `calibrate` is any iterable of real inputs, each in the form of
+    `example_inputs`. It is read once, and never held in memory as a whole.
+
     The result is loaded when it is first used, so one for another machine can still be saved.
     """
     compiling, loading = _options.split(options)
@@ -37,9 +40,13 @@ def compile(
             "dynamic_shapes is for capturing a module, and this model has its shapes already; "
             "fix or bound them with dim= or shape="
         )
+    if "calibrate" in compiling and "quantize" not in compiling:
+        raise TypeError("calibrate is for a quantized model; add quantize='int8'")
+    is_iterable = not isinstance(compiling.get("calibrate", ""), str | os.PathLike)
 
     with tempfile.TemporaryDirectory(prefix="ingot-") as name:
         folder = Path(name)
+        items = compiling.pop("calibrate") if is_iterable else None
         flags = _compiler.to_flags(compiling, folder)
         if isinstance(module_or_path, str | os.PathLike):
             source = _compiler.Source(Path(module_or_path), os.fspath(module_or_path))
@@ -52,8 +59,12 @@ def compile(
                 "the model must be a torch.nn.Module, a torch.export.ExportedProgram or a path, "
                 f"but is of type {type(module_or_path).__qualname__}"
             )
-        _compiler.compile_file(source, folder / "model.ingot", flags)
+        samples = folder / "samples" if is_iterable else None
+        if samples:
+            flags += ["--calibrate", str(_compiler.spool(source, items, compiling, samples))]
+        report = _compiler.compile_file(source, folder / "model.ingot", flags, samples)
         model = Model(folder / "model.ingot", loading, name=source.name)
+        model.report = report
     if not is_module and (args or kwargs):
         model._try_on(args, kwargs)
     return model

@@ -2,8 +2,9 @@
 
 import json
 import os
+import re
 import signal
-import subprocess
+import sys
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -12,12 +13,15 @@ from typing import Any
 
 import numpy as np
 
-from . import _arrays, _native
+from . import _arrays, _native, _samples, _terminal
 from ._errors import CompileError, CompileWarning, InvalidArgumentError, SystemFailureError
 from ._options import CompileOptions
 
 PROGRAM = Path(_native.__file__).parent / "bin" / "ingot"
 _WRONG_COMMAND_LINE = 2
+#: Each of these options is one flag and its value.
+_PLAIN = "target cpu cuda_arch cuda_toolkit npu vela precision quantize min_sqnr ranges save_ranges"
+_DIAGNOSTIC = re.compile(r"note: |(.*: )?warning: ")
 
 
 @dataclass(frozen=True)
@@ -28,23 +32,48 @@ class Source:
     name: str
 
 
-def compile_file(source: Source, output: Path, flags: Sequence[str]) -> None:
-    _call("compile", source, "-o", str(output), *flags)
+def compile_file(
+    source: Source, output: Path, flags: Sequence[str], samples: Path | None = None
+) -> str:
+    """Prints the compiler's report, and gives it. `samples` is the folder of `spool`."""
+    _, messages = _call("compile", source, "-o", str(output), *flags, samples=samples)
+    lines = messages.splitlines()
+    if diagnostics := [line for line in lines if _DIAGNOSTIC.match(line)]:
+        warnings.warn("\n".join(diagnostics), CompileWarning, stacklevel=3)
+    report = "\n".join(line for line in lines if not _DIAGNOSTIC.match(line))
+    if report:
+        print(report, file=sys.stderr)
+    return report
+
+
+def spool(source: Source, items: object, options: CompileOptions, folder: Path) -> Path:
+    """Writes the items of `calibrate` into a new `folder`, and gives the path for the flag."""
+    # These change the inputs, and a model may not even import without them.
+    own = {k: v for k, v in options.items() if k in ("shape", "dim", "freeze", "state")}
+    if own:
+        source, model = Source(folder.with_suffix(".ingot"), source.name), source
+        _call("compile", model, "-o", str(source.path), "-O0", *to_flags(own, folder.parent))
+    return _samples.spool(items, inspect(source), folder)
 
 
 def inspect(source: Source) -> Any:
-    return json.loads(_call("inspect", source, "--json"))
+    return json.loads(_call("inspect", source, "--json")[0])
 
 
-def to_flags(options: CompileOptions, folder: Path) -> list[str]:
+def to_flags(options: Mapping[str, Any], folder: Path) -> list[str]:
     """Writes the arrays that are to be frozen into `folder`."""
     return [word for flag in _flags(options, folder) for word in flag]
 
 
 def _flags(options: Mapping[str, Any], folder: Path) -> Iterator[tuple[str, ...]]:
-    for name in ("target", "cpu", "cuda_arch", "cuda_toolkit", "precision"):
+    for name in _PLAIN.split():
         if name in options:
             yield f"--{name.replace('_', '-')}", str(options[name])
+    if "calibrate" in options:
+        yield "--calibrate", os.fspath(options["calibrate"])
+    globs = options.get("keep_float", ())
+    for glob in [globs] if isinstance(globs, str) else globs:
+        yield "--keep-float", glob
     if options.get("strict"):
         yield ("--strict",)
     if not options.get("optimize", True):
@@ -68,16 +97,20 @@ def _flags(options: Mapping[str, Any], folder: Path) -> Iterator[tuple[str, ...]
         yield "--freeze", f"{name}={path}"
 
 
-def _call(command: str, source: Source, *arguments: str) -> str:
+def _call(
+    command: str, source: Source, *arguments: str, samples: Path | None = None
+) -> tuple[str, str]:
+    """What it printed on each stream."""
     # An absolute path cannot be taken for an option.
     path = str(source.path.absolute())
+    line = [str(PROGRAM), command, path, *arguments]
     try:
-        done = subprocess.run(
-            [PROGRAM, command, path, *arguments], stdin=subprocess.DEVNULL, capture_output=True
-        )
+        done = _terminal.run(line, shows_progress=command == "compile")
     except OSError as error:
         raise SystemFailureError(f"cannot start Ingot's compiler: {error}") from error
     message = os.fsdecode(done.stderr).replace(path, source.name).strip()
+    if samples:
+        message = _samples.name_items(message, samples)
     if done.returncode == _WRONG_COMMAND_LINE:
         raise InvalidArgumentError(message)
     if done.returncode < 0:
@@ -85,6 +118,4 @@ def _call(command: str, source: Source, *arguments: str) -> str:
         raise CompileError(f"{source.name}: the compiler was ended: {reason}\n{message}".strip())
     if done.returncode:
         raise CompileError(message)
-    if message and command == "compile":
-        warnings.warn(message, CompileWarning, stacklevel=4)
-    return done.stdout.decode(errors="replace")
+    return done.stdout.decode(errors="replace"), message

@@ -50,6 +50,8 @@ class Model:
     def __init__(self, path: Path, options: LoadOptions, *, name: str) -> None:
         if operator.index(options.get("threads", 0)) < 0:
             raise InvalidArgumentError(f"cannot use {options['threads']} threads")
+        #: What the compiler printed, such as the error of quantizing. Empty after `ingot.load`.
+        self.report = ""
         self._name = name
         self._options = options
         # With this, the file may be replaced or removed, and the model still be loaded and saved.

@@ -2,7 +2,7 @@
 
 import difflib
 import os
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any, Literal, TypeAlias, TypedDict, cast
 
 StrPath: TypeAlias = str | os.PathLike[str]
@@ -25,6 +25,15 @@ class CompileOptions(TypedDict, total=False):
     freeze: Mapping[str, Any]
     #: From outputs to the inputs that they are fed back as.
     state: Mapping[str, str]
+    #: A scheme, such as "int8" or "w4,group=64".
+    quantize: str
+    #: The inputs of calls, or the path of what `--calibrate` takes.
+    calibrate: Iterable[Any] | StrPath
+    min_sqnr: float
+    #: Globs over the names of nodes and the paths of modules.
+    keep_float: str | Sequence[str]
+    ranges: StrPath
+    save_ranges: StrPath
 
 
 class LoadOptions(TypedDict, total=False):

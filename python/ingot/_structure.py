@@ -92,6 +92,14 @@ class Structure:
                 self._refuse_call(f"argument '{name}' is missing")
         return [found[name] for name in self._inputs]
 
+    def flatten_sample(self, item: object) -> list[Any]:
+        """The same for an item of a data set, which may go on with labels that no call takes."""
+        if isinstance(item, Mapping):
+            return self.flatten((), {k: v for k, v in item.items() if k in self._arguments})
+        args = item if isinstance(item, tuple | list) else (item,)
+        # Arguments that were captured as keywords may come in their order too.
+        return self.flatten((), dict(zip(self._arguments, args, strict=False)))
+
     def unflatten(self, outputs: Sequence[Any]) -> Any:
         if self._result is not None:
             return _build(self._result, dict(zip(self._outputs, outputs, strict=True)))

@@ -69,7 +69,8 @@ def test_tries_a_file_on_examples_and_keeps_its_dynamic_sizes(onnx_file):
     ("options", "error", "message"),
     [
         ({"presicion": "f16"}, TypeError, "no option 'presicion'; did you mean 'precision'"),
-        ({"quantize": "int8"}, TypeError, "no option 'quantize'"),
+        ({"quantize": "int3"}, ingot.InvalidArgumentError, "int3"),
+        ({"calibrate": []}, TypeError, "add quantize="),
         ({"dim": "n=3"}, TypeError, "'dim' must be a dict"),
         ({"dynamic_shapes": {}}, TypeError, "fix or bound them with dim="),
         ({"precision": "f8"}, ingot.InvalidArgumentError, "f8"),
