@@ -25,6 +25,7 @@ def parse_options() -> argparse.Namespace:
     mode = parser.add_mutually_exclusive_group().add_argument
     mode("--check", action="store_true", help=f"fail on any departure from {baseline.PATH.name}")
     mode("--update", action="store_true", help=f"rewrite {baseline.PATH.name} and {page.PATH.name}")
+    mode("--export", action="store_true", help="run the output of --emit onnx in ONNX Runtime")
     options = parser.parse_args()
     if options.jobs < 1:
         parser.error("--jobs must be at least 1")
@@ -55,6 +56,7 @@ def main() -> int:
     cases = select(load_cases(), options.filters)
     listed = baseline.read() if options.check else set()
     flags = ["-O0"] if options.reference else []
+    flags += ["--emit", "onnx"] if options.export else []
     run_flags = []
     if options.target == "cuda":
         toolkit = Path(sysconfig.get_path("purelib")) / "nvidia/cu13"

@@ -12,6 +12,8 @@ from typing import Any
 
 import ml_dtypes
 import numpy as np
+import onnx
+import onnxruntime
 from numpy.typing import NDArray
 
 from .cases import Case, Tensors
@@ -90,7 +92,7 @@ def _compile(case: Case, inputs: Tensors, folder: Path, options: list[str]) -> T
     """Gives the inputs that were frozen: those that the compiler asks for and the case allows."""
     frozen: Tensors = {}
     while True:
-        arguments = ["model.onnx", "-o", "model.ingot", *options, *_save(folder, "freeze", frozen)]
+        arguments = ["model.onnx", "-o", "output", *options, *_save(folder, "freeze", frozen)]
         try:
             _call(folder, "ingot", "compile", *arguments)
             return frozen
@@ -104,13 +106,32 @@ def _compile(case: Case, inputs: Tensors, folder: Path, options: list[str]) -> T
 
 def _run(inputs: Tensors, folder: Path, options: Sequence[str]) -> Tensors:
     arguments = [*_save(folder, "input", inputs), "--output", "out.npz", "--threads", "1"]
-    _call(folder, "ingot-run", "run", "model.ingot", *arguments, *options)
+    _call(folder, "ingot-run", "run", "output", *arguments, *options)
     with np.load(folder / "out.npz") as arrays:
         # NumPy's files have no name for bf16, and call it two raw bytes.
         return {
             name: array.view(ml_dtypes.bfloat16) if array.dtype == "V2" else array
             for name, array in arrays.items()
         }
+
+
+def _run_export(inputs: Tensors, folder: Path) -> Tensors:
+    """The output of `--emit onnx` must be valid, even where ONNX Runtime has no kernel for it."""
+    path = folder / "output"
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads, options.log_severity_level = 1, 4
+    try:
+        onnx.checker.check_model(path, full_check=True)
+        session = onnxruntime.InferenceSession(path, options)
+        if any("bfloat16" in port.type for port in session.get_inputs() + session.get_outputs()):
+            raise CaseError(Outcome.REFUSED, "ONNX Runtime exchanges no bf16 with NumPy")
+        names = [output.name for output in session.get_outputs()]
+        return dict(zip(names, session.run(None, inputs), strict=True))
+    except CaseError:
+        raise
+    except Exception as error:
+        outcome = Outcome.REFUSED if "NOT_IMPLEMENTED" in str(error) else Outcome.WRONG
+        raise CaseError(outcome, str(error)) from None
 
 
 def difference(actual: NDArray[Any], expected: NDArray[Any], noise: float | None = 0) -> str | None:
@@ -142,7 +163,10 @@ def _compare(actual: Tensors, expected: Tensors, noise: float | None) -> None:
 
 
 def run_case(case: Case, options: list[str], run_options: Sequence[str] = ()) -> Result:
-    """`options` go to `ingot compile`, and `run_options` to `ingot-run`."""
+    """`options` go to `ingot compile`, and `run_options` to `ingot-run`.
+
+    With `--emit onnx`, ONNX Runtime runs the result instead.
+    """
     excuse = EXCUSES.get(case.name)
     frozen: Tensors = {}
     with tempfile.TemporaryDirectory(prefix="ingot-conformance-") as scratch:
@@ -153,7 +177,10 @@ def run_case(case: Case, options: list[str], run_options: Sequence[str] = ()) ->
             for inputs, expected in case.data_sets():
                 frozen = _compile(case, inputs, folder, options)
                 given = {name: inputs[name] for name in inputs if name not in frozen}
-                actual = _run(given, folder, run_options)
+                is_export = "onnx" in options
+                actual = (
+                    _run_export(given, folder) if is_export else _run(given, folder, run_options)
+                )
                 if excuse:
                     _compare(actual, excuse.corrected(inputs, expected), excuse.noise)
                 else:

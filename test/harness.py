@@ -66,5 +66,12 @@ class Module:
         return done.stderr
 
 
+def export(model, folder, *options):
+    """The path of what `--emit onnx` writes."""
+    path = folder / "exported.onnx"
+    call("ingot", "compile", write_model(model, folder), "--emit", "onnx", "-o", path, *options)
+    return path
+
+
 def compile_and_run(model, feeds, folder, *options):
     return Module(model, folder, *options).run(feeds)

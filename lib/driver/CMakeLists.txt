@@ -22,4 +22,4 @@ ingot_library(IngotDriver
   quantize/Report.cpp
   quantize/Workbench.cpp
   LINK IngotGraph IngotPlan IngotPasses IngotFrontends IngotTargets IngotCpu IngotCuda
-       IngotQuantize IngotLinker IngotArtifactWriter)
+       IngotQuantize IngotExporters IngotLinker IngotArtifactWriter)

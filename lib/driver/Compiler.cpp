@@ -5,6 +5,7 @@
 #include "lib/driver/NativeEvaluator.h"
 #include "lib/driver/Package.h"
 #include "lib/driver/Pipeline.h"
+#include "lib/exporters/onnx/Exporter.h"
 #include "lib/frontends/Hashes.h"
 #include "lib/support/AtomicFile.h"
 
@@ -47,6 +48,10 @@ public:
       return report(llvm::toString(backends.takeError()));
     if (failed(import()) || failed(transform(backends->all())))
       return failure();
+    if (options.emit == Emit::Onnx) {
+      progress.finish();
+      return exporters::onnx::exportModel(*module, outputPath(), options.compilerVersion);
+    }
     if (options.emit <= Emit::Plan)
       return writeText(print());
 
@@ -113,7 +118,12 @@ private:
       own.optimize |= quantizes;
       addSimplifyPasses(passes, evaluator, own);
     };
-    auto lower = [&](PassManager &passes) { addGraphPasses(passes, evaluator, options.pipeline); };
+    auto lower = [&](PassManager &passes) {
+      if (options.emit == Emit::Onnx)
+        addExportPasses(passes, evaluator);
+      else
+        addGraphPasses(passes, evaluator, options.pipeline);
+    };
     auto fuse = [&](PassManager &passes) {
       addFusionPasses(passes, targets, evaluator, options.pipeline);
     };

@@ -18,6 +18,7 @@ namespace ingot::driver {
 enum class Emit : uint8_t {
   Imported,
   Graph,
+  Onnx,
   Fused,
   Plan,
   Loops,

@@ -59,6 +59,12 @@ void addPreparationPasses(OpPassManager &passes, const Evaluator &evaluator, boo
   addCleanup(passes);
 }
 
+void addExportPasses(OpPassManager &passes, const Evaluator &evaluator) {
+  addCleanup(passes);
+  passes.addPass(createFoldConstants(evaluator));
+  addCleanup(passes);
+}
+
 void addGraphPasses(OpPassManager &passes, const Evaluator &evaluator,
                     const PipelineOptions &options) {
   // This defines the numbers of a quantized model, so the reference path runs it too.

@@ -34,6 +34,9 @@ void addSimplifyPasses(OpPassManager &passes, const Evaluator &evaluator,
                        const PipelineOptions &options);
 /// From that to a graph whose layers the quantizer can find.
 void addPreparationPasses(OpPassManager &passes, const Evaluator &evaluator, bool equalize);
+/// From either, quantized or not, to a graph whose weights are plain constants, as other tools
+/// expect.
+void addExportPasses(OpPassManager &passes, const Evaluator &evaluator);
 /// From either, quantized or not, to the arithmetic that will run, the same for every target.
 void addGraphPasses(OpPassManager &passes, const Evaluator &evaluator,
                     const PipelineOptions &options);

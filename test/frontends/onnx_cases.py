@@ -136,10 +136,10 @@ def agrees(actual, expected):
     return np.allclose(actual, expected, rtol=tolerance, atol=tolerance, equal_nan=True)
 
 
-def check(cases, opset, folder, constant_data, options):
+def check(cases, opset, folder, constant_data, options, run=compile_and_run):
     reference = iter(run_reference([case for case in cases if not case.expected], opset))
     graph = Graph(cases, opset, constant_data)
-    results = iter(compile_and_run(graph.model, graph.feeds, folder, *options).values())
+    results = iter(run(graph.model, graph.feeds, folder, *options).values())
     wrong = []
     for case in cases:
         for index in range(case.outputs):

@@ -194,15 +194,21 @@ QUANTIZED = {
 }
 
 
-@pytest.mark.parametrize("name", QUANTIZED)
-def test_files_of_the_quantizers(name, tmp_path):
-    build, quantize, operators = QUANTIZED[name]
+def quantize_with_onnxruntime(name, folder):
+    """The float model, the path of the quantized one, and a function that gives inputs."""
+    build, quantize, _ = QUANTIZED[name]
     model, sample = build()
-    source, target = tmp_path / "float.onnx", tmp_path / "quantized.onnx"
+    source, target = folder / "float.onnx", folder / "quantized.onnx"
     onnx.save(model, source)
     quantize(source, target, sample)
+    return model, target, sample
+
+
+@pytest.mark.parametrize("name", QUANTIZED)
+def test_files_of_the_quantizers(name, tmp_path):
+    model, target, sample = quantize_with_onnxruntime(name, tmp_path)
     quantized = onnx.load(target)
-    assert set(operators.split()) <= {node.op_type for node in quantized.graph.node}
+    assert set(QUANTIZED[name][2].split()) <= {node.op_type for node in quantized.graph.node}
 
     feeds = sample(100)
     actual = next(iter(compile_and_run(target, feeds, tmp_path).values()))

@@ -17,7 +17,7 @@ static constexpr std::pair<StringLiteral, Emit> kEmitNames[] = {
     {"module", Emit::Module}, {"exe", Emit::Executable}, {"imported", Emit::Imported},
     {"graph", Emit::Graph},   {"fused", Emit::Fused},    {"plan", Emit::Plan},
     {"loops", Emit::Loops},   {"llvm", Emit::Llvm},      {"asm", Emit::Asm},
-    {"ptx", Emit::Ptx}};
+    {"ptx", Emit::Ptx},       {"onnx", Emit::Onnx}};
 
 static bool parseSize(StringRef text, int64_t &size) {
   return !text.getAsInteger(10, size) && size >= 0;
@@ -110,8 +110,9 @@ int compileCommand(Arguments arguments) {
   line.positional("MODEL", "An ONNX file, a .pt2, or text in the graph dialect", options.model);
   line.option("-o, --output", "OUT", "Where to write; - is standard output", options.output)
       .required();
-  line.choice("--emit", forms,
-              "A module (default), a standalone executable, or the text of one stage", emit);
+  line.choice(
+      "--emit", forms,
+      "A module (default), a standalone executable, an ONNX model, or the text of one stage", emit);
   line.choice("--target", {"cpu", "cuda"},
               "The device to run on; what it cannot run stays on the CPU", targets.target);
   line.flag("--strict", "Refuse a model of which anything would stay on the CPU",
@@ -156,6 +157,8 @@ int compileCommand(Arguments arguments) {
     needsCuda = "--emit ptx";
   if (!needsCuda.empty() && targets.target != "cuda")
     return line.usageError(needsCuda + " needs --target cuda");
+  if (emit == "onnx" && (options.pipeline.precision != "f32" || targets.tf32))
+    return line.usageError("--emit onnx keeps the model's own types, so it takes no --precision");
   options.pipeline.optimize = !reference;
   options.emit = llvm::find_if(kEmitNames, [&](auto entry) { return entry.first == emit; })->second;
   return driver::compile(options) ? kExitSuccess : kExitFailure;
