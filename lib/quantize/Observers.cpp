@@ -16,8 +16,8 @@ constexpr float kAveraging = 0.01F;
 // Channels
 //===----------------------------------------------------------------------===//
 
-ChannelStatistics::ChannelStatistics(int64_t channels)
-    : least(channels), most(channels), sums(channels), squares(channels) {}
+ChannelStatistics::ChannelStatistics(int64_t channels, float headroom)
+    : headroom(headroom), least(channels), most(channels), sums(channels), squares(channels) {}
 
 bool ChannelStatistics::observe(std::span<const float> tensor) {
   size_t width = channels();
@@ -38,6 +38,31 @@ Range ChannelStatistics::range(std::span<const float> factors) const {
     float factor = factors.empty() ? 1 : factors[c];
     whole = whole.hull({least[c] / factor, most[c] / factor});
   }
+  return whole;
+}
+
+std::vector<Range> ChannelStatistics::expectedRanges() const {
+  // A channel that the samples left nearly unused may be as large as a typical one on other inputs.
+  auto typical = [](std::vector<float> extremes) {
+    std::erase(extremes, 0);
+    auto median = extremes.begin() + extremes.size() / 2;
+    std::ranges::nth_element(extremes, median);
+    return extremes.empty() ? 0 : *median;
+  };
+  Range whole = range(std::span<const float>()), usual{typical(least), typical(most)};
+  std::vector<Range> ranges;
+  for (int64_t c = 0; c < channels(); ++c) {
+    Range own = usual.hull({least[c], most[c]});
+    ranges.push_back(
+        {std::max(headroom * own.min, whole.min), std::min(headroom * own.max, whole.max)});
+  }
+  return ranges;
+}
+
+Range ChannelStatistics::expectedRange(std::span<const float> factors) const {
+  Range whole;
+  for (auto [own, factor] : llvm::zip_equal(expectedRanges(), factors))
+    whole = whole.hull({own.min / factor, own.max / factor});
   return whole;
 }
 
@@ -93,12 +118,13 @@ Range Histogram::cutTails(double percentile) const {
   return {float(edge(first)), float(edge(end))};
 }
 
-double Histogram::findSquaredError(Range range, const Format &format) const {
+/// Of the values times `growth`.
+double Histogram::findSquaredError(Range range, const Format &format, double growth) const {
   Grid grid = Grid::covering(range, format);
   range = grid.range(format);
   double rounding = double(grid.scale) * grid.scale / 12, sum = 0;
   for (int64_t bin = 0; bin < kBins; ++bin) {
-    double x = (edge(bin) + edge(bin + 1)) / 2;
+    double x = growth * (edge(bin) + edge(bin + 1)) / 2;
     double clipped = std::max({range.min - x, x - range.max, 0.0});
     // What lies within half a step of 0 errs by itself, which is less than a typical rounding.
     sum += counts[bin] * (2 * std::abs(x) < grid.scale ? x * x : rounding + clipped * clipped);
@@ -106,25 +132,34 @@ double Histogram::findSquaredError(Range range, const Format &format) const {
   return sum;
 }
 
-/// Searches along each end in turn, and along both, as a symmetric grid needs.
-Range Histogram::leastSquaredError(const Format &format) const {
+/// The least error on the samples alone would put the ends right at a dense edge, such as the
+/// brightest pixel that they happen to hold, where slightly larger inputs cost far more than a
+/// coarser grid does. So a share of the inputs is taken to be `drift` times as large.
+///
+/// The search runs along both ends, as a symmetric grid needs, and then along each.
+Range Histogram::leastSquaredError(const Format &format, float drift) const {
   constexpr int kSteps = 64;
-  Range best = limits;
-  double bestError = findSquaredError(best, format);
+  constexpr double kDriftingShare = 0.2;
+  constexpr float kLargest = std::numeric_limits<float>::max();
+  Range widest{std::max(limits.min * drift, -kLargest), std::min(limits.max * drift, kLargest)};
+  Range best = widest;
+  double bestError = HUGE_VAL;
   auto consider = [&](Range range) {
-    if (double error = findSquaredError(range, format); error < bestError)
+    double error = std::lerp(findSquaredError(range, format, 1),
+                             findSquaredError(range, format, drift), kDriftingShare);
+    if (error < bestError)
       std::tie(best, bestError) = std::pair(range, error);
   };
   auto kept = [](int step) { return std::pow(0.96F, float(step)); };
-  float peak = std::max(-limits.min, limits.max);
-  for (int step = 1; step < kSteps; ++step)
-    consider({std::max(limits.min, -peak * kept(step)), std::min(limits.max, peak * kept(step))});
+  float peak = std::max(-widest.min, widest.max);
+  for (int step = 0; step < kSteps; ++step)
+    consider({std::max(widest.min, -peak * kept(step)), std::min(widest.max, peak * kept(step))});
   if (format.symmetric || limits.min == 0 || limits.max == 0)
     return best;
   for (int step = 0; step < kSteps; ++step)
-    consider({limits.min * kept(step), best.max});
+    consider({widest.min * kept(step), best.max});
   for (int step = 0; step < kSteps; ++step)
-    consider({best.min, limits.max * kept(step)});
+    consider({best.min, widest.max * kept(step)});
   return best;
 }
 
@@ -185,7 +220,7 @@ Range Histogram::chooseRange(const Scheme &scheme) const {
       return range.hull({});
     break;
   case Observer::Mse:
-    return leastSquaredError(scheme.activations);
+    return leastSquaredError(scheme.activations, float(scheme.drift));
   case Observer::Kl:
     return leastDivergence(scheme.activations);
   }

@@ -16,21 +16,26 @@ namespace ingot::quantize {
 
 class ChannelStatistics {
 public:
-  /// The tensors that it is given have this many channels, along their last axis.
-  explicit ChannelStatistics(int64_t channels);
+  /// The tensors that it is given have this many channels, along their last axis. On other inputs,
+  /// a channel may reach `headroom` times as far as on these.
+  ChannelStatistics(int64_t channels, float headroom);
 
   /// False if a value is infinite or NaN.
   [[nodiscard]] bool observe(std::span<const float> tensor);
 
   int64_t channels() const { return sums.size(); }
-  /// It includes 0.
-  Range range(int64_t channel) const { return {least[channel], most[channel]}; }
-  /// That of the tensor with each channel divided by its factor, if there are any.
+  /// Of the tensor with each channel divided by its factor, if there are any. It includes 0.
   Range range(std::span<const float> factors) const;
+  /// The same for other inputs than the samples. One channel's extremes are far less certain than
+  /// the whole tensor's, so each gets its headroom, within the tensor's range.
+  Range expectedRange(std::span<const float> factors) const;
+  /// The range that each channel is expected to have.
+  std::vector<Range> expectedRanges() const;
   double mean(int64_t channel) const { return count ? sums[channel] / count : 0; }
   double meanSquare(int64_t channel) const { return count ? squares[channel] / count : 0; }
 
 private:
+  float headroom;
   std::vector<float> least, most;
   std::vector<double> sums, squares;
   int64_t count = 0;
@@ -49,8 +54,8 @@ public:
 private:
   double edge(int64_t bin) const { return limits.min + limits.width() * bin / counts.size(); }
   Range cutTails(double percentile) const;
-  double findSquaredError(Range range, const Format &format) const;
-  Range leastSquaredError(const Format &format) const;
+  double findSquaredError(Range range, const Format &format, double growth) const;
+  Range leastSquaredError(const Format &format, float drift) const;
   double findDivergence(int64_t first, int64_t end, int64_t levels) const;
   Range leastDivergence(const Format &format) const;
 

@@ -60,10 +60,14 @@ static Field integer(StringLiteral name, int64_t &field, int64_t least, int64_t 
       }};
 }
 
+static Field real(StringLiteral name, double &field, int least, int most) {
+  return {name, llvm::formatv("a number from {0} to {1}", least, most),
+          [=, &field](StringRef value) {
+            return !value.getAsDouble(field) && least <= field && field <= most;
+          }};
+}
+
 static std::vector<Field> fieldsOf(Scheme &s, const Scheme::Defaults &defaults) {
-  auto setPercentile = [&s](StringRef value) {
-    return !value.getAsDouble(s.percentile) && s.percentile > 50 && s.percentile <= 100;
-  };
   return {integer("weight-bits", s.weights.bits, 2, 8, "fast", defaults.weightBits),
           flag("weight-symmetric", s.weights.symmetric),
           flag("weight-narrow", s.weights.narrow),
@@ -78,7 +82,8 @@ static std::vector<Field> fieldsOf(Scheme &s, const Scheme::Defaults &defaults) 
           choice("coverage", s.coverage, {"products", "all"}),
           flag("fixed-point", s.fixedPoint),
           choice("observer", s.observer, {"minmax", "average", "percentile", "mse", "kl"}),
-          {"percentile", "a number above 50, up to 100", setPercentile},
+          real("percentile", s.percentile, 50, 100),
+          real("drift", s.drift, 1, 4),
           choice("rounding", s.rounding, {"auto", "nearest", "gptq"}),
           flag("bias-correction", s.correctsBias),
           flag("equalize", s.equalizes),

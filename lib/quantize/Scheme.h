@@ -51,6 +51,8 @@ struct Scheme {
 
   Observer observer = Observer::Mse;
   double percentile = 99.999;
+  /// For `Mse`: how much larger than the samples some inputs are taken to be.
+  double drift = 1.3;
 
   Rounding rounding = Rounding::Auto;
   bool correctsBias = true, equalizes = false, smooths = false;

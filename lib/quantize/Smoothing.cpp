@@ -3,6 +3,7 @@
 #include "lib/quantize/Smoothing.h"
 
 #include <cmath>
+#include <numeric>
 
 namespace ingot::quantize {
 
@@ -55,7 +56,7 @@ static double estimateNoise(const ChannelStatistics &x, std::span<const Summary>
   auto stepNoise = [](Range range, const Format &format) {
     return range.width() == 0 ? 0 : std::pow(Grid::covering(range, format).scale, 2) / 12;
   };
-  double inputNoise = stepNoise(x.range(factors), scheme.activations);
+  double inputNoise = stepNoise(x.expectedRange(factors), scheme.activations);
   auto findShare = [&](auto energyOf, double noise) {
     double signal = 0;
     for (int64_t c = 0; c < x.channels(); ++c) {
@@ -85,34 +86,22 @@ static double estimateNoise(const ChannelStatistics &x, std::span<const Summary>
   return total;
 }
 
-/// Raises the small values to a share of the typical one. A channel that the samples left nearly
-/// unused may be used by other inputs, and must have room for that.
-static bool raiseToTypical(std::vector<float> &values, float share) {
-  std::vector<float> used;
-  std::ranges::copy_if(values, std::back_inserter(used), [](float x) { return x > 0; });
-  if (used.empty())
-    return false;
-  auto median = used.begin() + used.size() / 2;
-  std::ranges::nth_element(used, median);
-  for (float &value : values)
-    value = std::max(value, *median * share);
-  return true;
-}
-
 std::vector<float> chooseSmoothing(const ChannelStatistics &tensor, std::span<const Matrix> readers,
                                    bool isAlsoRead, const Scheme &scheme) {
   constexpr double kWorthwhile = 0.8;
   constexpr float kLeastFactor = 0x1p-12F;
   std::vector<Summary> summaries(readers.begin(), readers.end());
   int64_t channels = tensor.channels();
-  std::vector<float> activations(channels), weights(channels);
-  for (int64_t c = 0; c < channels; ++c)
-    activations[c] = std::max(-tensor.range(c).min, tensor.range(c).max);
+  std::vector<float> activations, weights(channels);
+  for (Range range : tensor.expectedRanges())
+    activations.push_back(std::max(-range.min, range.max));
   for (const Summary &reader : summaries)
     std::ranges::transform(weights, reader.channelPeaks(ones(reader.rows)), weights.begin(),
                            std::ranges::max);
-  if (!raiseToTypical(activations, 1) || !raiseToTypical(weights, 0.25F))
-    return {};
+  // Weights that hardly read a channel would otherwise give it the whole range.
+  float least = std::reduce(weights.begin(), weights.end()) / float(channels) / 4;
+  for (float &weight : weights)
+    weight = std::max(weight, least);
 
   std::vector<float> best;
   double bestNoise =
@@ -127,15 +116,15 @@ std::vector<float> chooseSmoothing(const ChannelStatistics &tensor, std::span<co
     for (float &factor : factors)
       factor = std::max(factor / largest, kLeastFactor);
     double noise = estimateNoise(tensor, summaries, isAlsoRead, factors, scheme);
-    if (noise < bestNoise && std::isfinite(float(tensor.range(factors).width())))
+    if (noise < bestNoise && std::isfinite(float(tensor.expectedRange(factors).width())))
       std::tie(best, bestNoise) = std::pair(std::move(factors), noise);
   }
   return best;
 }
 
-std::vector<std::vector<float>> equalizeChain(std::span<const Matrix> layers) {
+std::vector<std::vector<float>> equalizeChain(std::span<const Matrix> layers,
+                                              std::span<const std::vector<float>> biases) {
   constexpr int kSweeps = 16;
-  // A channel that is nearly dead would otherwise have its bias blown up.
   constexpr float kLimit = 64;
   std::vector<Summary> summaries(layers.begin(), layers.end());
   // Layer `i` lies between factors `i` and `i + 1`.
@@ -148,6 +137,12 @@ std::vector<std::vector<float>> equalizeChain(std::span<const Matrix> layers) {
       std::vector<float> read = summaries[i].channelPeaks(factors[i + 1]);
       for (auto [factor, a, b] : llvm::zip_equal(factors[i], made, read))
         factor = a > 0 && b > 0 ? std::clamp(std::sqrt(a / b), 1 / kLimit, kLimit) : 1;
+      // A channel of tiny weights would have its bias blown up, and with it the result's range.
+      float room = std::ranges::max(made);
+      for (float bias : biases[i - 1])
+        room = std::max(room, std::abs(bias));
+      for (auto [factor, bias] : llvm::zip(factors[i], biases[i - 1]))
+        factor = bias == 0 ? factor : std::max(factor, std::abs(bias) / room);
     }
   return {factors.begin() + 1, factors.end() - 1};
 }

@@ -18,7 +18,9 @@ std::vector<float> chooseSmoothing(const ChannelStatistics &tensor, std::span<co
 
 /// Cross-layer equalisation of layers that each feed the next: for each but the last, factors that
 /// divide its rows and multiply the next one's inputs, after which both have the same ranges.
-std::vector<std::vector<float>> equalizeChain(std::span<const Matrix> layers);
+/// `biases` has a list for each layer, which may be empty.
+std::vector<std::vector<float>> equalizeChain(std::span<const Matrix> layers,
+                                              std::span<const std::vector<float>> biases);
 
 } // namespace ingot::quantize
 

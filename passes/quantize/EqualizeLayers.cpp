@@ -47,10 +47,13 @@ static Link follow(const Layer &layer) {
 
 static void equalize(ArrayRef<const Layer *> chain) {
   std::vector<Matrix> weights;
-  for (const Layer *layer : chain)
+  std::vector<std::vector<float>> biases;
+  for (const Layer *layer : chain) {
     weights.push_back(layer->readWeights());
+    biases.push_back(layer->readBias());
+  }
   for (auto [first, second, factors] :
-       llvm::zip(chain, chain.drop_front(), equalizeChain(weights))) {
+       llvm::zip(chain, chain.drop_front(), equalizeChain(weights, biases))) {
     OpBuilder insertion(first->op);
     graph::Builder b(insertion, first->op->getLoc());
     SmallVector<OpOperand *> constants = follow(*first).constants;

@@ -9,11 +9,16 @@ namespace ingot::driver {
 using namespace graph;
 using namespace quantize;
 
+/// A channel of an image responds to a pattern that the samples may lack, while those of a
+/// transformer are large or small on any text.
+constexpr float kImageHeadroom = 3, kRowHeadroom = 1.5F;
+
 namespace {
 struct Observation {
-  explicit Observation(const Site &site)
+  Observation(const Site &site, bool isImage)
       : site(&site),
-        statistics(site.channelAxis ? shapeOf(site.value)[*site.channelAxis].constant() : 1) {}
+        statistics(site.channelAxis ? shapeOf(site.value)[*site.channelAxis].constant() : 1,
+                   isImage ? kImageHeadroom : kRowHeadroom) {}
 
   const Site *site;
   ChannelStatistics statistics;
@@ -34,9 +39,14 @@ static std::vector<float> findSmoothing(const Mapping &mapping, const Observatio
 }
 
 static TensorRange conclude(const Observation &seen, const Scheme &scheme) {
-  TensorRange result{seen.histogram ? seen.histogram->chooseRange(scheme)
-                                    : seen.statistics.range(seen.smoothing),
-                     seen.smoothing};
+  Range limits = seen.statistics.range(seen.smoothing);
+  TensorRange result{seen.histogram ? seen.histogram->chooseRange(scheme) : limits, seen.smoothing};
+  if (!seen.smoothing.empty()) {
+    // Smoothing brings many channels near the ends, where any one of them could pass them.
+    Range expected = seen.statistics.expectedRange(seen.smoothing);
+    result.range.min += expected.min - limits.min;
+    result.range.max += expected.max - limits.max;
+  }
   for (int64_t c = 0; seen.site->channelAxis && c < seen.statistics.channels(); ++c)
     result.means.push_back(float(seen.statistics.mean(c)));
   return result;
@@ -48,7 +58,9 @@ LogicalResult calibrate(const Workbench &bench, const Mapping &mapping, Ranges &
   SmallVector<int64_t> axes;
   for (const Site &site : mapping.sites)
     if (site.isObserved) {
-      all.emplace_back(site);
+      all.emplace_back(site, llvm::any_of(site.layers, [&](size_t layer) {
+                         return isa<ConvOp>(mapping.layers[layer].op);
+                       }));
       tensors.push_back(site.value);
       // Where the order does not matter, an image is left as the kernels lay it out.
       int64_t rank = rankOf(site.value);
