@@ -20,6 +20,7 @@ ingot_library(IngotPasses
   quantize/EqualizeLayers.cpp
   quantize/FoldQuantized.cpp
   quantize/FoldScales.cpp
+  quantize/Tabulate.cpp
   quantize/InsertQuantization.cpp
   quantize/Layers.cpp
   quantize/Recipe.cpp

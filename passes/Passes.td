@@ -94,6 +94,10 @@ def FoldQuantized : FunctionPass<"fold-quantized", "Turns quantized layers into 
   }];
 }
 
+def Tabulate : FunctionPass<"tabulate", "Turns costly functions of one byte into tables"> {
+  let description = "Leaves dead ops behind.";
+}
+
 def MergeProducts : FunctionPass<"merge-products", "Joins products that share their first operand"> {
   let description = [{
     Products with constant matrices and biases, such as attention's query, key and value, become

@@ -70,6 +70,8 @@ void addGraphPasses(OpPassManager &passes, const Evaluator &evaluator,
   // This defines the numbers of a quantized model, so the reference path runs it too.
   passes.addNestedPass<FuncOp>(createFoldQuantized());
   if (options.optimize) {
+    if (!options.fixedPoint)
+      passes.addNestedPass<FuncOp>(createTabulate());
     // A cache is appended to only once dead shape arithmetic has stopped using it.
     passes.addNestedPass<FuncOp>(createAppendInPlace());
     // Who reads a product decides whether it is merged. Layers that share weights share the result.

@@ -53,6 +53,8 @@ static Value convertFollower(Builder &b, Operation *op, int64_t rank) {
     return b.recreate(op, operands());
   if (auto concat = dyn_cast<ConcatOp>(op))
     return b.concat(operands(), firstOrder(rank)[concat.getAxis()]);
+  if (isByteLookup(op))
+    return b.recreate(op, {op->getOperand(0), toLast(b, op->getOperand(1), rank)});
   if (auto gather = dyn_cast<GatherOp>(op); gather && rankOf(gather.getIndices()) == 1)
     return b.create<GatherOp>(toLast(b, gather.getInput(), rank), gather.getIndices(),
                               firstOrder(rank)[gather.getAxis()]);
@@ -73,20 +75,25 @@ namespace {
 struct ChannelsLast : impl::ChannelsLastBase<ChannelsLast> {
   explicit ChannelsLast(const Target &target) : target(target) {}
 
-  Value convert(Builder &b, Operation *op) const {
+  Value convert(Builder &b, Operation *op, const DenseSet<Value> &images) const {
     int64_t rank = rankOf(op->getResult(0));
     if (isa<ConvOp, MaxPoolOp, AvgPoolOp>(op)) {
       bool wanted = !Window(op).channelsLast && target.chooseLayout(op).channelsLast;
       return wanted ? convertWindowOp(b, op, rank) : Value();
     }
-    bool follows = llvm::any_of(op->getOperands(),
-                                [&](Value v) { return rankOf(v) == rank && behindTranspose(v); });
+    // With three axes, the model's own transposes are mostly those of matrices, not of images.
+    bool follows = llvm::any_of(op->getOperands(), [&](Value v) {
+      return rankOf(v) == rank && behindTranspose(v) &&
+             (rank > 3 || images.contains(behindTranspose(v)));
+    });
     return follows ? convertFollower(b, op, rank) : Value();
   }
 
   void runOnOperation() override {
+    DenseSet<Value> images;
     rewriteInOrder(getOperation(), [&](Builder &b, Operation *op) {
-      Value converted = convert(b, op);
+      Value converted = convert(b, op, images);
+      images.insert(converted);
       return converted ? b.transpose(converted, firstOrder(rankOf(converted))) : Value();
     });
   }

@@ -74,7 +74,7 @@ private:
   bool canJoin(Operation *op, const Readers &readers) const;
   void join(Operation *op, Kernel &kernel, Access access);
 
-  bool separate;
+  bool separate, isQuantized = false;
   int64_t indexings = 0;
   DenseMap<Operation *, Readers> readersOf;
   DenseMap<Operation *, Source> sources;
@@ -95,7 +95,7 @@ static Reach reachOf(OpOperand &operand) {
   bool first = operand.getOperandNumber() == 0;
   if (op->hasTrait<Elementwise>())
     return isBroadcast(operand.get(), op) ? Reach::Repeated : Reach::OneToOne;
-  if (isa<ReshapeOp, TransposeOp>(op))
+  if (isa<ReshapeOp, TransposeOp>(op) || (isByteLookup(op) && !first))
     return Reach::OneToOne;
   if (isa<SliceOp, ConcatOp, SoftmaxOp, LayerNormOp, CumulateOp, ArgSortOp, ScatterOp>(op) ||
       op->hasTrait<Reduction>() || (isa<PadOp>(op) && first))
@@ -118,7 +118,10 @@ static bool isFromPositions(Operation *op, int steps = 5) {
                       [&](Value v) { return isFromPositions(v.getDefiningOp(), steps - 1); });
 }
 
+static bool isNarrowing(Operation *op) { return isa<QuantizeOp>(op) || isByteLookup(op); }
+
 void Grouping::trace(Operation *op) {
+  isQuantized |= isa<QuantizeOp>(op);
   auto isDecoded = [&](Value v) { return decoding.contains(v.getDefiningOp()); };
   auto isKnown = [&](Value v) { return isDecoded(v) || v.getDefiningOp<ConstantOp>(); };
   bool continues = op->hasTrait<Elementwise>() || op->hasTrait<View>() || isa<PadOp>(op);
@@ -132,7 +135,7 @@ void Grouping::trace(Operation *op) {
     if (!next.anchor || next.anchor->getBlock() != op->getBlock() ||
         reachOf(operand) != Reach::OneToOne)
       continue;
-    next.mayBeStored |= !operand.get().hasOneUse() || operand.get().getDefiningOp<QuantizeOp>();
+    next.mayBeStored |= !operand.get().hasOneUse() || isNarrowing(operand.get().getDefiningOp());
     if (!best.anchor ||
         (next.mayBeStored == best.mayBeStored ? best.anchor->isBeforeInBlock(next.anchor)
                                               : best.mayBeStored))
@@ -142,15 +145,32 @@ void Grouping::trace(Operation *op) {
     sources[op] = best;
 }
 
+/// Whether `op` is a scale or a zero point that differs from layer to layer. As an input of their
+/// kernels, it lets layers of one shape share the code.
+static bool isLayerParameter(Operation *op) {
+  std::optional<double> value = isa<ConstantOp>(op) ? getUniformValue(op->getResult(0)) : 0;
+  return value != 0.0 && value != 1.0 && llvm::any_of(op->getUsers(), [](Operation *user) {
+           return isa<QuantizeOp, DequantizeOp>(user) ||
+                  (isa<MulOp>(user) && llvm::any_of(user->getUsers(), llvm::IsaPred<QuantizeOp>)) ||
+                  (isa<MulOp, SubOp>(user) && elementOf(user->getResult(0)).isSignedInteger(32));
+         });
+}
+
 /// The strongest demand under which `op` may be copied into each kernel that reads it.
 std::optional<Reach> Grouping::copyLimit(Operation *op) const {
   if (isa<ReshapeOp>(op))
     return Reach::Dense;
+  if (isQuantized && isLayerParameter(op))
+    return std::nullopt;
   if (op->hasTrait<View>() || isFromPositions(op) || decoding.contains(op))
     return Reach::Repeated;
   // Each reader widens for itself, so that the narrow form is what is stored.
   if (isa<CastOp, DequantizeOp>(op) &&
       byteWidth(elementOf(op->getResult(0))) > byteWidth(elementOf(op->getOperand(0))))
+    return Reach::Once;
+  // So that bytes are not stored a second time with the other sign.
+  if (isQuantized && isa<XorOp>(op) && elementOf(op->getResult(0)).isInteger(8) &&
+      getUniformValue(op->getOperand(1)))
     return Reach::Once;
   // A change of sign is no instruction at all.
   auto cast = dyn_cast<CastOp>(op);
@@ -176,7 +196,7 @@ bool Grouping::canJoin(Operation *op, const Readers &readers) const {
     if (isAnchor)
       return access.reach == Reach::OneToOne && !kernel->hasAnchor;
     // If its anchor cannot follow a quantize into the kernel, it is better to store the integers.
-    if (Operation *anchor = isa<QuantizeOp>(op) ? sources.lookup(op).anchor : nullptr;
+    if (Operation *anchor = isNarrowing(op) ? sources.lookup(op).anchor : nullptr;
         anchor && (access.reach != Reach::OneToOne || kernel->hasAnchor ||
                    sources.lookup(kernel->ops.front()).anchor != anchor))
       return false;
@@ -191,7 +211,7 @@ void Grouping::join(Operation *op, Kernel &kernel, Access access) {
   kernel.hasAnchor |= op->hasTrait<Anchor>();
   for (OpOperand &operand : op->getOpOperands()) {
     Access next{std::max(access.reach, reachOf(operand)),
-                op->hasTrait<Elementwise>() ? access.indexing : ++indexings};
+                op->hasTrait<Elementwise>() || isByteLookup(op) ? access.indexing : ++indexings};
     Access &known = readersOf[operand.get().getDefiningOp()].insert({&kernel, next}).first->second;
     known.reach = std::max(known.reach, next.reach);
     if (known.indexing != next.indexing)

@@ -228,6 +228,19 @@ static Value widenConstant(Builder &b, Operation *op) {
   return b.dequantize(steps, op->getOperand(1), b.cast(op->getOperand(2), wordType(b)));
 }
 
+/// Lets a requantization run along its input, and leaves a transpose to whatever reads its result:
+/// the packing of a product's operand can often undo it.
+static Value requantizeBeforeTranspose(Builder &b, Operation *op) {
+  std::optional<Dequantized> x =
+      isa<QuantizeOp>(op) ? Dequantized::match(op->getOperand(0)) : std::nullopt;
+  auto transpose = x ? x->steps.getDefiningOp<TransposeOp>() : nullptr;
+  if (!transpose || !x->isPerTensor() || rankOf(op->getOperand(1)) + rankOf(op->getOperand(2)) > 0)
+    return {};
+  x->steps = transpose.getInput();
+  Value steps = b.recreate(op, {x->build(b), op->getOperand(1), op->getOperand(2)});
+  return b.transpose(steps, transpose.getOrder());
+}
+
 namespace {
 struct FoldQuantized : impl::FoldQuantizedBase<FoldQuantized> {
   /// Who else reads a value decides how it folds, and -O0 has not tidied the graph.
@@ -255,6 +268,7 @@ struct FoldQuantized : impl::FoldQuantizedBase<FoldQuantized> {
       auto quantize = dyn_cast<QuantizeOp>(op);
       return quantize ? foldQuantize(b, quantize) : Value();
     });
+    rewriteInOrder(function, requantizeBeforeTranspose);
     removeRedundantOps();
   }
 };

@@ -14,6 +14,11 @@ using namespace graph;
 /// Bounds the search, which may visit both operands of each op.
 constexpr int kMaxSteps = 8;
 
+/// Whether `op` is less exact than a product with a reciprocal is.
+static bool isApproximate(Operation *op) {
+  return isa<SoftmaxOp, LayerNormOp, AttentionOp, GeluOp, GeluTanhOp, SigmoidOp, TanhOp>(op);
+}
+
 /// Whether constants can take over a division of `value` by a positive constant.
 static bool absorbsDivision(Value value, int steps = kMaxSteps) {
   Operation *op = value.getDefiningOp();
@@ -29,7 +34,7 @@ static bool absorbsDivision(Value value, int steps = kMaxSteps) {
     return llvm::all_of(op->getOperands(), absorbs);
   if (isa<MulOp>(op))
     return llvm::any_of(op->getOperands(), absorbs);
-  return isa<DequantizeOp, DivOp>(op) && foldsToConstant(op->getOperand(1));
+  return isApproximate(op) || (isa<DequantizeOp, DivOp>(op) && foldsToConstant(op->getOperand(1)));
 }
 
 /// `value / divisor`, for a value that absorbs the division.
@@ -37,6 +42,8 @@ static Value divide(Builder &b, Value value, Value divisor) {
   Operation *op = value.getDefiningOp();
   if (foldsToConstant(value))
     return b.div(value, divisor);
+  if (isApproximate(op))
+    return b.mul(value, b.div(b.constant(1, elementOf(value)), divisor));
   Value lhs = op->getOperand(0), rhs = op->getOperand(1);
   if (auto dequantize = dyn_cast<DequantizeOp>(op))
     return b.dequantize(lhs, b.div(rhs, divisor), dequantize.getZero());
@@ -48,7 +55,9 @@ static Value divide(Builder &b, Value value, Value divisor) {
   }
   if (foldsToConstant(lhs) || !absorbsDivision(rhs))
     std::swap(lhs, rhs);
-  if (isPositiveConstant(rhs) && absorbsDivision(lhs))
+  // A clamp turns round under a negative factor, but a dequantize takes any.
+  if (absorbsDivision(lhs) &&
+      (isPositiveConstant(rhs) || (lhs.getDefiningOp<DequantizeOp>() && foldsToConstant(rhs))))
     return divide(b, lhs, b.div(divisor, rhs));
   return b.mul(lhs, divide(b, rhs, divisor));
 }

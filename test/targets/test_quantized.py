@@ -256,3 +256,23 @@ def test_weights_stay_small(bits, path, tmp_path):
     # No kernel stores anything as large as a weight.
     stored = re.findall(r"graph\.yield .*\[(.*)\]", emitted(t, "fused", tmp_path, *PATHS[path]))
     assert stored and all(np.prod([int(n) for n in s.split(",")]) <= 2048 for s in stored)
+
+
+@on_every_path
+def test_tables(path, tmp_path):
+    """Every byte goes through hard-swish, in vectors of every width and in a product's epilogue."""
+    t = Text()
+
+    def hard_swish(steps):
+        x = t.dequantize(steps, 1 / 32, u8(117))
+        gate = t.binary("min", t.binary("max", t.binary("add", x, 3.0), 0.0), 6.0)
+        gate = t.dequantize(t.quantize(gate, 1 / 32, u8(0)), 1 / 32, u8(0))
+        t.output(t.quantize(t.binary("mul", x, gate), 1 / 8, s8(-90)))
+
+    hard_swish(t.input(np.arange(256 + 61).astype(u8)))
+    hard_swish(t.input(integers(u8, 77), ("n",)))
+    x = t.dequantize(t.input(integers(u8, 1, 8, 5, 5)), 1 / 64, u8(128))
+    w = t.dequantize(integers(s8, 88, 8, 1, 1), 1 / 128, s8(0))
+    hard_swish(t.quantize(t.conv(x, w), 1 / 32, u8(117)))
+    check_exactly(t, path, tmp_path)
+    assert emitted(t, "graph", tmp_path).count("graph.gather") == 3

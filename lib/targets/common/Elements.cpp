@@ -1,11 +1,13 @@
 // What the ops that move data, and the anchors, compute for one element.
 
 #include "lib/targets/common/Elements.h"
+#include "lib/targets/Target.h"
 #include "lib/targets/common/Elementwise.h"
 #include "lib/targets/common/Geometry.h"
 #include "lib/targets/common/Numbers.h"
 #include "lib/targets/common/Reductions.h"
 
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -92,7 +94,12 @@ static Shape forwardIndex(Value operand, Operation *user, ArrayRef<Dim> index) {
 Elements::Elements(Emitter &e, Block &body, ArrayRef<Value> inputs, Value output,
                    FaultHandler onFault)
     : e(e), body(body), inputs(inputs), output(output), onFault(std::move(onFault)),
-      leading(leaderOf(body)) {}
+      leading(leaderOf(body)) {
+  // LLVM cannot move a load out of a loop that stores.
+  for (Value input : body.getArguments())
+    if (typeOf(input).getNumElements() == 1)
+      single(input);
+}
 
 Buffer Elements::memoryBehind(Value tensor) const {
   while (Operation *view = tensor.getDefiningOp())
@@ -167,11 +174,18 @@ Value Elements::compute(Operation *op, ArrayRef<Dim> index) {
     return at(op->getOperand(0), viewedIndex(op, index));
   if (auto checked = dyn_cast<IndexOp>(op))
     return checkedIndex(op, checked.getInput(), index, checked.getExtent()[0]);
-  if (op->hasTrait<Elementwise>()) {
-    auto operands = llvm::map_to_vector(
-        op->getOperands(), [&](Value v) { return at(v, broadcastIndex(index, shapeOf(v))); });
-    return defineElementwise(e, op, operands, [&](Value bad) { faultIf(op, bad, e.value(0)); });
+  auto operandsOf = [&](Operation *user) {
+    return llvm::map_to_vector(user->getOperands(),
+                               [&](Value v) { return at(v, broadcastIndex(index, shapeOf(v))); });
+  };
+  if (auto pair = isa<DequantizeOp>(op) ? op->getOperand(0).getDefiningOp<QuantizeOp>() : nullptr;
+      pair && pair.getZero() == op->getOperand(2)) {
+    Value steps = defineSteps(e, pair, operandsOf(pair));
+    return e.mul(steps, at(op->getOperand(1), broadcastIndex(index, shapeOf(op->getOperand(1)))));
   }
+  if (op->hasTrait<Elementwise>())
+    return defineElementwise(e, op, operandsOf(op),
+                             [&](Value bad) { faultIf(op, bad, e.value(0)); });
   if (op->hasTrait<Reduction>())
     return reduce(op, index);
   return TypeSwitch<Operation *, Value>(op)
@@ -241,24 +255,47 @@ Value Elements::concat(ConcatOp op, ArrayRef<Dim> index) {
 }
 
 Value Elements::pad(PadOp op, ArrayRef<Dim> index) {
-  Shape place;
-  SmallVector<int64_t> axes;
-  for (auto [axis, i, before, after] : llvm::enumerate(index, op.getBefore(), op.getAfter())) {
-    place.push_back(i - before);
-    if (before != 0 || after != 0)
-      axes.push_back(axis);
+  // On each padded axis, the lanes lie from `lows` to `highs`.
+  Shape place, lows, highs, limits, reaches;
+  SmallVector<bool> isKept(e.widthOf(index), true);
+  for (auto [i, before, after, extent] :
+       llvm::zip_equal(index, op.getBefore(), op.getAfter(), shapeOf(op.getInput()))) {
+    Dim &own = place.emplace_back(i - before);
+    if (before == 0 && after == 0)
+      continue;
+    std::optional<SmallVector<int64_t>> offsets = e.laneOffsets(own);
+    if (!offsets)
+      return perLane(op, index);
+    Dim first = e.atLane(own, 0)[0];
+    if (offsets->size() > 1 && first.isConstant() && extent.asConstant() > 0) {
+      // Lanes that are known to lie outside read the nearest element, and drop it.
+      for (auto [kept, offset] : llvm::zip_equal(isKept, *offsets))
+        kept &= uint64_t(first.constant() + offset) < uint64_t(extent.constant());
+      own = minOf(maxOf(own, 0), extent - 1);
+      continue;
+    }
+    auto [least, most] = std::ranges::minmax(*offsets);
+    lows.push_back(first + least);
+    highs.push_back(first + most);
+    limits.push_back(extent);
+    reaches.push_back(extent + most - least);
   }
-  Shape tested = extentsOn(place, axes), limits = extentsOn(shapeOf(op.getInput()), axes);
-  int64_t width = e.widthOf(tested);
-  // The first and the last lane speak for the others only where the index is linear in the lane.
-  if (width > 1 && llvm::any_of(tested, [&](const Dim &i) { return !i.strideOf(e.lane(width)); }))
-    return perLane(op, index);
-  Value inside = e.isInside(e.atLane(tested, 0), limits);
-  if (width > 1)
-    inside = e.both(inside, e.isInside(e.atLane(tested, width - 1), limits));
-  return e.choose(
-      inside, [&] { return Values{at(op.getInput(), place)}; },
-      [&] { return Values{width == 1 ? single(op.getFill()) : perLane(op, index)}; })[0];
+  auto inside = [&] {
+    Value element = at(op.getInput(), place);
+    if (!llvm::is_contained(isKept, false))
+      return Values{element};
+    auto type = VectorType::get({int64_t(isKept.size())}, e.builder.getI1Type());
+    Value mask = e.constant(DenseElementsAttr::get(type, ArrayRef(isKept)));
+    return Values{e.select(mask, element, single(op.getFill()))};
+  };
+  auto outside = [&] { return Values{single(op.getFill())}; };
+  if (lows == highs)
+    return e.choose(e.isInside(lows, limits), inside, outside)[0];
+  Value whole = e.isInside(lows, limits);
+  return e.choose(e.both(whole, e.isInside(highs, limits)), inside, [&] {
+    return e.choose(
+        e.isInside(highs, reaches), [&] { return Values{perLane(op, index)}; }, outside);
+  })[0];
 }
 
 /// An index of any integer type as an i64. One too large for that stays out of every range.
@@ -281,9 +318,53 @@ Value Elements::checkedIndex(Operation *op, Value indices, ArrayRef<Dim> index, 
   return e.select(bad, e.value(0), wrapped);
 }
 
+/// The table is a few vectors of 32-bit words. An index's bits pick, from the lowest up, the byte
+/// in its word, the word in its vector, and the vector.
+static Value lookUpInRegisters(Emitter &e, Buffer table, Value bytes) {
+  int64_t lanes = e.traits.permutedLanes, width = Emitter::widthOf(bytes);
+  Type word = e.builder.getI32Type();
+  auto type = VectorType::get({lanes}, word);
+  StringAttr permute = e.builder.getStringAttr(lanes == 16 ? "llvm.x86.avx512.permvar.si.512"
+                                                           : "llvm.x86.avx2.permd");
+  Value all = e.create<arith::ExtUIOp>(Emitter::shapedLike(word, bytes), bytes);
+  Values parts;
+  for (int64_t first = 0; first < width; first += lanes) {
+    Value index = e.join({all}, llvm::map_to_vector(llvm::seq(first, first + lanes),
+                                                    [&](int64_t i) { return i % width; }));
+    Value place = e.binary<arith::ShRUIOp>(index, e.number(2, index));
+    Values found;
+    for (int64_t i = 0; i < 256; i += 4 * lanes) {
+      Value words = e.create<LLVM::LoadOp>(type, e.advance(table, i).address, 1);
+      found.push_back(
+          e.create<LLVM::CallIntrinsicOp>(type, permute, ValueRange{words, place}).getResult(0));
+    }
+    for (int64_t bit = llvm::Log2_64(4 * lanes); bit < 8; ++bit) {
+      Value moved = e.binary<arith::ShLIOp>(index, e.number(double(31 - bit), index));
+      Value isSet = e.compare(CmpIPredicate::slt, moved, e.number(0, index));
+      for (size_t i = 0; i < found.size(); i += 2)
+        found[i / 2] = e.select(isSet, found[i + 1], found[i]);
+      found.truncate(found.size() / 2);
+    }
+    Value shift = e.binary<arith::AndIOp>(e.mul(index, e.number(8, index)), e.number(24, index));
+    parts.push_back(e.binary<arith::ShRUIOp>(found[0], shift));
+  }
+  return e.create<arith::TruncIOp>(bytes.getType(),
+                                   e.join(parts, llvm::to_vector(llvm::seq(width))));
+}
+
 Value Elements::gather(GatherOp op, ArrayRef<Dim> index) {
   int64_t axis = op.getAxis(), rank = rankOf(op.getIndices());
   ArrayRef<Dim> which = index.slice(axis, rank);
+  if (isByteLookup(op)) {
+    Value bytes = at(op.getIndices(), which);
+    if (e.traits.permutedLanes && Emitter::widthOf(bytes) >= 4 && isa<BlockArgument>(op.getInput()))
+      return lookUpInRegisters(e, memoryBehind(op.getInput()), bytes);
+    auto lookUp = [&](Value byte) {
+      Value position = toIndex(e, byte, elementOf(op.getIndices()));
+      return at(op.getInput(), e.variable(position, 256));
+    };
+    return e.vectorOf(llvm::map_to_vector(e.lanesOf(bytes), lookUp));
+  }
   if (e.widthOf(which) > 1)
     return perLane(op, index);
   Dim extent = shapeOf(op.getInput())[axis];

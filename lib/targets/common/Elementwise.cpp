@@ -89,19 +89,32 @@ static Value shift(Emitter &e, Type element, Value a, Value count, bool left) {
   return e.select(e.compare(CmpIPredicate::ule, count, last), shifted, e.number(0, a));
 }
 
-static Value quantize(Emitter &e, QuantizeOp op, Value x, Value scale, Value zero) {
-  Type element = elementOf(op), word = signedType(op.getContext(), 32);
-  Value centre = convert(e, zero, element, elementOf(op.getInput()));
+/// Near 1.5 * 2^23 an f32's last bit is worth 1, so adding this does the rounding, and the sum's
+/// low bits are the integer. Every machine can do that with vectors.
+constexpr double kRounder = 0x1.8p23;
+
+/// The rounded and clamped quotient, plus `kRounder`.
+static Value roundSteps(Emitter &e, QuantizeOp op, Value x, Value scale, Value zero) {
+  Value centre = convert(e, zero, elementOf(op), elementOf(op.getInput()));
   Value least = e.sub(e.number(double(op.getRange().least), x), centre);
   Value most = e.sub(e.number(double(op.getRange().most), x), centre);
   Value steps = e.div(x, scale);
   steps = e.select(e.compare(CmpFPredicate::OGT, steps, least), steps, least);
   steps = e.select(e.compare(CmpFPredicate::OLT, steps, most), steps, most);
-  // Near 1.5 * 2^23 an f32's last bit is worth 1, so the sum does the rounding, and its low bits
-  // are the integer. Every machine can do that with vectors.
-  Value sum = e.add(steps, e.number(0x1.8p23, steps));
+  return e.add(steps, e.number(kRounder, steps));
+}
+
+Value defineSteps(Emitter &e, QuantizeOp op, ArrayRef<Value> operands) {
+  Value sum = roundSteps(e, op, operands[0], operands[1], operands[2]);
+  return e.sub(sum, e.number(kRounder, sum));
+}
+
+static Value quantize(Emitter &e, QuantizeOp op, Value x, Value scale, Value zero) {
+  Type word = signedType(op.getContext(), 32);
+  Value sum = roundSteps(e, op, x, scale, zero);
   Value bits = e.create<arith::BitcastOp>(Emitter::shapedLike(registerType(word), sum), sum);
-  return e.add(convert(e, bits, word, element), zero);
+  // The sum is taken in 32 bits, where a reader in the same kernel wants it.
+  return convert(e, e.add(bits, convert(e, zero, elementOf(op), word)), word, elementOf(op));
 }
 
 static Value dequantize(Emitter &e, DequantizeOp op, Value x, Value scale, Value zero) {

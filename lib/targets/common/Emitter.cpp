@@ -90,6 +90,18 @@ Shape Emitter::atLane(ArrayRef<Dim> index, const Dim &which) {
   return llvm::map_to_vector<4>(index, [&](const Dim &d) { return d.substitute(variable, which); });
 }
 
+std::optional<SmallVector<int64_t>> Emitter::laneOffsets(const Dim &dim) {
+  Dim first = atLane(dim, 0)[0];
+  SmallVector<int64_t> offsets;
+  for (int64_t i = 0; i < widthOf(dim); ++i) {
+    Dim offset = atLane(dim, i)[0] - first;
+    if (!offset.isConstant())
+      return std::nullopt;
+    offsets.push_back(offset.constant());
+  }
+  return offsets;
+}
+
 Value Emitter::atomValue(const Dim::AtomRef &atom, Type type) {
   Value &known = computed[Dim::of(atom)];
   if (atom->isLeaf() || (known && isVisible(known)))
@@ -276,6 +288,35 @@ Buffer Emitter::advance(Buffer buffer, const Dim &position) {
   return buffer;
 }
 
+/// Loads the runs of neighbours among `offsets`, if they are all of one length. Otherwise null.
+Value Emitter::loadRuns(Buffer first, ArrayRef<int64_t> offsets) {
+  auto sorted = llvm::to_vector(offsets);
+  llvm::sort(sorted);
+  sorted.erase(llvm::unique(sorted), sorted.end());
+  int64_t count = sorted.size(), length = 1;
+  while (length < count && sorted[length] == sorted[0] + length)
+    ++length;
+  auto continuesRun = [&](int64_t i) { return i % length == 0 || sorted[i] == sorted[i - 1] + 1; };
+  if (length == 1 || count % length != 0 || !llvm::all_of(llvm::seq(count), continuesRun))
+    return {};
+
+  // A short run is one integer, which machines insert into a vector as they load it.
+  Type scalar = storageType(first.element), run = VectorType::get({length}, scalar);
+  uint64_t bits = length * scalar.getIntOrFloatBitWidth();
+  bool isShort = bits <= 64 && llvm::isPowerOf2_64(bits);
+  Values runs;
+  for (int64_t i = 0; i < count; i += length) {
+    Buffer place = advance(first, sorted[i]);
+    runs.push_back(create<LLVM::LoadOp>(isShort ? builder.getIntegerType(bits) : run, place.address,
+                                        place.alignment));
+  }
+  if (isShort)
+    runs = {create<LLVM::BitcastOp>(VectorType::get({count}, scalar), vectorOf(runs))};
+  return join(runs, llvm::map_to_vector(offsets, [&](int64_t offset) -> int64_t {
+                return llvm::lower_bound(sorted, offset) - sorted.begin();
+              }));
+}
+
 Value Emitter::load(Buffer buffer, const Dim &position) {
   int64_t width = widthOf(position);
   Type scalar = storageType(buffer.element);
@@ -286,6 +327,9 @@ Value Emitter::load(Buffer buffer, const Dim &position) {
   };
   if (width == 1 || position.strideOf(lane(width)) == Dim(1))
     return fromStorage(*this, loadLane(type, 0), buffer.element);
+  if (auto offsets = position.strideOf(lane(width)) ? std::nullopt : laneOffsets(position))
+    if (Value runs = loadRuns(advance(buffer, atLane(position, 0)[0]), *offsets))
+      return fromStorage(*this, runs, buffer.element);
   auto parts =
       llvm::map_to_vector(llvm::seq(width), [&](int64_t i) { return loadLane(scalar, i); });
   return fromStorage(*this, vectorOf(parts), buffer.element);
@@ -362,6 +406,17 @@ Values Emitter::lanesOf(Value value) {
   return llvm::map_to_vector(llvm::seq(widthOf(value)), [&](int64_t i) -> Value {
     return create<vector::ExtractOp>(value, i);
   });
+}
+
+Value Emitter::join(Values vectors, ArrayRef<int64_t> order) {
+  auto all = llvm::to_vector(llvm::seq<int64_t>(vectors.size() * widthOf(vectors[0])));
+  // A shuffle takes two vectors of one width.
+  vectors.resize(llvm::PowerOf2Ceil(vectors.size()), vectors[0]);
+  for (; vectors.size() > 1; vectors.truncate(vectors.size() / 2))
+    for (size_t i = 0; i < vectors.size(); i += 2)
+      vectors[i / 2] = create<vector::ShuffleOp>(
+          vectors[i], vectors[i + 1], llvm::to_vector(llvm::seq(2 * widthOf(vectors[i]))));
+  return create<vector::ShuffleOp>(vectors[0], vectors[0], order.empty() ? ArrayRef(all) : order);
 }
 
 Values Emitter::toOneWidth(Values operands) {

@@ -6,6 +6,7 @@
 //   e.load(x, row*64 + 8*i + e.lane(8))     one load of eight neighbours
 //   e.load(x, row)                          one scalar, which stands for every lane
 //   e.load(x, 64*e.lane(8) + i)             eight scalar loads
+//   e.load(x, 64*(lane%2) + lane/2)         two loads of four, and a shuffle
 //
 // So the same definition of an op gives plain loops or vector code, depending on its index alone.
 // An index mentions lanes of at most one width.
@@ -41,6 +42,8 @@ struct Traits {
   bool narrowsIndices = false;
   /// Whether a load behind a branch has to finish before the next can start.
   bool avoidsBranches = false;
+  /// The 32-bit lanes that x86's `vpermd` picks from, or 0 without that instruction.
+  int64_t permutedLanes = 0;
   /// Of a kernel's inputs and output.
   int64_t alignment = 1;
 };
@@ -85,6 +88,8 @@ public:
   /// The width of the lanes that `index` mentions, or 1.
   int64_t widthOf(ArrayRef<Dim> index) const;
   Shape atLane(ArrayRef<Dim> index, const Dim &which);
+  /// How far each lane of `dim` is from the first, if those are constants.
+  std::optional<SmallVector<int64_t>> laneOffsets(const Dim &dim);
   /// An i64, or a vector of them.
   Value value(const Dim &dim);
   /// Whether each of `index`, which has no lanes, lies in [0, extent). Null if provably so.
@@ -149,6 +154,8 @@ public:
   /// The vector of some scalars, and the reverse. A single scalar stays one.
   Value vectorOf(ArrayRef<Value> scalars);
   Values lanesOf(Value value);
+  /// The lanes of some vectors of one width, one after the other, picked in `order` if it is given.
+  Value join(Values vectors, ArrayRef<int64_t> order = {});
   static int64_t widthOf(Value value);
   /// `element`, or a vector of it as wide as `like`.
   static Type shapedLike(Type element, Value like);
@@ -182,6 +189,7 @@ private:
     return isa<FloatType>(getElementTypeOrSelf(a)) ? binary<FloatOp>(a, b)
                                                    : binary<IntegerOp>(a, b);
   }
+  Value loadRuns(Buffer first, ArrayRef<int64_t> offsets);
   Values toOneWidth(Values operands);
   /// i32 if the machine prefers it and no step towards any of `dims` can overflow it, else i64.
   Type indexType(ArrayRef<Dim> dims) const;

@@ -42,7 +42,9 @@ FailureOr<Entries> CpuTarget::generate(plan::KernelOp op, OpBuilder &builder) co
     return op.emitOpError("has no schedule for the CPU");
   OpBuilder::InsertionGuard guard(builder);
   bool convertsHalves = machine.has("f16c") || machine.triple.isAArch64();
-  Kernel kernel(op, *chosen, builder, {.convertsHalves = convertsHalves});
+  Kernel kernel(op, *chosen, builder,
+                {.convertsHalves = convertsHalves,
+                 .permutedLanes = machine.has("avx2") ? machine.vectorBytes / 4 : 0});
   // In the order of `Generator`.
   static constexpr LaunchShape (*kGenerators[])(Kernel &) = {
       generateLoops,     generateRows,       generateContraction,

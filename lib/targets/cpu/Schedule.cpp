@@ -227,6 +227,11 @@ Schedule chooseTunedSchedule(const Machine &machine, FusionOp fusion) {
   if (anchor && anchor->hasTrait<Reduction>() && reducesInnermost(anchor))
     schedule = {Generator::Rows};
   schedule.lanes = machine.vectorBytes / std::max<int64_t>(byteWidth(elementOf(leaderOf(body))), 4);
+  // A vector covers several pixels of two or four channels.
+  ArrayRef<Dim> shape = shapeOf(leaderOf(body));
+  if (!anchor && schedule.innerAxes == 1 && shape.size() > 1 &&
+      llvm::is_contained({Dim(2), Dim(4)}, shape.back()))
+    schedule.innerAxes = 2;
   // An anchor carries a sum from step to step, and independent sums hide each other's latency.
   schedule.vectors = anchor ? 4 : 2;
   return schedule;

@@ -45,3 +45,13 @@ func.func @resample(%x: !graph.tensor<f32[1, 3, 4]>, %cells: !graph.tensor<si64[
   %1 = graph.gather %0, %cells {axis = 2} : (f32[1, 3, 2], si64[5]) -> f32[1, 3, 5]
   return %1 : !graph.tensor<f32[1, 3, 5]>
 }
+
+// The transpose of a batch of matrices is no image, so nothing follows it.
+// CHECK-LABEL: @tokens
+// REFERENCE-LABEL: @tokens
+// CHECK: graph.exp %{{.*}} : f32[1, 8, 5]
+func.func @tokens(%x: !graph.tensor<f32[1, 5, 8]>) -> !graph.tensor<f32[1, 8, 5]> {
+  %0 = graph.transpose %x {order = [0, 2, 1]} : (f32[1, 5, 8]) -> f32[1, 8, 5]
+  %1 = graph.exp %0 : f32[1, 8, 5]
+  return %1 : !graph.tensor<f32[1, 8, 5]>
+}
