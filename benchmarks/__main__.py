@@ -1,13 +1,15 @@
 """Exports the models, checks every engine's outputs, and times the engines in turn.
 
-Prints Markdown. The measurements are `peers` (speed against other engines), `dynamic` (MiniLM with
-dynamic shapes against its static build) and `scaling` (compile time against the size of the graph).
+Prints Markdown. The measurements are `peers` (speed against other engines), `int8` (the same on QDQ
+files), `dynamic` (MiniLM with dynamic shapes against its static build), `formats` (ONNX against
+.pt2) and `scaling` (compile time against the size of the graph).
 For a quick reading: --measure peers --models resnet18 --peers onnxruntime --threads 1 --rounds 10
 """
 
 import argparse
 import os
 import random
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -18,11 +20,11 @@ from pathlib import Path
 
 import numpy as np
 
-from . import report
+from . import quantized, report
 from .chain import Chain
 from .compiler import Compilation, compile_model
 from .engines import PEERS
-from .models import MODELS, run_reference
+from .models import MODELS, TOLERANCE, run_reference
 from .worker import EngineError, Worker
 
 #: The cores that other work may take before it distorts even the ratios: an engine whose threads
@@ -51,6 +53,8 @@ def parse_options() -> argparse.Namespace:
         default=list(MODELS),
         help="models to time with peers",
     )
+    classifiers = list(quantized.CLASSIFIERS)
+    add("--int8-models", nargs="+", choices=classifiers, default=classifiers, help="QDQ files")
     add("--peers", nargs="*", choices=PEERS, default=PEERS, help="engines to compare with")
     add("--threads", nargs="+", type=positive, default=[1, 2], help="thread counts")
     add("--rounds", type=positive, default=30, help="turns that each engine takes")
@@ -122,6 +126,38 @@ def measure_peers(options: argparse.Namespace, folder: Path) -> None:
                 print(report.timing_rows(name, threads, by_engine), flush=True)
 
 
+def measure_int8(options: argparse.Namespace, folder: Path) -> None:
+    print(report.int8_conditions(quantized.weight_bits()), end="\n\n")
+    print(report.int8_heading(), flush=True)
+    speeds: dict[int, list[float]] = {threads: [] for threads in options.threads}
+    for name in options.int8_models:
+        model = quantized.CLASSIFIERS[name]
+        qdq, inputs = quantized.qdq_path(model), model.inputs()
+        expected = run_reference(model.path(), inputs)
+        tolerance = quantized.tolerance(model, expected)
+        narrow = compile_model(qdq, folder / f"{name}-int8.ingot")
+        wide = compile_model(model.path(), folder / f"{name}.ingot")
+        engines = [
+            ("ingot", narrow.module, tolerance),
+            ("onnxruntime", qdq, tolerance),
+            ("ingot", wide.module, TOLERANCE),
+        ]
+        for threads in options.threads:
+            with watching_load(), ExitStack() as stack:
+                workers = [
+                    stack.enter_context(Worker(engine, file, threads, inputs, expected, limit))
+                    for engine, file, limit in engines
+                ]
+                ours, peer, f32 = interleave(workers, options.rounds, options.calls)
+            share = narrow.module_bytes / wide.module_bytes
+            print(report.int8_row(name, threads, ours, peer, f32, share), flush=True)
+            speeds[threads].append(float(np.median(report.ratios(peer.seconds, ours.seconds))))
+    print()
+    for threads, ratios in speeds.items():
+        mean = statistics.geometric_mean(ratios)
+        print(f"Geometric mean against ONNX Runtime on {threads} thread(s): **{mean:.2f}x**")
+
+
 def measure_dynamic(options: argparse.Namespace, folder: Path) -> None:
     """Both the batch and the length are dynamic, as they are in the published file."""
     model = MODELS["minilm"]
@@ -168,6 +204,7 @@ def measure_scaling(options: argparse.Namespace, folder: Path) -> None:
 
 MEASUREMENTS = {
     "peers": measure_peers,
+    "int8": measure_int8,
     "dynamic": measure_dynamic,
     "formats": measure_formats,
     "scaling": measure_scaling,
@@ -175,7 +212,8 @@ MEASUREMENTS = {
 
 
 def benchmark(options: argparse.Namespace, folder: Path) -> None:
-    print(report.machine(options.peers if "peers" in options.measure else []))
+    peers = options.peers if "peers" in options.measure else []
+    print(report.machine(sorted({*peers, "onnxruntime"} if "int8" in options.measure else peers)))
     for name in options.measure:
         print()
         MEASUREMENTS[name](options, folder)

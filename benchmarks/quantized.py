@@ -4,6 +4,7 @@ MobileNetV3 and ViT have seeded weights, on which speed does not depend.
 """
 
 import contextlib
+import logging
 import tempfile
 from functools import partial
 from pathlib import Path
@@ -49,10 +50,18 @@ class _Reader:
         self.get_next = lambda: next(samples, None)
 
 
+def weight_bits() -> int:
+    """On x86 without VNNI, ONNX Runtime's fast kernels saturate unless weights have 7 bits."""
+    flags = Path("/proc/cpuinfo").read_text()
+    return 7 if "avx2" in flags and "vnni" not in flags else 8
+
+
 def _quantize(model: Model, path: Path) -> None:
     """Unsigned activations against symmetric signed weights reach its fastest kernels on x86."""
     from onnxruntime.quantization import QuantType, quant_pre_process, quantize_static
 
+    # It warns of every norm's gain, which has no axis of channels.
+    logging.getLogger().setLevel(logging.ERROR)
     with tempfile.TemporaryDirectory() as folder, contextlib.redirect_stdout(None):
         prepared = Path(folder) / "prepared.onnx"
         quant_pre_process(model.path(), prepared, skip_symbolic_shape=True)
@@ -61,13 +70,14 @@ def _quantize(model: Model, path: Path) -> None:
             path,
             _Reader(),
             per_channel=True,
+            reduce_range=weight_bits() == 7,
             activation_type=QuantType.QUInt8,
             weight_type=QuantType.QInt8,
         )
 
 
 def qdq_path(model: Model) -> Path:
-    return cached(f"{model.name}-qdq.onnx", partial(_quantize, model))
+    return cached(f"{model.name}-qdq{weight_bits()}.onnx", partial(_quantize, model))
 
 
 def tolerance(model: Model, expected: Tensors) -> float:

@@ -74,6 +74,28 @@ def timing_rows(model: str, threads: int, timings: dict[str, Timing]) -> str:
     return "\n".join(rows)
 
 
+def int8_conditions(bits: int) -> str:
+    return (
+        f"QDQ files from ONNX Runtime's quantizer, with {bits}-bit weights, at batch 1. Errors\n"
+        "are relative L2 against f32, for Ingot and then ONNX Runtime. Size is over f32's."
+    )
+
+
+def int8_heading() -> str:
+    times = ["Ingot ms", "ONNX Runtime ms", "Ingot f32 ms"]
+    speeds = ["Against ONNX Runtime", "Against f32"]
+    return heading(["Model", "Threads"], [*times, *speeds, "Errors", "Size"])
+
+
+def int8_row(
+    model: str, threads: int, ours: Timing, peer: Timing, f32: Timing, share: float
+) -> str:
+    medians = (f"{np.median(timing.seconds) * 1e3:.2f}" for timing in (ours, peer, f32))
+    speeds = (ratio(timing.seconds, ours.seconds) for timing in (peer, f32))
+    errors = f"{ours.error:.3f}, {peer.error:.3f}"
+    return row([model, threads, *medians, *speeds, errors, f"{share:.1%}"])
+
+
 def compilation_heading() -> str:
     return heading(
         ["Model"], ["Compile s", "Weights MB", "Module MB", "Peak RSS MB", "Peak over weights"]

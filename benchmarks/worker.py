@@ -52,12 +52,18 @@ class Worker:
     """A loaded engine. Its results are checked on entry, and again after every turn."""
 
     def __init__(
-        self, engine: str, path: Path, threads: int, inputs: Tensors, expected: Tensors
+        self,
+        engine: str,
+        path: Path,
+        threads: int,
+        inputs: Tensors,
+        expected: Tensors,
+        tolerance: float = TOLERANCE,
     ) -> None:
         self.engine = engine
         #: The largest relative error of any output so far.
         self.error = 0.0
-        self._expected = expected
+        self._expected, self._tolerance = expected, tolerance
         self._description = f"{engine} on {path.stem} with {threads} thread(s)"
         processes = multiprocessing.get_context("spawn")
         self._pipe, far_end = processes.Pipe()
@@ -101,9 +107,9 @@ class Worker:
     def _check(self, outputs: Tensors) -> None:
         for name, expected in self._expected.items():
             error = relative_error(outputs[name], expected)
-            if error > TOLERANCE:
+            if error > self._tolerance:
                 raise EngineError(
                     f"{self._description}: '{name}' has a relative error of {error:.1e}, "
-                    f"and at most {TOLERANCE:.0e} is allowed"
+                    f"and at most {self._tolerance:.1e} is allowed"
                 )
             self.error = max(self.error, error)
