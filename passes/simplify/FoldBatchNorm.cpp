@@ -1,10 +1,16 @@
 // Folds constant per-channel arithmetic after a convolution into its filter and one bias:
 //
 //   (conv(x, w) + b) * s + t   becomes   conv(x, w*s) + (b*s + t)
+//
+// A quantized filter keeps its scales, so only sums fold after it. Quantization-aware training has
+// put `s` into such a filter already, and divides by it again before the batch norm: the two
+// cancel.
 
 #include "dialects/graph/Constants.h"
 #include "passes/Passes.h"
 #include "passes/Rewriting.h"
+
+#include "llvm/Support/Endian.h"
 
 namespace ingot {
 #define GEN_PASS_DEF_FOLDBATCHNORM
@@ -37,7 +43,10 @@ static ConvOp matchConv(Value value) {
   auto conv = value.getDefiningOp<ConvOp>();
   // In a narrower type, a scaled filter could overflow or vanish.
   bool wide = elementOf(value).isF32() || elementOf(value).isF64();
-  return conv && wide && value.hasOneUse() && foldsToConstant(conv.getFilter()) ? conv : nullptr;
+  if (!conv || !wide || !value.hasOneUse())
+    return nullptr;
+  Value integers = matchInputOf<DequantizeOp>(conv.getFilter());
+  return foldsToConstant(integers ? integers : conv.getFilter()) ? conv : nullptr;
 }
 
 static std::optional<BiasedConv> matchBiasedConv(Value value) {
@@ -64,16 +73,54 @@ static Value foldScale(Builder &b, BiasedConv match, Operation *scaling, Value f
   return bias ? b.add(scaled, bias) : scaled;
 }
 
+/// Whether two f32 constants are equal, but for the rounding of a few steps.
+static bool areNear(Value first, Value second) {
+  auto a = first.getDefiningOp<ConstantOp>(), b = second.getDefiningOp<ConstantOp>();
+  if (!a || !b || !elementOf(a).isF32() || product(shapeOf(a)) != product(shapeOf(b)))
+    return false;
+  SmallVector<char> storage[2];
+  const char *x = getBytes(a.getValue(), storage[0]).data();
+  const char *y = getBytes(b.getValue(), storage[1]).data();
+  return llvm::all_of(llvm::seq(a.getValue().getNumElements()), [&](int64_t i) {
+    return std::abs(llvm::bit_cast<float>(llvm::support::endian::read32le(x + 4 * i)) /
+                        llvm::bit_cast<float>(llvm::support::endian::read32le(y + 4 * i)) -
+                    1) < 1e-6;
+  });
+}
+
+/// ((conv + b) / s + c) * s   becomes   conv + (b + c*s), where either sum may be missing.
+static Value cancelScales(Builder &b, Value scaled, Value factor) {
+  Value shift;
+  Value inner = matchEitherOrder<AddOp>(scaled, [&](Value a, Value other) {
+    shift = other;
+    return a.getDefiningOp<DivOp>() ? a : Value();
+  });
+  auto quotient = (inner ? inner : scaled).getDefiningOp<DivOp>();
+  std::optional<BiasedConv> match = quotient ? matchBiasedConv(quotient.getLhs()) : std::nullopt;
+  if (!match || !isPerChannelConstant(factor, match->conv) ||
+      !isPerChannelConstant(quotient.getRhs(), match->conv) ||
+      (inner && !isPerChannelConstant(shift, match->conv)) || !areNear(factor, quotient.getRhs()))
+    return {};
+  if (!inner)
+    return quotient.getLhs();
+  shift = b.mul(shift, factor);
+  return b.add(match->conv, match->bias ? b.add(match->bias, shift) : shift);
+}
+
 static Value foldIntoConv(Builder &b, Operation *op) {
   if (!isa<AddOp, SubOp, MulOp, DivOp>(op))
     return {};
+  if (Value cancelled = matchEitherOrder<MulOp>(
+          op->getResult(0), [&](Value a, Value factor) { return cancelScales(b, a, factor); }))
+    return cancelled;
   for (int side = 0; side < (isa<AddOp, MulOp>(op) ? 2 : 1); ++side) {
     std::optional<BiasedConv> match = matchBiasedConv(op->getOperand(side));
     Value constant = op->getOperand(1 - side);
     if (!match || !isPerChannelConstant(constant, match->conv))
       continue;
     if (isa<MulOp, DivOp>(op))
-      return foldScale(b, *match, op, constant);
+      return foldsToConstant(match->conv.getFilter()) ? foldScale(b, *match, op, constant)
+                                                      : Value();
     if (match->bias)
       return b.add(match->conv, b.recreate(op, {match->bias, constant}));
     if (isa<SubOp>(op))

@@ -103,6 +103,23 @@ def products():
     yield ms("DynamicQuantizeMatMul", floats(2, 3, 40), w, columns, zeros, floats(5))
 
 
+@SUITES.add(opset=17)
+def optimized_transformers():
+    x, w = integers(np.uint8, 2, 3, 8), integers(np.int8, 8, 24) // 2
+    scaled, mask = (x, w, floats(24), f32(1 / 128)), np.int32([3, 2])
+    yield ms("QAttention", *scaled, f32(1 / 64), num_heads=2)
+    zeros, past = (np.uint8(120), integers(np.int8, 24) // 16), floats(2, 2, 2, 4, 4)
+    yield ms("QAttention", *scaled, steps(24) / 8, mask, *zeros, num_heads=2)
+    causal = {"num_heads": 2, "unidirectional": 1, "outputs": 2}
+    yield ms("QAttention", *scaled, steps(24) / 8, None, *zeros, past, **causal)
+
+    ids, bits = np.int32([[4, 0, 2], [1, 1, 3]]), np.int32([[1, 1, 0], [1, 0, 0]])
+    tables = [integers(np.uint8, *shape) for shape in [(5, 8), (4, 8), (2, 8), (8,)]]
+    grids = *steps(5) / 8, *np.uint8([128, 120, 3, 0, 200])
+    weights = *tables, tables[3][::-1].copy()
+    yield ms("QEmbedLayerNormalization", ids, bits, *weights, bits, *grids, outputs=2)
+
+
 @SUITES.add(opset=21)
 def blocks():
     x, ids = floats(2, 3, 40), np.int64([[4, 0], [-1, 2]])

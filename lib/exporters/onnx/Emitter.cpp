@@ -12,12 +12,14 @@ DataType dataTypeOf(Type element) {
   using enum DataType;
   if (isBool(element))
     return Bool;
-  if (element.isBF16())
-    return BFloat16;
-  constexpr DataType kByWidth[][4] = {
-      {Int8, Int16, Int32, Int64}, {UInt8, UInt16, UInt32, UInt64}, {{}, Float16, Float, Double}};
-  int kind = isFloat(element) ? 2 : int(element.isUnsignedInteger());
-  return kByWidth[kind][llvm::Log2_64(byteWidth(element))];
+  if (isFloat(element))
+    return element.isBF16()  ? BFloat16
+           : element.isF16() ? Float16
+           : element.isF32() ? Float
+                             : Double;
+  constexpr DataType kSigned[] = {Int8, Int16, Int32, Int64};
+  constexpr DataType kUnsigned[] = {UInt8, UInt16, UInt32, UInt64};
+  return (element.isSignedInteger() ? kSigned : kUnsigned)[llvm::Log2_64(byteWidth(element))];
 }
 
 Type workingType(Type element) {

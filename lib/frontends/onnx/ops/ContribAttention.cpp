@@ -3,6 +3,7 @@
 
 #include "lib/frontends/Limits.h"
 #include "lib/frontends/onnx/ops/Heads.h"
+#include "lib/frontends/onnx/ops/Quantized.h"
 
 namespace ingot::frontends::onnx {
 using namespace graph;
@@ -50,29 +51,27 @@ static Value readPadding(Node &node, Builder &b, HeadAttention &attention, Value
 
 /// What Attention and MultiHeadAttention share. Padding only lowers a score, by a finite amount.
 static void readMasks(Node &node, Builder &b, HeadAttention &attention, const Dim &past,
-                      size_t paddingInput, StringRef role) {
+                      Value padding, StringRef role, Value bias, Type element) {
   readScale(node, attention);
-  Type element = elementOf(node.input(0));
   double filter = node.real("mask_filter_value", -10000);
   if (element.isF16())
     filter = std::max(filter, -65504.0);
-  if (Value padding = node.input(paddingInput)) {
+  if (padding) {
     Value isKept = readPadding(node, b, attention, padding, role);
     attention.addBias(
         b.create<SelectOp>(isKept, b.constant(0, element), b.constant(filter, element)), role);
   }
-  attention.addBias(node.input(5), "attention_bias");
+  attention.addBias(bias, "attention_bias");
   if (node.flag("unidirectional"))
     attention.makeCausal(past);
 }
 
-static Value importAttention(Node &node, Builder &b) {
+/// What Attention and QAttention do with `all`, the product of their first two inputs.
+static Value attendToProjections(Node &node, Builder &b, Value all, Value mask, Value past,
+                                 Value scoreBias) {
   refuseFlag(node, "past_present_share_buffer");
   refuseFlag(node, "do_rotary");
   node.dismiss("rotary_embedding_dim");
-  refuseInputs(node, 6, {"past_sequence_length"});
-  Value all = b.create<MatMulOp>(ofRank(node, node.input(0), 3, "input"),
-                                 ofRank(node, node.input(1), 2, "weights"));
   if (!all)
     return {};
   Dim columns = shapeOf(all)[2];
@@ -95,7 +94,6 @@ static Value importAttention(Node &node, Builder &b) {
   Value value =
       splitHeads(node, b, partOfAxis(b, all, 2, sizes[0] + sizes[1], sizes[2]), heads, "value");
 
-  Value past = node.input(4);
   if (past || node.hasOutput(1)) {
     Value both = b.concat({withUnitAxis(b, key, 0), withUnitAxis(b, value, 0)}, 0);
     Value present = extendCache(node, b, past, both, "past");
@@ -107,8 +105,25 @@ static Value importAttention(Node &node, Builder &b) {
   HeadAttention attention(node, b, query, key, value);
   if (!attention)
     return {};
-  readMasks(node, b, attention, cachedTokens(past), 3, "mask_index");
+  readMasks(node, b, attention, cachedTokens(past), mask, "mask_index", scoreBias, elementOf(all));
   return joinHeads(b, attention.result());
+}
+
+static Value importAttention(Node &node, Builder &b) {
+  refuseInputs(node, 6, {"past_sequence_length"});
+  Value all = b.create<MatMulOp>(ofRank(node, node.input(0), 3, "input"),
+                                 ofRank(node, node.input(1), 2, "weights"));
+  return attendToProjections(node, b, all, node.input(3), node.input(4), node.input(5));
+}
+
+static Value importQAttention(Node &node, Builder &b) {
+  QuantizedOperand x{{b, ofRank(node, node.input(0), 3, "input")}, "input", std::nullopt};
+  QuantizedOperand weights{{b, ofRank(node, node.input(1), 2, "weight")}, "weight", 0};
+  Formula centred = x.centred(node, node.input(6));
+  Formula sums = centred.apply<MatMulOp>(weights.centred(node, node.input(7))).toF32();
+  Formula step = x.scale(node, 3);
+  Value all = (sums * (step * weights.scale(node, 4))).to(elementOf(node.input(3)));
+  return attendToProjections(node, b, all, node.input(5), node.input(8), nullptr);
 }
 
 /// The query, the key and the value of MultiHeadAttention, in heads and with their biases.
@@ -160,7 +175,8 @@ static Value importMultiHeadAttention(Node &node, Builder &b) {
   HeadAttention attention(node, b, query, key, value);
   if (!attention)
     return {};
-  readMasks(node, b, attention, past, 4, "key_padding_mask");
+  readMasks(node, b, attention, past, node.input(4), "key_padding_mask", node.input(5),
+            elementOf(node.input(0)));
   if (node.hasOutput(3))
     node.setOutput(3, attention.scores(HeadAttention::Stage::Biased));
   return joinHeads(b, attention.result());
@@ -293,6 +309,7 @@ static constexpr Operator kOperators[] = {
     {"com.microsoft.Attention", 1, {2, 7}, Floats, importAttention, {1, 2}},
     {"com.microsoft.GroupQueryAttention", 1, {1, 17}, Floats, importGroupQueryAttention, {1, 4}},
     {"com.microsoft.MultiHeadAttention", 1, {1, 10}, Floats, importMultiHeadAttention, {1, 4}},
+    {"com.microsoft.QAttention", 1, {5, 9}, Numbers, importQAttention, {1, 2}},
     {"com.microsoft.RotaryEmbedding", 1, 4, Floats, importRotaryEmbedding},
 };
 

@@ -1,35 +1,35 @@
 // The fused norms, activations and products of ONNX Runtime's own domain. They are taken apart
 // again, since fusion finds them by itself.
 
-#include "lib/frontends/onnx/Operators.h"
+#include "lib/frontends/onnx/ops/Quantized.h"
 
 namespace ingot::frontends::onnx {
 using namespace graph;
 using graph::Builder;
 using enum Accepts;
 
-/// Input `index`, which has one value for each element of the last axis of `x`, in the type of `x`.
-static Value readFeatures(Node &node, Builder &b, size_t index, Value x, StringRef role) {
+/// `given`, which has one value for each element of the last axis of `x`, in the type of `x`.
+static Value readFeatures(Node &node, Builder &b, Value given, Value x, StringRef role) {
   if (!node.requireRank(x, 1))
     return {};
-  return b.cast(node.vector(node.input(index), shapeOf(x).back(), role, "features"), elementOf(x));
+  return b.cast(node.vector(given, shapeOf(x).back(), role, "features"), elementOf(x));
 }
 
 static Value addOptional(Node &node, Builder &b, Value x, size_t index, StringRef role) {
-  return node.input(index) ? b.add(x, readFeatures(node, b, index, x, role)) : x;
+  return node.input(index) ? b.add(x, readFeatures(node, b, node.input(index), x, role)) : x;
 }
 
 //===----------------------------------------------------------------------===//
 // Norms
 //===----------------------------------------------------------------------===//
 
-/// Normalises the last axis, with gamma at input `gamma` and beta after it.
-static Value layerNorm(Node &node, Builder &b, Value x, size_t gamma) {
+/// Normalises the last axis, and then applies `gamma` and `beta`, which may be null.
+static Value layerNorm(Node &node, Builder &b, Value x, Value gamma, Value beta) {
   if (!node.requireRank(x, 1))
     return {};
   Value normal = b.create<LayerNormOp>(x, rankOf(x) - 1, APFloat(node.real("epsilon", 1e-12F)));
-  return addOptional(node, b, b.mul(normal, readFeatures(node, b, gamma, x, "gamma")), gamma + 1,
-                     "beta");
+  Value scaled = b.mul(normal, readFeatures(node, b, gamma, x, "gamma"));
+  return beta ? b.add(scaled, readFeatures(node, b, beta, x, "beta")) : scaled;
 }
 
 /// sqrt(mean(x^2) + epsilon) over `axis` and the later axes, in at least f32.
@@ -49,7 +49,7 @@ static Value sumWithSkip(Node &node, Builder &b, size_t bias) {
 }
 
 static Value importSkipLayerNormalization(Node &node, Builder &b) {
-  return layerNorm(node, b, sumWithSkip(node, b, 4), 2);
+  return layerNorm(node, b, sumWithSkip(node, b, 4), node.input(2), node.input(3));
 }
 
 static Value importSkipSimplifiedLayerNormalization(Node &node, Builder &b) {
@@ -58,7 +58,8 @@ static Value importSkipSimplifiedLayerNormalization(Node &node, Builder &b) {
     return {};
   Value size = rootMeanSquare(b, sum, rankOf(sum) - 1, node.real("epsilon", 1e-12F));
   Value normal = b.div(widen(b, sum), size);
-  return b.cast(b.mul(normal, readFeatures(node, b, 2, normal, "gamma")), elementOf(sum));
+  return b.cast(b.mul(normal, readFeatures(node, b, node.input(2), normal, "gamma")),
+                elementOf(sum));
 }
 
 static Value importSimplifiedLayerNormalization(Node &node, Builder &b) {
@@ -76,7 +77,9 @@ static Value importSimplifiedLayerNormalization(Node &node, Builder &b) {
   return b.cast(b.mul(b.div(wide, size), factor), elementOf(scale));
 }
 
-static Value importEmbedLayerNormalization(Node &node, Builder &b) {
+/// `weight` gives the floats of an input from 2 to 6. `positions` may be null.
+static Value embedAndNormalize(Node &node, Builder &b, Value positions,
+                               function_ref<Value(size_t, StringRef)> weight) {
   Value words = ofRank(node, node.input(0), 2, "input_ids");
   if (!words)
     return {};
@@ -86,11 +89,11 @@ static Value importEmbedLayerNormalization(Node &node, Builder &b) {
     return node.fail("needs both 'segment_ids' and 'segment_embedding', or neither");
   ArrayRef<Dim> shape = shapeOf(words);
   auto embed = [&](size_t table, StringRef role, Value ids, StringRef idRole) {
-    return b.create<GatherOp>(ofRank(node, node.input(table), 2, role),
+    return b.create<GatherOp>(ofRank(node, weight(table, role), 2, role),
                               node.broadcastable(ids, shape, idRole), 0);
   };
   Value sum = embed(2, "word_embedding", words, "input_ids");
-  Value positions = node.input(8) ? node.input(8) : b.iota(shape[1]);
+  positions = positions ? positions : b.iota(shape[1]);
   sum = b.add(sum, embed(3, "position_embedding", positions, "position_ids"));
   if (Value segments = node.input(1))
     sum = b.add(sum, embed(4, "segment_embedding", segments, "segment_ids"));
@@ -105,7 +108,21 @@ static Value importEmbedLayerNormalization(Node &node, Builder &b) {
   }
   if (node.hasOutput(2))
     node.setOutput(2, sum);
-  return layerNorm(node, b, sum, 5);
+  Value gamma = weight(5, "gamma");
+  return layerNorm(node, b, sum, gamma, node.input(6) ? weight(6, "beta") : nullptr);
+}
+
+static Value importEmbedLayerNormalization(Node &node, Builder &b) {
+  return embedAndNormalize(node, b, node.input(8),
+                           [&](size_t index, StringRef) { return node.input(index); });
+}
+
+/// The five scales follow the mask, and the five zero points follow those.
+static Value importQEmbedLayerNormalization(Node &node, Builder &b) {
+  return embedAndNormalize(node, b, nullptr, [&](size_t index, StringRef role) -> Value {
+    QuantizedOperand weight{{b, node.input(index)}, role, std::nullopt};
+    return weight.real(node, index + 6, index + 11);
+  });
 }
 
 //===----------------------------------------------------------------------===//
@@ -148,6 +165,8 @@ static constexpr Operator kOperators[] = {
     {"com.microsoft.FastGelu", 1, {1, 2}, Floats, importWithBias<GeluTanhOp>},
     {"com.microsoft.FusedMatMul", 1, 2, Floats, importFusedMatMul},
     {"com.microsoft.Gelu", 1, 1, Floats, importUnary<GeluOp>},
+    {"com.microsoft.QEmbedLayerNormalization", 1, {1, 18}, Numbers,
+     importQEmbedLayerNormalization, {1, 2}},
     {"com.microsoft.QuickGelu", 1, 1, Floats, importQuickGelu},
     {"com.microsoft.SimplifiedLayerNormalization", 1, 2, Floats,
      importSimplifiedLayerNormalization, {1, 2}},

@@ -218,11 +218,11 @@ Formula QuantizedOperand::centred(Node &node, Value zero) const {
   return zero ? wide - parameter(node, zero, "zero_point").to(word) : wide;
 }
 
-Formula QuantizedOperand::real(Node &node, size_t index) const {
-  Value zero = node.input(index + 1);
+Formula QuantizedOperand::real(Node &node, size_t scaleIndex, size_t zeroIndex) const {
+  Value zero = node.input(zeroIndex);
   if (!value || !requireQuantized(node, value, zero, 1))
     return value.like(Value());
-  return Grid{scale(node, index), zero ? parameter(node, zero, "zero_point") : value.like(0)}
+  return Grid{scale(node, scaleIndex), zero ? parameter(node, zero, "zero_point") : value.like(0)}
       .dequantize(value);
 }
 

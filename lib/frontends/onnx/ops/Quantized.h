@@ -35,8 +35,11 @@ struct QuantizedOperand {
   Formula scale(Node &node, size_t index) const;
   /// In si32, less `zero`, which may be null.
   Formula centred(Node &node, Value zero) const;
-  /// In f32, by the scale at input `index` and the zero point after it, which may be absent.
-  Formula real(Node &node, size_t index) const;
+  /// In f32, by the scale and the zero point at those inputs. The zero point may be absent.
+  Formula real(Node &node, size_t scaleIndex, size_t zeroIndex) const;
+  Formula real(Node &node, size_t scaleIndex) const {
+    return real(node, scaleIndex, scaleIndex + 1);
+  }
 
 private:
   Formula parameter(Node &node, Value given, StringRef kind) const;
