@@ -202,6 +202,15 @@ def test_a_scheme_gives_what_the_compiled_model_does(build, scheme, version, tmp
     assert fused.shape == ours.shape
 
 
+def test_a_narrow_range_needs_no_clip_after_a_relu(tmp_path):
+    x, weights = floats(4, 32), Fixed(floats(32, 32))
+    model = Graph([op("MatMul", op("Relu", op("MatMul", x, weights)), weights)], 18).model
+    np.savez(tmp_path / "samples.npz", x)
+    options = ["--quantize", "tensorrt", "--calibrate", tmp_path / "samples.npz"]
+    counts = operators(load_export(model, tmp_path, *options))
+    assert (counts["QuantizeLinear"], counts["Clip"]) == (2, 1)
+
+
 def test_a_refusal_leaves_the_earlier_file(tmp_path):
     model = Graph([op("Neg", floats(2))], 18).model
     path = export(model, tmp_path)

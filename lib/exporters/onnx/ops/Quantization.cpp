@@ -83,6 +83,19 @@ static Wire inputOf(Emitter &e, Operation *op, const Layout &layout) {
   return e.expanded(op->getOperand(0), shapeOf(op->getResult(0)), layout.shape);
 }
 
+/// Whether `value` comes from a ReLU or the like, through ops that keep its sign.
+static bool isNonNegative(Value value) {
+  while (Operation *op = value.getDefiningOp()) {
+    bool hasBound = isa<MaxOp, MinOp>(op) && getUniformValue(op->getOperand(1)) >= 0.0;
+    if (isa<SigmoidOp, SoftmaxOp>(op) || (isa<MaxOp>(op) && hasBound))
+      return true;
+    if (!hasBound && !op->hasTrait<View>() && !isa<MaxPoolOp, AvgPoolOp, ReduceMeanOp>(op))
+      return false;
+    value = op->getOperand(0);
+  }
+  return false;
+}
+
 /// ONNX saturates only to a whole type. Tools look for a QuantizeLinear right before a
 /// DequantizeLinear, so a narrower range is clamped in floats where it can be.
 static Wire quantize(Emitter &e, QuantizeOp op, const Layout &layout) {
@@ -94,7 +107,9 @@ static Wire quantize(Emitter &e, QuantizeOp op, const Layout &layout) {
                         zero = getUniformValue(op.getZero());
   if (scale > 0.0 && zero) {
     auto real = [&](int64_t integer) { return e.like(x, (double(integer) - *zero) * *scale); };
-    x = e.node("Clip", {x, real(range.least), real(range.most)});
+    if (range.most != IntegerRange::of(elementOf(op)).most || double(range.least) > *zero ||
+        !isNonNegative(op.getInput()))
+      x = e.node("Clip", {x, real(range.least), real(range.most)});
     return convert(e, "QuantizeLinear", op, layout, x);
   }
   Wire wide = e.cast(convert(e, "QuantizeLinear", op, layout, x), workingType(elementOf(op)));
