@@ -26,6 +26,12 @@ ingot_library(IngotPasses
   quantize/Recipe.cpp
   quantize/Sites.cpp
   quantize/WidenLayers.cpp
+  quantize/FoldFixedPoint.cpp
+  quantize/fixed/Arithmetic.cpp
+  quantize/fixed/Elementwise.cpp
+  quantize/fixed/Products.cpp
+  place/Fallbacks.cpp
+  place/FormRegions.cpp
   place/Place.cpp
   fuse/AppendInPlace.cpp
   fuse/ChannelsLast.cpp

@@ -24,6 +24,7 @@ std::unique_ptr<Pass> createInsertQuantization(const quantize::Recipe *recipe);
 std::unique_ptr<Pass> createExpandAttention(const Target &target);
 std::unique_ptr<Pass> createChannelsLast(const Target &target);
 std::unique_ptr<Pass> createPackOperands(const Target &target);
+std::unique_ptr<Pass> createFormRegions(Targets targets, bool strict);
 std::unique_ptr<Pass> createPlace(Targets targets, bool strict);
 std::unique_ptr<Pass> createSchedule(Targets targets);
 

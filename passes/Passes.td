@@ -98,6 +98,14 @@ def Tabulate : FunctionPass<"tabulate", "Turns costly functions of one byte into
   let description = "Leaves dead ops behind.";
 }
 
+def FoldFixedPoint : FunctionPass<"fold-fixed-point", "Turns quantized layers into integer ops"> {
+  let description = [{
+    Products, averages, sums and functions between 8-bit pairs become integer ops that end in
+    `graph.rescale` or in a table, as TOSA defines them. Scales and weights must be constants, and
+    the new ones are left to constant folding. Other layers stay as they are.
+  }];
+}
+
 def MergeProducts : FunctionPass<"merge-products", "Joins products that share their first operand"> {
   let description = [{
     Products with constant matrices and biases, such as attention's query, key and value, become
@@ -134,6 +142,17 @@ def PackOperands : FunctionPass<"pack-operands", "Lays operands out as the targe
     8 bits opposite signs. Quantized weights and tables stay integers, two to a byte if they fit.
   }];
   let constructor = "createPackOperands(*environment().targets.back())";
+}
+
+def FormRegions : ModulePass<"form-regions", "Outlines what a device takes as whole regions"> {
+  let description = [{
+    Regions are as few and as large as they can be without a cycle. A layer that does not fit, that
+    the device's compiler refuses, or whose region is too small, stays on the host with a warning.
+    Converting a tensor as it enters or leaves a region is no fallback.
+  }];
+  let options = [Option<"strict", "strict", "bool", "false", "Make a fallback an error">];
+  let constructor = "createFormRegions(environment().targets, false)";
+  let dependentDialects = ["::ingot::plan::PlanDialect"];
 }
 
 def Place : FunctionPass<"place", "Gives each op a device"> {

@@ -41,7 +41,7 @@ class Module:
     def __init__(self, model, folder, *options):
         self.folder = folder
         self.path = folder / "model.ingot"
-        self.simulated = "cuda" in options
+        self.simulated = "cuda" in options or "npu" in options
         source = write_model(model, folder)
         self.warnings = call("ingot", "compile", source, "-o", self.path, *options).stderr
 

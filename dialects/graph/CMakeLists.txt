@@ -18,6 +18,7 @@ ingot_library(IngotGraph
   Dim.cpp
   GraphDialect.cpp
   GraphOps.cpp
+  Literal.cpp
   Locations.cpp
   Promotion.cpp
   ShapeRules.cpp

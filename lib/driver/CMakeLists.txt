@@ -21,5 +21,5 @@ ingot_library(IngotDriver
   quantize/Quantizer.cpp
   quantize/Report.cpp
   quantize/Workbench.cpp
-  LINK IngotGraph IngotPlan IngotPasses IngotFrontends IngotTargets IngotCpu IngotCuda
+  LINK IngotGraph IngotPlan IngotPasses IngotFrontends IngotTargets IngotCpu IngotCuda IngotNpu
        IngotQuantize IngotExporters IngotLinker IngotArtifactWriter)

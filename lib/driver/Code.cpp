@@ -41,10 +41,11 @@ public:
 
   FailureOr<Code> run() {
     SmallVector<GeneratedKernel> kernels = kernelsOn(0, module);
-    Code code{.gpuKernels = kernelsOn(Backends::kGpuDevice, module)};
+    Code code{.gpuKernels = kernelsOn(backends.deviceOf(backends.gpu()), module),
+              .npuKernels = kernelsOn(backends.deviceOf(backends.npu()), module)};
     if (progress)
       progress->stage("generating kernels", kernels.size() + code.gpuKernels.size());
-    if (failed(compileGpuKernels(code)))
+    if (failed(compileGpuKernels(code)) || failed(compileRegions(code)))
       return failure();
     if (stage == CodeStage::Ptx) {
       code.bytes = code.gpuUnits[0].text;
@@ -55,6 +56,7 @@ public:
       return failure();
 
     llvm::append_range(kernels, code.gpuKernels);
+    llvm::append_range(kernels, code.npuKernels);
     OwningOpRef<ModuleOp> unit = ModuleOp::create(module.getLoc());
     auto builder = OpBuilder::atBlockEnd(unit->getBody());
     code.data = cpu::emitHostProgram(*module.getOps<plan::ProgramOp>().begin(), kernels, builder);
@@ -65,6 +67,7 @@ public:
 
     if (stage != CodeStage::Binary) {
       llvm::append_range(*units, llvm::map_range(code.gpuUnits, std::mem_fn(&GpuUnit::text)));
+      llvm::append_range(*units, regionTexts);
       code.bytes = llvm::join(*units, "\n");
       return code;
     }
@@ -156,6 +159,26 @@ private:
     return forEachUnit(code.gpuKernels, code.gpuUnits.size(), finish);
   }
 
+  LogicalResult compileRegions(Code &code) {
+    for (GeneratedKernel &kernel : code.npuKernels) {
+      kernel.entries = {{kernel.op.getSymName().str(), {}}};
+      if (stage == CodeStage::Loops) {
+        OwningOpRef<ModuleOp> unit = ModuleOp::create(module.getLoc());
+        auto builder = OpBuilder::atBlockEnd(unit->getBody());
+        if (failed(backends.npu()->generate(kernel.op, builder)))
+          return failure();
+        regionTexts.push_back(print(*unit));
+      } else if (stage == CodeStage::Binary) {
+        llvm::Expected<const npu::Program *> program = backends.npu()->compile(kernel.op);
+        if (!program)
+          return emitError(kernel.op.getLoc(), llvm::toString(program.takeError()));
+        code.npuPrograms.push_back(*program);
+      }
+    }
+    return success();
+  }
+
+  std::vector<std::string> regionTexts;
   ModuleOp module;
   const Backends &backends;
   CodeStage stage;
@@ -166,6 +189,14 @@ private:
 FailureOr<Code> generateCode(ModuleOp module, const Backends &backends, CodeStage stage,
                              support::Progress *progress) {
   return CodeGenerator(module, backends, stage, progress).run();
+}
+
+FailureOr<std::vector<std::string>> serializeRegions(ModuleOp module, const Backends &backends) {
+  std::vector<std::string> files;
+  for (GeneratedKernel &kernel : kernelsOn(backends.deviceOf(backends.npu()), module))
+    if (llvm::Error error = backends.npu()->serialize(kernel.op).moveInto(files.emplace_back()))
+      return emitError(kernel.op.getLoc(), llvm::toString(std::move(error)));
+  return files;
 }
 
 } // namespace ingot::driver

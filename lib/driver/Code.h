@@ -26,11 +26,17 @@ struct Code {
   /// The GPU's kernel `i` is in unit `i` modulo the number of units.
   SmallVector<cpu::GeneratedKernel> gpuKernels;
   std::vector<GpuUnit> gpuUnits;
+  /// The NPU's regions, and their programs, which belong to its target.
+  SmallVector<cpu::GeneratedKernel> npuKernels;
+  std::vector<const npu::Program *> npuPrograms;
 };
 
 /// `module` holds kernels and a program. `progress` may be null.
 FailureOr<Code> generateCode(ModuleOp module, const Backends &backends, CodeStage stage,
                              support::Progress *progress);
+
+/// The TOSA flatbuffer of each of the NPU's regions, in the order of their launches.
+FailureOr<std::vector<std::string>> serializeRegions(ModuleOp module, const Backends &backends);
 
 } // namespace ingot::driver
 

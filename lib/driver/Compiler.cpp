@@ -10,6 +10,7 @@
 #include "lib/support/AtomicFile.h"
 
 #include "llvm/Support/FileSystem.h"
+#include "llvm/Support/Path.h"
 
 namespace ingot::driver {
 
@@ -54,6 +55,8 @@ public:
     }
     if (options.emit <= Emit::Plan)
       return writeText(print());
+    if (options.emit == Emit::Tosa)
+      return writeRegions(*backends);
 
     FailureOr<Code> code = generateCode(*module, *backends, codeStage(), &progress);
     if (failed(code))
@@ -91,7 +94,7 @@ private:
         {.int8 = target.name() == "npu" ? "ethos-u" : "", .weightBits = target.fastWeightBits()});
     if (!scheme)
       return report(llvm::toString(scheme.takeError()));
-    options.pipeline.fixedPoint = scheme->fixedPoint;
+    options.pipeline.fixedPoint |= scheme->fixedPoint;
     quantization =
         quantizeModel(*module, *scheme, options.quantization, options.pipeline, progress);
     if (!quantization)
@@ -129,13 +132,46 @@ private:
     };
     if (!runStage(Emit::Graph, "simplifying", simplify) ||
         (quantizes && failed(quantize(*targets.back()))) ||
-        !runStage(Emit::Graph, "simplifying", lower) ||
+        failed(requireQuantized(*targets.back())) || !runStage(Emit::Graph, "simplifying", lower) ||
         !runStage(Emit::Fused, "packing weights", fuse))
       return failure();
     // State has left the signature, and the fallbacks are known.
     model = describeModel(*module);
     return success(runStage(Emit::Plan, "planning",
                             [&](PassManager &passes) { addPlanPasses(passes, targets); }));
+  }
+
+  LogicalResult requireQuantized(const Target &target) {
+    auto findPair = [](Operation *op) {
+      return isa<graph::QuantizeOp, graph::DequantizeOp, graph::RescaleOp>(op)
+                 ? WalkResult::interrupt()
+                 : WalkResult::advance();
+    };
+    if (target.name() != "npu" || options.emit == Emit::Imported ||
+        module->walk(findPair).wasInterrupted())
+      return success();
+    return report("the NPU runs only 8-bit layers, and this model is not quantized; add "
+                  "--quantize int8 --calibrate DATA");
+  }
+
+  /// A TOSA file holds one graph, so regions after the first go to `m.1.tosa` and so on.
+  LogicalResult writeRegions(const Backends &backends) {
+    FailureOr<std::vector<std::string>> files = serializeRegions(*module, backends);
+    if (failed(files))
+      return failure();
+    if (files->empty())
+      return report("no part of the model runs on the NPU, so there is no TOSA to write");
+    if (files->size() > 1 && options.output == "-")
+      return report("the model has " + std::to_string(files->size()) +
+                    " regions, and each needs a file; name the first with -o");
+    for (size_t i = 1; i < files->size(); ++i) {
+      SmallString<128> path(options.output);
+      llvm::sys::path::replace_extension(path,
+                                         Twine(i) + llvm::sys::path::extension(options.output));
+      if (failed(report(support::writeFileAtomically(std::string(path), (*files)[i]))))
+        return failure();
+    }
+    return writeText(files->front());
   }
 
   CodeStage codeStage() const {

@@ -21,6 +21,7 @@ enum class Emit : uint8_t {
   Onnx,
   Fused,
   Plan,
+  Tosa,
   Loops,
   Llvm,
   Asm,

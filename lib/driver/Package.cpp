@@ -66,9 +66,8 @@ artifact::Manifest describeModel(ModuleOp module) {
 }
 
 /// With dynamic extents at a typical size.
-static double countMultiplyAdds(plan::KernelOp kernel) {
-  Operation *op = graph::findAnchor(*kernel.getBody());
-  if (!isa_and_nonnull<graph::MatMulOp, graph::ConvOp, graph::AttentionOp>(op))
+static double countMultiplyAdds(Operation *op) {
+  if (!isa<graph::MatMulOp, graph::ConvOp, graph::AttentionOp>(op))
     return 0;
   ArrayRef<Dim> result = graph::shapeOf(op->getResult(0));
   if (auto attention = dyn_cast<graph::AttentionOp>(op)) {
@@ -86,7 +85,8 @@ static void divideWork(ModuleOp module, std::vector<artifact::Device> &devices) 
   SmallVector<double> products(devices.size()), launches(devices.size());
   module.walk([&](plan::LaunchOp launch) {
     int64_t device = launch.getDevice();
-    products[device] += countMultiplyAdds(kernels.lookup<plan::KernelOp>(launch.getKernel()));
+    for (Operation &op : *kernels.lookup<plan::KernelOp>(launch.getKernel()).getBody())
+      products[device] += countMultiplyAdds(&op);
     ++launches[device];
   });
   ArrayRef<double> work = llvm::sum_of(products) > 0 ? products : launches;
@@ -130,7 +130,19 @@ void Package::addGpu(const Code &code, const cuda::Gpu &gpu) {
   for (const GpuUnit &unit : code.gpuUnits)
     payload.units.push_back(
         {std::as_bytes(std::span(unit.text)), std::as_bytes(std::span(unit.cubin))});
-  payload.weightsSize = addWeights(code, Backends::kGpuDevice, payload.weights);
+  payload.weightsSize = addWeights(code, int64_t(artifact.payloads.size()), payload.weights);
+}
+
+void Package::addNpu(const Code &code, const npu::Npu &npu) {
+  artifact::Device device{
+      .kind = artifact::DeviceKind::Npu, .architecture = npu.family.str(), .model = npu.name};
+  artifact::DevicePayload &payload = artifact.payloads.emplace_back();
+  for (const npu::Program *program : code.npuPrograms) {
+    device.programs.push_back(program->layout);
+    payload.units.push_back({.commands = std::as_bytes(std::span(program->commands)),
+                             .constants = std::as_bytes(std::span(program->constants))});
+  }
+  artifact.manifest.devices.push_back(std::move(device));
 }
 
 Package::Package(artifact::Manifest model, ModuleOp module, const Code &code,
@@ -147,6 +159,8 @@ Package::Package(artifact::Manifest model, ModuleOp module, const Code &code,
   artifact.weightsSize = addWeights(code, 0, artifact.weights);
   if (backends.gpu())
     addGpu(code, backends.gpu()->gpu);
+  if (!code.npuPrograms.empty())
+    addNpu(code, backends.npu()->npu);
   placePorts(module, artifact.manifest.signature);
   divideWork(module, artifact.manifest.devices);
 }

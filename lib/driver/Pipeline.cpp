@@ -2,6 +2,7 @@
 
 #include "lib/driver/Pipeline.h"
 #include "lib/targets/cuda/Ptx.h"
+#include "lib/targets/npu/Tosa.h"
 
 #include "mlir/Transforms/Passes.h"
 
@@ -13,6 +14,7 @@ void registerDialects(DialectRegistry &registry) {
   // Folding generates code in the middle of a pass, where it is too late to load dialects.
   codegen::registerCodeGeneration(registry);
   cuda::registerCodeGeneration(registry);
+  npu::registerCodeGeneration(registry);
 }
 
 void addCleanup(OpPassManager &passes) {
@@ -65,9 +67,20 @@ void addExportPasses(OpPassManager &passes, const Evaluator &evaluator) {
   addCleanup(passes);
 }
 
+static void addFixedPointFold(OpPassManager &passes, const Evaluator &evaluator) {
+  // Multipliers are computed from the values of scales.
+  passes.addPass(createFoldConstants(evaluator));
+  passes.addNestedPass<FuncOp>(createFoldFixedPoint());
+  // Tables are computed here, so that they are the same for every target.
+  passes.addPass(createFoldConstants(evaluator));
+}
+
 void addGraphPasses(OpPassManager &passes, const Evaluator &evaluator,
                     const PipelineOptions &options) {
-  // This defines the numbers of a quantized model, so the reference path runs it too.
+  // These define the numbers of a quantized model, so the reference path runs them too. The second
+  // takes what the first leaves.
+  if (options.fixedPoint)
+    addFixedPointFold(passes, evaluator);
   passes.addNestedPass<FuncOp>(createFoldQuantized());
   if (options.optimize) {
     if (!options.fixedPoint)
@@ -91,6 +104,14 @@ void addGraphPasses(OpPassManager &passes, const Evaluator &evaluator,
 
 void addFusionPasses(OpPassManager &passes, Targets targets, const Evaluator &evaluator,
                      const PipelineOptions &options) {
+  if (targets.back()->takesRegions()) {
+    // Regions leave the function first, so that the rest is laid out for the device that runs it.
+    passes.addNestedPass<FuncOp>(createChannelsLast(*targets.back()));
+    addCleanup(passes);
+    passes.addPass(createFoldConstants(evaluator));
+    passes.addPass(createFormRegions(targets, options.strict));
+    targets = targets.drop_back();
+  }
   // No op that has a layout ever falls back, so layouts are those of the preferred device.
   const Target &target = *targets.back();
   passes.addNestedPass<FuncOp>(createExpandAttention(target));

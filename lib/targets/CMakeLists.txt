@@ -44,3 +44,23 @@ ingot_library(IngotCuda
   cuda/Toolkit.cpp
   cuda/Warp.cpp
   LINK IngotGraph IngotPlan IngotTargets)
+
+set(tosa_header ${CMAKE_CURRENT_BINARY_DIR}/npu/Tosa_generated.h)
+add_custom_command(
+  OUTPUT ${tosa_header}
+  COMMAND ${INGOT_FLATC} --cpp --scoped-enums -o ${CMAKE_CURRENT_BINARY_DIR}/npu
+          ${CMAKE_CURRENT_SOURCE_DIR}/npu/Tosa.fbs
+  DEPENDS npu/Tosa.fbs
+  VERBATIM)
+add_custom_target(IngotTosaSchema DEPENDS ${tosa_header})
+
+ingot_library(IngotNpu
+  npu/Lowering.cpp
+  npu/Npu.cpp
+  npu/NpuTarget.cpp
+  npu/Tosa.cpp
+  npu/TosaFile.cpp
+  npu/Vela.cpp
+  npu/Windows.cpp
+  LINK IngotGraph IngotPlan IngotTargets IngotSupport)
+add_dependencies(IngotNpu IngotTosaSchema)

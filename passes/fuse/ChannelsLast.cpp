@@ -27,7 +27,22 @@ static Value behindTranspose(Value value) {
   return matches ? transpose.getInput() : Value();
 }
 
+/// Whether `value` is si32 arithmetic, element by element, on bytes and constants.
+static bool widensBytes(Value value, int steps = 8) {
+  Operation *op = value.getDefiningOp();
+  if (!op || !op->hasTrait<Elementwise>() || !elementOf(value).isSignedInteger(32) || steps == 0)
+    return false;
+  return llvm::all_of(op->getOperands(), [&](Value v) {
+    return elementOf(v).isInteger(8) || v.getDefiningOp<ConstantOp>() || widensBytes(v, steps - 1);
+  });
+}
+
 static Value toLast(Builder &b, Value value, int64_t rank) {
+  // The bytes are moved instead, which also leaves a quantized layer in one piece.
+  if (widensBytes(value))
+    return b.recreate(value.getDefiningOp(),
+                      llvm::map_to_vector(value.getDefiningOp()->getOperands(),
+                                          [&](Value v) { return toLast(b, v, rank); }));
   value = b.expandToRank(value, rank);
   Value behind = behindTranspose(value);
   return behind ? behind : b.transpose(value, lastOrder(rank));
@@ -58,6 +73,8 @@ static Value convertFollower(Builder &b, Operation *op, int64_t rank) {
   if (auto gather = dyn_cast<GatherOp>(op); gather && rankOf(gather.getIndices()) == 1)
     return b.create<GatherOp>(toLast(b, gather.getInput(), rank), gather.getIndices(),
                               firstOrder(rank)[gather.getAxis()]);
+  if (isa<BroadcastOp>(op))
+    return b.broadcast(operands()[0], reorder(shapeOf(op->getResult(0))));
   if (auto pad = dyn_cast<PadOp>(op))
     return b.pad(toLast(b, pad.getInput(), rank), pad.getFill(), reorder(pad.getBefore()),
                  reorder(pad.getAfter()));
@@ -71,6 +88,18 @@ static Value convertFollower(Builder &b, Operation *op, int64_t rank) {
   return b.recreate(op, operands(), {{"axes", DenseI64ArrayAttr::get(b.getContext(), axes)}});
 }
 
+/// A resize that repeats pixels is broadcasts between reshapes, which leave the channels alone.
+static Value convertAroundBroadcast(Builder &b, ReshapeOp op) {
+  Value behind = behindTranspose(op.getInput());
+  if (!behind || rankOf(op) < 3 ||
+      shapeOf(op).take_front(2) != shapeOf(op.getInput()).take_front(2))
+    return {};
+  if (!behind.getDefiningOp<BroadcastOp>() &&
+      !llvm::all_of(op->getUsers(), llvm::IsaPred<BroadcastOp>))
+    return {};
+  return b.reshape(behind, applyPermutation(shapeOf(op), lastOrder(rankOf(op))));
+}
+
 namespace {
 struct ChannelsLast : impl::ChannelsLastBase<ChannelsLast> {
   explicit ChannelsLast(const Target &target) : target(target) {}
@@ -81,6 +110,8 @@ struct ChannelsLast : impl::ChannelsLastBase<ChannelsLast> {
       bool wanted = !Window(op).channelsLast && target.chooseLayout(op).channelsLast;
       return wanted ? convertWindowOp(b, op, rank) : Value();
     }
+    if (auto reshape = dyn_cast<ReshapeOp>(op))
+      return convertAroundBroadcast(b, reshape);
     // With three axes, the model's own transposes are mostly those of matrices, not of images.
     bool follows = llvm::any_of(op->getOperands(), [&](Value v) {
       return rankOf(v) == rank && behindTranspose(v) &&

@@ -6,8 +6,7 @@
 
 #include "passes/Passes.h"
 #include "passes/place/Devices.h"
-
-#include <map>
+#include "passes/place/Fallbacks.h"
 
 namespace ingot {
 #define GEN_PASS_DEF_PLACE
@@ -50,7 +49,7 @@ struct Place : impl::PlaceBase<Place> {
     getOperation().walk([&](Operation *op) { ops.push_back(op); });
     auto homeOf = [&](Value value) { return isCounter(value) ? 0 : preferred; };
     // Users come first, so that an op knows where its result is wanted.
-    fallbacks.clear();
+    Fallbacks fallbacks;
     for (Operation *op : llvm::reverse(ops)) {
       if (isa<IfOp, WhileOp>(op))
         op->setAttr(
@@ -61,36 +60,15 @@ struct Place : impl::PlaceBase<Place> {
       if (!isa<TensorOp>(op) || steersHost(op))
         continue;
       if (std::optional<std::string> reason = targets.back()->whyUnsupported(op))
-        fallbacks[{op->getName().stripDialect(), *reason}].push_back(op);
+        fallbacks.add(op, *reason);
       else
         placeOn(op, preferred);
     }
-    report();
-  }
-
-  /// Once for each kind of op and reason, at the first of them.
-  void report() {
-    SmallVector<Attribute> lines;
-    for (const auto &[key, ops] : fallbacks) {
-      auto [name, reason] = key;
-      std::string count = ops.size() == 1 ? "" : " (" + std::to_string(ops.size()) + " ops)";
-      std::string text = (name + count + " cannot run on " + targets.back()->name()).str();
-      if (strict) {
-        emitError(ops.back()->getLoc()) << text << ", and --strict allows no fallback: " << reason;
-        signalPassFailure();
-        continue;
-      }
-      text += ", and falls back to the CPU: " + reason;
-      emitWarning(ops.back()->getLoc(), text);
-      lines.push_back(StringAttr::get(&getContext(), text));
-    }
-    if (!lines.empty())
-      getOperation()->setAttr(kFallbacksAttr, ArrayAttr::get(&getContext(), lines));
+    if (failed(fallbacks.report(getOperation(), *targets.back(), strict)))
+      signalPassFailure();
   }
 
   Targets targets;
-  /// Last to first.
-  std::map<std::pair<StringRef, std::string>, SmallVector<Operation *>> fallbacks;
 };
 } // namespace
 

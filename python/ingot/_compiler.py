@@ -20,7 +20,10 @@ from ._options import CompileOptions
 PROGRAM = Path(_native.__file__).parent / "bin" / "ingot"
 _WRONG_COMMAND_LINE = 2
 #: Each of these options is one flag and its value.
-_PLAIN = "target cpu cuda_arch cuda_toolkit npu vela precision quantize min_sqnr ranges save_ranges"
+_PLAIN = (
+    "target cpu cuda_arch cuda_toolkit npu npu_sram vela precision "
+    "quantize min_sqnr ranges save_ranges"
+)
 _DIAGNOSTIC = re.compile(r"note: |(.*: )?warning: ")
 
 
@@ -76,6 +79,8 @@ def _flags(options: Mapping[str, Any], folder: Path) -> Iterator[tuple[str, ...]
         yield "--keep-float", glob
     if options.get("strict"):
         yield ("--strict",)
+    if options.get("fixed_point"):
+        yield ("--fixed-point",)
     if not options.get("optimize", True):
         yield ("-O0",)
 

@@ -11,11 +11,16 @@ StrPath: TypeAlias = str | os.PathLike[str]
 class CompileOptions(TypedDict, total=False):
     """Those of `ingot compile`."""
 
-    target: Literal["cpu", "cuda"]
+    target: Literal["cpu", "cuda", "npu"]
     strict: bool
     cpu: str
     cuda_arch: str
     cuda_toolkit: StrPath
+    npu: str
+    #: In bytes, or as in "384K".
+    npu_sram: int | str
+    vela: StrPath
+    fixed_point: bool
     precision: Literal["f32", "tf32", "f16", "bf16"]
     #: False is `-O0`, the reference path.
     optimize: bool

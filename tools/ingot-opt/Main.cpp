@@ -38,6 +38,8 @@ int main(int argc, char **argv) {
   llvm::cl::opt<std::string> gpuName("cuda-arch", llvm::cl::desc("The GPU that passes ask about"),
                                      llvm::cl::init("sm_80"));
   llvm::cl::opt<std::string> toolkit("cuda-toolkit", llvm::cl::desc("A folder, or none"));
+  llvm::cl::opt<std::string> vela("vela", llvm::cl::desc("The NPU's compiler, or none"),
+                                  llvm::cl::init("none"));
   llvm::cl::opt<bool> reference("O0", llvm::cl::desc("Ask the reference path instead"));
 
   evaluator.words = ArrayRef(argv, argc);
@@ -48,6 +50,11 @@ int main(int argc, char **argv) {
   DialectRegistry registry;
   driver::registerDialects(registry);
   auto [input, output] = registerAndParseCLIOptions(argc, argv, "Ingot's pass driver\n", registry);
-  backends = orExit(driver::Backends::choose({targetName, cpuName, gpuName, toolkit}, !reference));
+  backends = orExit(driver::Backends::choose({.target = targetName,
+                                              .cpu = cpuName,
+                                              .cudaArch = gpuName,
+                                              .cudaToolkit = toolkit,
+                                              .vela = vela},
+                                             !reference));
   return asMainReturnCode(MlirOptMain(argc, argv, input, output, registry));
 }

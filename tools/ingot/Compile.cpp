@@ -17,10 +17,18 @@ static constexpr std::pair<StringLiteral, Emit> kEmitNames[] = {
     {"module", Emit::Module}, {"exe", Emit::Executable}, {"imported", Emit::Imported},
     {"graph", Emit::Graph},   {"fused", Emit::Fused},    {"plan", Emit::Plan},
     {"loops", Emit::Loops},   {"llvm", Emit::Llvm},      {"asm", Emit::Asm},
-    {"ptx", Emit::Ptx},       {"onnx", Emit::Onnx}};
+    {"ptx", Emit::Ptx},       {"tosa", Emit::Tosa},      {"onnx", Emit::Onnx}};
 
 static bool parseSize(StringRef text, int64_t &size) {
   return !text.getAsInteger(10, size) && size >= 0;
+}
+
+static absl::Status parseBytes(StringRef text, int64_t &bytes) {
+  int shift = text.consume_back("K") ? 10 : text.consume_back("M") ? 20 : 0;
+  if (!parseSize(text, bytes) || bytes == 0 || bytes > INT32_MAX >> shift)
+    return absl::InvalidArgumentError("expected a positive size below 2048M, as in 384K");
+  bytes <<= shift;
+  return absl::OkStatus();
 }
 
 /// A name from a model may hold '=' itself, so values are split at the last one.
@@ -97,10 +105,11 @@ int compileCommand(Arguments arguments) {
   for (auto [name, form] : kEmitNames)
     forms.push_back(name.str());
   bool reference = false;
-  std::string needsCuda;
-  auto forCuda = [&](const char *name, std::string &value) {
-    return [&needsCuda, name, &value](const std::string &text) {
-      needsCuda = name;
+  // The last option that needs each target.
+  std::string needsCuda, needsNpu;
+  auto noting = [](std::string &needs, const char *name, std::string &value) {
+    return [&needs, name, &value](const std::string &text) {
+      needs = name;
       value = text;
       return absl::OkStatus();
     };
@@ -110,20 +119,32 @@ int compileCommand(Arguments arguments) {
   line.positional("MODEL", "An ONNX file, a .pt2, or text in the graph dialect", options.model);
   line.option("-o, --output", "OUT", "Where to write; - is standard output", options.output)
       .required();
-  line.choice(
-      "--emit", forms,
-      "A module (default), a standalone executable, an ONNX model, or the text of one stage", emit);
-  line.choice("--target", {"cpu", "cuda"},
+  line.choice("--emit", forms,
+              "A module (default), a standalone executable, ONNX, TOSA, or the text of one stage",
+              emit);
+  line.choice("--target", {"cpu", "cuda", "npu"},
               "The device to run on; what it cannot run stays on the CPU", targets.target);
   line.flag("--strict", "Refuse a model of which anything would stay on the CPU",
             options.pipeline.strict);
   line.option("--cpu", "NAME", "The CPU to run on, such as x86-64-v3; default native", targets.cpu);
   line.option("--cuda-arch", "sm_90",
               "The oldest GPU to run on, and the one to tune for; default sm_80",
-              forCuda("--cuda-arch", targets.cudaArch));
+              noting(needsCuda, "--cuda-arch", targets.cudaArch));
   line.option("--cuda-toolkit", "DIR|none",
               "Where ptxas and libdevice are; default CUDA_HOME or the PATH",
-              forCuda("--cuda-toolkit", targets.cudaToolkit));
+              noting(needsCuda, "--cuda-toolkit", targets.cudaToolkit));
+  line.option("--npu", "ethos-u65-256", "The NPU to run on; default ethos-u65-256",
+              noting(needsNpu, "--npu", targets.npu));
+  line.option("--npu-sram", "BYTES", "The most SRAM that the NPU may use, such as 393216 or 384K",
+              [&](const std::string &text) {
+                needsNpu = "--npu-sram";
+                return parseBytes(text, targets.npuSramBytes.emplace());
+              });
+  line.option("--vela", "PATH|none",
+              "Arm's compiler for the NPU; default beside this one, or on the PATH",
+              noting(needsNpu, "--vela", targets.vela));
+  line.flag("--fixed-point", "Requantize with multipliers and shifts, as the NPU does",
+            options.pipeline.fixedPoint);
   line.option("--shape", "NAME=1x3x224x224", "Fix the shape of an input",
               [&](const std::string &text) { return parseShape(text, options.inputs); })
       .repeated();
@@ -159,8 +180,17 @@ int compileCommand(Arguments arguments) {
     return line.usageError(needsCuda + " needs --target cuda");
   if (emit == "onnx" && (options.pipeline.precision != "f32" || targets.tf32))
     return line.usageError("--emit onnx keeps the model's own types, so it takes no --precision");
+  if (emit == "tosa")
+    needsNpu = "--emit tosa";
+  if (!needsNpu.empty() && targets.target != "npu")
+    return line.usageError(needsNpu + " needs --target npu");
+  options.pipeline.fixedPoint |= targets.target == "npu";
   options.pipeline.optimize = !reference;
   options.emit = llvm::find_if(kEmitNames, [&](auto entry) { return entry.first == emit; })->second;
+  if (targets.vela == "none" && options.emit >= Emit::Module)
+    return line.usageError("--emit " + emit + " needs Vela, so --vela cannot be none");
+  if (options.emit < Emit::Fused)
+    targets.vela = "none";
   return driver::compile(options) ? kExitSuccess : kExitFailure;
 }
 
