@@ -10,6 +10,7 @@ ingot_library(IngotDriver
   Code.cpp
   Compiler.cpp
   Diagnostics.cpp
+  Handovers.cpp
   LoadedModel.cpp
   NativeEvaluator.cpp
   Package.cpp

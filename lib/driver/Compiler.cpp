@@ -2,6 +2,7 @@
 
 #include "lib/driver/Compiler.h"
 #include "lib/driver/Diagnostics.h"
+#include "lib/driver/Handovers.h"
 #include "lib/driver/NativeEvaluator.h"
 #include "lib/driver/Package.h"
 #include "lib/driver/Pipeline.h"
@@ -67,6 +68,8 @@ public:
     progress.stage("writing");
     recordOptions();
     Package package(std::move(model), *module, *code, *backends);
+    if (options.emit == Emit::Static)
+      return report(artifact::writeBareMetal(package.artifact, handovers, options.output));
     return report(options.emit == Emit::Module
                       ? artifact::writeModule(package.artifact, outputPath())
                       : artifact::writeExecutable(package.artifact, options.runner, outputPath()));
@@ -134,6 +137,8 @@ private:
         (quantizes && failed(quantize(*targets.back()))) ||
         failed(requireQuantized(*targets.back())) || !runStage(Emit::Graph, "simplifying", lower) ||
         !runStage(Emit::Fused, "packing weights", fuse))
+      return failure();
+    if (options.emit == Emit::Static && failed(findHandovers(*module, handovers)))
       return failure();
     // State has left the signature, and the fallbacks are known.
     model = describeModel(*module);
@@ -213,6 +218,7 @@ private:
   support::Progress progress;
   MLIRContext context;
   OwningOpRef<ModuleOp> module;
+  artifact::Handovers handovers;
 };
 } // namespace
 

@@ -27,7 +27,8 @@ enum class Emit : uint8_t {
   Asm,
   Ptx,
   Module,
-  Executable
+  Executable,
+  Static
 };
 
 struct CompileOptions {

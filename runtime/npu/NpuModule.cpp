@@ -109,7 +109,7 @@ NpuModule::Program NpuModule::load(const artifact::NpuProgram &declared,
   if (driver.sramBytes() != 0 && declared.fastScratchBytes > driver.sramBytes())
     throw Error(INGOT_UNSUPPORTED, "the module needs ", declared.fastScratchBytes,
                 " bytes of SRAM, but the NPU has ", driver.sramBytes(),
-                "; compile it for that much");
+                "; compile it with --npu-sram ", driver.sramBytes());
   program.needsFastBuffer = extents[kSramRegion] > driver.sramBytes();
   if (program.needsFastBuffer)
     fastBufferBytes = std::max({fastBufferBytes, extents[kSramRegion], declared.fastScratchBytes});

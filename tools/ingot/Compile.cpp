@@ -3,6 +3,7 @@
 #include "tools/ingot/Compile.h"
 #include "ingot/runtime.h"
 #include "lib/driver/Compiler.h"
+#include "lib/driver/artifact/BareMetal.h"
 #include "tools/ingot-run/Npy.h"
 #include "tools/ingot/Quantize.h"
 
@@ -17,7 +18,8 @@ static constexpr std::pair<StringLiteral, Emit> kEmitNames[] = {
     {"module", Emit::Module}, {"exe", Emit::Executable}, {"imported", Emit::Imported},
     {"graph", Emit::Graph},   {"fused", Emit::Fused},    {"plan", Emit::Plan},
     {"loops", Emit::Loops},   {"llvm", Emit::Llvm},      {"asm", Emit::Asm},
-    {"ptx", Emit::Ptx},       {"tosa", Emit::Tosa},      {"onnx", Emit::Onnx}};
+    {"ptx", Emit::Ptx},       {"tosa", Emit::Tosa},      {"onnx", Emit::Onnx},
+    {"static", Emit::Static}};
 
 static bool parseSize(StringRef text, int64_t &size) {
   return !text.getAsInteger(10, size) && size >= 0;
@@ -120,7 +122,8 @@ int compileCommand(Arguments arguments) {
   line.option("-o, --output", "OUT", "Where to write; - is standard output", options.output)
       .required();
   line.choice("--emit", forms,
-              "A module (default), a standalone executable, ONNX, TOSA, or the text of one stage",
+              "A module (default), a standalone executable, C for an NPU, ONNX, TOSA, or the text "
+              "of one stage",
               emit);
   line.choice("--target", {"cpu", "cuda", "npu"},
               "The device to run on; what it cannot run stays on the CPU", targets.target);
@@ -180,13 +183,16 @@ int compileCommand(Arguments arguments) {
     return line.usageError(needsCuda + " needs --target cuda");
   if (emit == "onnx" && (options.pipeline.precision != "f32" || targets.tf32))
     return line.usageError("--emit onnx keeps the model's own types, so it takes no --precision");
-  if (emit == "tosa")
-    needsNpu = "--emit tosa";
+  if (emit == "tosa" || emit == "static")
+    needsNpu = "--emit " + emit;
   if (!needsNpu.empty() && targets.target != "npu")
     return line.usageError(needsNpu + " needs --target npu");
   options.pipeline.fixedPoint |= targets.target == "npu";
   options.pipeline.optimize = !reference;
   options.emit = llvm::find_if(kEmitNames, [&](auto entry) { return entry.first == emit; })->second;
+  if (options.emit == Emit::Static)
+    if (support::Failure problem = artifact::checkBareMetalPath(options.output))
+      return line.usageError(*problem);
   if (targets.vela == "none" && options.emit >= Emit::Module)
     return line.usageError("--emit " + emit + " needs Vela, so --vela cannot be none");
   if (options.emit < Emit::Fused)

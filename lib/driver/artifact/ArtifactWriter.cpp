@@ -2,6 +2,7 @@
 
 #include "lib/driver/artifact/ArtifactWriter.h"
 
+#include "lib/driver/artifact/Guarded.h"
 #include "lib/support/AtomicFile.h"
 #include "runtime/Abi.h"
 #include "runtime/Artifact_generated.h"
@@ -297,18 +298,6 @@ void Layout::writeTo(std::vector<std::byte> &buffer) const {
   buffer.reserve(fileSize);
   stream(pieces, fileSize,
          [&](Bytes bytes) { buffer.insert(buffer.end(), bytes.begin(), bytes.end()); });
-}
-
-/// The compiler is built without exceptions, so none may reach it.
-template <typename Body>
-Failure guarded(Body body) noexcept {
-  try {
-    return body();
-  } catch (const std::bad_alloc &) {
-    return "out of memory";
-  } catch (const std::exception &error) {
-    return error.what();
-  }
 }
 
 } // namespace

@@ -99,6 +99,18 @@ def test_a_copy_with_two_axes():
     assert run(words + STOP) == [*ROW[:2], 0, *ROW[2:4], 0, *ROW[4:6]]
 
 
+def test_a_table_of_words():
+    table, scratch = np.arange(256, dtype=np.int32) * 100_003, np.zeros(192, np.int8)
+    scratch[:8] = ROW
+    second_half, int32, in_slot_4_by_int8 = 47 * 1024, 0x105, 0x3014
+    words = copy(1024, 0, second_half, source_mode=0, target_mode=0x101)
+    words += elementwise(
+        ADD, OFM_PRECISION=int32, OFM_STRIDE_X=(0, 4), ACTIVATION=in_slot_4_by_int8
+    )
+    execute(with_header(words + STOP), [table, scratch])
+    np.testing.assert_array_equal(scratch[128:160].view(np.int32), table[np.array(ROW) + 128])
+
+
 @pytest.mark.parametrize(
     ("words", "finding"),
     [
@@ -121,6 +133,7 @@ def test_a_copy_with_two_axes():
         (elementwise(ADD, OFM_HEIGHT_M1=0xFFFF, OFM_DEPTH_M1=0xFFFF), "more than one operation"),
         (copy(16, 180, 0), "out of bounds: 16 bytes of the copy's source"),
         (copy(16, 0, 0, target_mode=0x101), "outside the lookup tables"),
+        (copy(16, 0, 0, target_mode=0x401), "strides of the copy are of an unknown kind"),
     ],
 )
 def test_finding(words, finding):

@@ -181,27 +181,20 @@ std::span<const std::byte> Machine::table(int64_t offset, int64_t bytes) const {
 
 template <typename Visit>
 void Machine::forEachRun(Code region, Code start, int64_t runs, Visit visit) const {
-  uint32_t axes = bitsOf((*this)[region], 9, 2);
-  int64_t offset = address(start), length = address(Code::DmaLength);
-  for (int64_t run = 1; run <= runs; ++run) {
-    visit(offset);
-    bool endsPlane = axes == 2 && run % (*this)[Code::DmaSize0] == 0;
-    offset += length + (axes == 0 ? 0 : stride(endsPlane ? Code::DmaSkip1 : Code::DmaSkip0));
-  }
+  int64_t skip = bitsOf((*this)[region], 9, 2) == 0 ? 0 : stride(Code::DmaSkip0);
+  for (int64_t run = 0; run < runs; ++run)
+    visit(address(start) + run * (address(Code::DmaLength) + skip));
 }
 
-/// One side may have two or three axes, between whose runs it skips bytes.
+/// On a U65 one side may skip bytes between its runs. Vela shows nothing of a third axis.
 void Machine::copy() {
   uint32_t source = (*this)[Code::DmaSourceRegion], target = (*this)[Code::DmaTargetRegion];
-  uint32_t sourceAxes = bitsOf(source, 9, 2), targetAxes = bitsOf(target, 9, 2);
-  uint32_t axes = std::max(sourceAxes, targetAxes);
-  if (axes > 2 || (axes > 0 && (model.addressBits == 32 || (sourceAxes > 0 && targetAxes > 0))))
+  uint32_t skips = bitsOf(source, 9, 2) + bitsOf(target, 9, 2);
+  if (skips > (model.addressBits == 32 ? 0 : 1))
     throw Finding("the strides of the copy are of an unknown kind");
   if (bitsOf(source, 8, 1))
     throw Finding("a copy from the NPU's internal memory is unknown");
-  int64_t length = address(Code::DmaLength), runs = 1;
-  for (uint32_t axis = 0; axis < axes; ++axis)
-    runs *= (*this)[Code::DmaSize0 + int(axis)];
+  int64_t length = address(Code::DmaLength), runs = skips == 0 ? 1 : (*this)[Code::DmaSize0];
   if (runs == 0 || length == 0 || length > kLargestCopy / runs)
     throw Finding("it copies ", runs, " times ", length, " bytes");
   if (model.addressBits == 32 &&
