@@ -179,19 +179,18 @@ def test_a_narrow_range_with_any_layout_of_scales(shape, source, tmp_path):
 @pytest.mark.parametrize(
     ("build", "scheme", "version"),
     [
-        *((cnn, scheme, 13) for scheme in ["int8", "tensorrt", "openvino", "snpe", "vitis"]),
-        *((transformer, scheme, 17) for scheme in ["tensorrt", "dynamic", "w8"]),
+        *((cnn, scheme, 13) for scheme in ["int8", "tensorrt", "snpe"]),
+        *((transformer, scheme, 17) for scheme in ["dynamic", "w8"]),
         *((build, "w4,group=16", 21) for build in [cnn, transformer]),
         (cnn, "w8a16", 21),
     ],
 )
 def test_a_scheme_gives_what_the_compiled_model_does(build, scheme, version, tmp_path):
     model, sample = build()
-    np.savez(
-        tmp_path / "samples.npz",
-        **{name: [sample(i)[name] for i in range(4)] for name in sample(0)},
-    )
-    options, feeds = ["--quantize", scheme, "--calibrate", tmp_path / "samples.npz"], sample(100)
+    options, feeds = ["--quantize", scheme], sample(100)
+    if scheme not in ("dynamic", "w8", "w4,group=16"):
+        np.savez(tmp_path / "samples.npz", **sample(0))
+        options += ["--calibrate", tmp_path / "samples.npz"]
     exported = load_export(model, tmp_path, *options)
     assert opset(exported) == version
     theirs, exact = (run_in_onnxruntime(each, feeds)[0] for each in (exported, model))

@@ -82,7 +82,7 @@ LogicalResult reportUnsupported(const Graph &graph, FileLineColLoc file) {
     error << "the operator " << target << " is not supported";
     if (calls.size() > 1)
       error << " (" << calls.size() << " nodes use it)";
-    error << (target.starts_with("aten.")
+    error << (target.starts_with("aten.") || target.starts_with("torchao.")
                   ? "; run_decompositions() on the exported program may replace it"
                   : "; write that step with torch's own tensor operations");
   }
