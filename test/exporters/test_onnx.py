@@ -124,6 +124,12 @@ def test_fixed_shapes_leave_no_shape_arithmetic(tmp_path):
     assert [dim.dim_value for dim in fixed.graph.output[0].type.tensor_type.shape.dim] == [6, 2]
 
 
+def test_an_empty_broadcast_survives_the_optimizer(tmp_path):
+    graph = Graph([op("Reshape", op("Expand", floats(1, 3), [0, 1]), [-1])], 18)
+    [y] = onnxruntime.InferenceSession(export(graph.model, tmp_path)).run(None, graph.feeds)
+    assert y.shape == (0,)
+
+
 def test_outputs_that_no_node_computes(tmp_path):
     model = onnx.parser.parse_model("""<ir_version: 10, opset_import: ["" : 18]>
         g (float[2] x) => (float[2] x, float[2] copy, float c, float[2] y, float[2] y) {

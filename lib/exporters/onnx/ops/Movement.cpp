@@ -64,6 +64,9 @@ static Wire writeTranspose(Emitter &e, TransposeOp op) {
 }
 
 static Wire writeBroadcast(Emitter &e, BroadcastOp op) {
+  // ONNX Runtime's optimizer takes an Expand to nothing for one that changes nothing.
+  if (op.getType().isStatic() && product(shapeOf(op)) == 0)
+    return e.filled(0, elementOf(op), shapeOf(op));
   // An extent of 1 keeps the input's, so fewer need computing.
   Shape shape(shapeOf(op));
   for (auto [size, own] : llvm::zip(llvm::reverse(shape), llvm::reverse(shapeOf(op.getInput()))))
