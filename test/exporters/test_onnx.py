@@ -124,10 +124,11 @@ def test_fixed_shapes_leave_no_shape_arithmetic(tmp_path):
     assert [dim.dim_value for dim in fixed.graph.output[0].type.tensor_type.shape.dim] == [6, 2]
 
 
-def test_an_empty_broadcast_survives_the_optimizer(tmp_path):
+def test_an_empty_broadcast_is_a_constant(tmp_path):
     graph = Graph([op("Reshape", op("Expand", floats(1, 3), [0, 1]), [-1])], 18)
     [y] = onnxruntime.InferenceSession(export(graph.model, tmp_path)).run(None, graph.feeds)
     assert y.shape == (0,)
+    assert "Expand" not in operators(onnx.load(tmp_path / "exported.onnx"))
 
 
 def test_outputs_that_no_node_computes(tmp_path):

@@ -87,6 +87,14 @@ def test_layers_stay_in_float_on_request(program):
     assert "Quantized 0 of 2" in exact.report
 
 
+def test_a_model_for_the_npu_gives_what_fixed_point_does_on_the_cpu(program):
+    how = {"target": "npu", "npu": "ethos-u55-128", "npu_sram": "384K", "simulate": True}
+    model = ingot.compile(program, quantize="int8", calibrate=BATCHES, strict=True, **how)
+    assert ("npu:0", True) in model.devices
+    twin = ingot.compile(program, quantize="ethos-u", calibrate=BATCHES)
+    assert torch.equal(model(BATCHES[0]), twin(BATCHES[0]))
+
+
 def test_a_frozen_input_is_no_part_of_an_item(onnx_file):
     path = onnx_file("""g (float[n, 32] x, float[32, 32] w, int64[1] axes) => (float[n] y) {
         product = MatMul (x, w)

@@ -159,4 +159,6 @@ def test_names_stay_text(tmp_path):
 
 def test_a_model_with_no_layer_is_refused(tmp_path):
     n = Network(2)
-    assert "nothing to quantize" in refusal(n.finish(n.op("Neg", "x")), tmp_path, "--quantize", "w8")
+    assert "nothing to quantize" in refusal(
+        n.finish(n.op("Neg", "x")), tmp_path, "--quantize", "w8"
+    )

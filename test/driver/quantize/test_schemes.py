@@ -59,7 +59,9 @@ def test_powers_of_two_leave_binary_fractions_exact(tmp_path):
     np.testing.assert_array_equal(module.run({"x": x[0]})["y"], x[0] @ weights)
 
 
-@pytest.mark.parametrize("scheme", ["int8", "snpe,observer=kl", "vitis", "ethos-u", "dynamic", "w4"])
+@pytest.mark.parametrize(
+    "scheme", ["int8", "snpe,observer=kl", "vitis", "ethos-u", "dynamic", "w4"]
+)
 @pytest.mark.parametrize("level", [0, 3])
 def test_constant_tensors_and_empty_channels_get_valid_scales(scheme, level, tmp_path):
     n = Network("batch", 8)
