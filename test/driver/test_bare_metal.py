@@ -15,11 +15,15 @@ MOCK_DRIVER = Path(__file__).parent / "Inputs/core_driver.c"
 STRICT = ["-Wall", "-Wextra", "-Wconversion", "-Wshadow", "-pedantic", "-Werror"]
 HOSTILE = '*/ #error "x" ??/\n\\ ${name} %s \u202e é\\'
 
-#: Its inputs and outputs need a transpose, a reshape and a transpose, and nothing at all.
+#: Its inputs and outputs need transposes, with and without reshapes between, or nothing at all.
 FLOATS = """
-floats (float[1, 3, 10, 12] image, float[1, 8, 10, 12] skip, float[2] unused)
-    => (float[1, 8, 10, 12] map, float[1, 240] flat, float[1, 8, 1, 1] pooled) {
+floats (float[1, 3, 10, 12] image, float[12, 30] columns, float[2] unused)
+    => (float[1, 8, 10, 12] map, float[1, 240] flat, float[1, 8, 1, 1] pooled)
+    <int64[4] sizes = {1, 3, 10, 12}> {
   sums = Conv<pads = [1, 1, 1, 1]>(image, w, b)
+  rows = Transpose(columns)
+  other = Reshape(rows, sizes)
+  skip = Conv<pads = [1, 1, 1, 1]>(other, w, b)
   map = Add(sums, skip)
   small = MaxPool<kernel_shape = [2, 2], strides = [2, 2]>(map)
   flat = Flatten(small)
@@ -69,9 +73,8 @@ class Model:
         onnx.save(self.onnx, folder / f"{name}.onnx")
         self.options = ["--target", "npu", "--npu", npu]
         if "QuantizeLinear" not in text:
-            np.savez(folder / "samples.npz", **{n: np.atleast_1d(v) for n, v in self.feeds.items()})
             (folder / name).mkdir()
-            (folder / "samples.npz").rename(folder / name / "0.npz")
+            np.savez(folder / name / "0.npz", **self.feeds)
             self.options += ["--quantize", "int8", "--calibrate", folder / name]
         next(iter(self.feeds.values())).flat[:4] = [np.nan, np.inf, -np.inf, -1e30]
 
@@ -199,6 +202,11 @@ def test_the_header_documents_the_tensors(models):
     [
         ("c = Conv(x, w, b)  y = Softmax<axis = 1>(c)", "softmax cannot run on npu"),
         ("c = Conv(x, w, b)  y = Identity(c)  z = Identity(x)", "would be copied by the CPU"),
+        (
+            "s = Constant<value_ints = [12, 25]>()  t = Shape(x)  r = Reshape(x, s)"
+            "  u = Transpose(r)  v = Reshape(u, t)  y = Conv(v, w, b)",
+            "this transpose would run on the CPU",
+        ),
     ],
 )
 def test_a_model_that_needs_the_cpu_is_refused(nodes, reason, tmp_path):

@@ -343,7 +343,9 @@ Failure writeBareMetal(const Artifact &artifact, const Handovers &handovers,
     std::array<support::AtomicFile, 2> files;
     for (size_t index = 0; index < files.size(); ++index) {
       Failure failure = files[index].open(fs::path(path).replace_extension(kExtensions[index]));
-      if (failure || (failure = files[index].write(std::as_bytes(std::span(texts[index])))))
+      if (!failure)
+        failure = files[index].write(std::as_bytes(std::span(texts[index])));
+      if (failure)
         return failure;
     }
     Failure failure = files[0].commit();
