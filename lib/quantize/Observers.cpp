@@ -66,6 +66,27 @@ Range ChannelStatistics::expectedRange(std::span<const float> factors) const {
   return whole;
 }
 
+RoundingOffsets::RoundingOffsets(int64_t channels, std::span<const float> factors, Grid grid,
+                                 const Format &format)
+    : grid(grid), format(format), reciprocals(channels, 1), sums(channels) {
+  std::ranges::transform(factors, reciprocals.begin(), [](float factor) { return 1 / factor; });
+}
+
+void RoundingOffsets::observe(std::span<const float> tensor) {
+  size_t width = sums.size();
+  for (size_t start = 0; start < tensor.size(); start += width, ++count)
+    for (size_t c = 0; c < width; ++c) {
+      float x = tensor[start + c] * reciprocals[c];
+      sums[c] += x - grid.decode(grid.encode(x, format));
+    }
+}
+
+std::vector<float> RoundingOffsets::means() const {
+  std::vector<float> result(sums.size());
+  std::ranges::transform(sums, result.begin(), [&](double sum) { return count ? sum / count : 0; });
+  return result;
+}
+
 //===----------------------------------------------------------------------===//
 // Histograms
 //===----------------------------------------------------------------------===//

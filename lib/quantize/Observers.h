@@ -1,8 +1,9 @@
-// What calibration keeps of a tensor's values. Neither kind grows with the number of samples.
+// What calibration keeps of a tensor's values. None of it grows with the number of samples.
 //
 // A first pass over the samples takes each channel's extremes and moments. They decide the
 // smoothing factors and the edges of the histogram that the second pass fills, so no bin is ever
-// split or merged, and the order of the samples matters only to the moving average.
+// split or merged, and the order of the samples matters only to the moving average. A short
+// third pass sees what the chosen grid does to each channel.
 
 #ifndef INGOT_LIB_QUANTIZE_OBSERVERS_H
 #define INGOT_LIB_QUANTIZE_OBSERVERS_H
@@ -38,6 +39,24 @@ private:
   float headroom;
   std::vector<float> least, most;
   std::vector<double> sums, squares;
+  int64_t count = 0;
+};
+
+/// What rounding takes from each channel on average. That is far from 0 where a channel rests at
+/// one value, as it does over the flat parts of an image.
+class RoundingOffsets {
+public:
+  RoundingOffsets(int64_t channels, std::span<const float> factors, Grid grid,
+                  const Format &format);
+
+  void observe(std::span<const float> tensor);
+  std::vector<float> means() const;
+
+private:
+  Grid grid;
+  Format format;
+  std::vector<float> reciprocals;
+  std::vector<double> sums;
   int64_t count = 0;
 };
 

@@ -32,7 +32,7 @@ static std::string toText(const std::vector<float> &numbers) {
 
 std::string Ranges::str() const {
   // What people edit comes first, with a line for each tensor, and the long lists after it.
-  std::vector<std::string> ranges, smoothing, means;
+  std::vector<std::string> ranges, smoothing, means, offsets;
   for (const auto &[name, tensor] : tensors) {
     std::string key = "\n    " + Json(name).dump() + ": ";
     ranges.push_back(key + toText({tensor.range.min, tensor.range.max}));
@@ -40,6 +40,9 @@ std::string Ranges::str() const {
       smoothing.push_back(key + toText(tensor.smoothing));
     if (!tensor.means.empty())
       means.push_back(key + toText(tensor.means));
+    if (!tensor.offsets.empty())
+      offsets.push_back(key + "{\"step\": " + toText(tensor.step) +
+                        ", \"channels\": " + toText(tensor.offsets) + "}");
   }
   auto section = [](const std::string &name, const std::vector<std::string> &lines) {
     return ",\n  \"" + name + "\": {" + llvm::join(lines, ",") + "\n  }";
@@ -47,7 +50,8 @@ std::string Ranges::str() const {
   return "{\n  " + Json(kFormat).dump() + ": " + std::to_string(kVersion) +
          ",\n  \"weights_hash\": " + Json(weightsHash).dump() +
          ",\n  \"equalized\": " + Json(equalized).dump() + section("ranges", ranges) +
-         section("smoothing", smoothing) + section("means", means) + "\n}\n";
+         section("smoothing", smoothing) + section("means", means) + section("offsets", offsets) +
+         "\n}\n";
 }
 
 //===----------------------------------------------------------------------===//
@@ -61,7 +65,7 @@ static void require(bool condition, const std::string &message) {
 
 /// The parser alone would let the later of two equal keys win in silence.
 static Json parseStrictly(llvm::StringRef text) {
-  constexpr int kDeepest = 3;
+  constexpr int kDeepest = 4;
   std::vector<std::set<std::string>> keys;
   return Json::parse(text, [&](int depth, Json::parse_event_t event, const Json &value) {
     require(depth <= kDeepest, "it is nested too deeply to hold ranges");
@@ -88,24 +92,29 @@ static std::vector<float> readNumbers(const Json &list, const std::string &what)
 }
 
 static void readSection(const std::string &section, const Json &entries, Ranges &ranges) {
-  require(entries.is_object(), "'" + section + "' must map the names of tensors to lists");
-  for (const auto &[name, list] : entries.items()) {
+  require(entries.is_object(),
+          "'" + section + "' must be an object, with an entry for each tensor");
+  for (const auto &[name, entry] : entries.items()) {
     std::string what = (llvm::Twine("'") + name + "' under '" + section + "'").str();
-    std::vector<float> numbers = readNumbers(list, what);
+    require(section == "ranges" || ranges.find(name), what + " has no entry under 'ranges'");
+    TensorRange &tensor = ranges.tensors[name];
     if (section == "ranges") {
-      require(numbers.size() == 2 && numbers[0] <= numbers[1],
-              what + " must be [least, greatest], but is " + list.dump());
-      ranges.tensors[name].range = {numbers[0], numbers[1]};
-      continue;
+      std::vector<float> ends = readNumbers(entry, what);
+      require(ends.size() == 2 && ends[0] <= ends[1],
+              what + " must be [least, greatest], but is " + entry.dump());
+      tensor.range = {ends[0], ends[1]};
+    } else if (section == "means") {
+      tensor.means = readNumbers(entry, what);
+    } else if (section == "smoothing") {
+      tensor.smoothing = readNumbers(entry, what);
+      require(llvm::all_of(tensor.smoothing, [](float x) { return x > 0x1p-30F && x <= 1; }),
+              what + " must hold factors above 1e-9, and at most 1");
+    } else {
+      require(entry.contains("step") && entry.contains("channels"),
+              what + " must have a 'step' and 'channels'");
+      tensor.step = readNumbers(Json::array({entry["step"]}), what)[0];
+      tensor.offsets = readNumbers(entry["channels"], what);
     }
-    require(ranges.find(name), what + " has no entry under 'ranges'");
-    if (section == "means") {
-      ranges.tensors[name].means = std::move(numbers);
-      continue;
-    }
-    require(llvm::all_of(numbers, [](float factor) { return factor > 0x1p-30F && factor <= 1; }),
-            what + " must hold factors above 1e-9, and at most 1");
-    ranges.tensors[name].smoothing = std::move(numbers);
   }
 }
 
@@ -119,7 +128,7 @@ static Ranges readDocument(const Json &document) {
   Ranges ranges;
   readSection("ranges", document["ranges"], ranges);
   for (const auto &[key, value] : document.items()) {
-    if (key == "smoothing" || key == "means") {
+    if (key == "smoothing" || key == "means" || key == "offsets") {
       readSection(key, value, ranges);
     } else if (key == "weights_hash") {
       require(value.is_string(), "'weights_hash' must be a string");

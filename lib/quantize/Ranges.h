@@ -19,6 +19,9 @@ struct TensorRange {
   Range range;
   /// For each channel, or empty. The means are those before smoothing.
   std::vector<float> smoothing, means;
+  /// What each smoothed channel loses on average on a grid of `step`. They hold for no other grid.
+  std::vector<float> offsets;
+  float step = 0;
 };
 
 struct Ranges {

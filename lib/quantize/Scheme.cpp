@@ -13,8 +13,8 @@ using llvm::StringRef;
 
 /// Each starts from `w8`, which is what the fields default to.
 static constexpr std::pair<StringLiteral, StringLiteral> kPresets[] = {
-    {"int8", "activation-bits=8,weight-bits=fast,smooth=yes"},
-    {"int8-exact", "activation-bits=8,smooth=yes"},
+    {"int8", "activation-bits=8,weight-bits=fast,smooth=yes,float-vectors=yes"},
+    {"int8-exact", "activation-bits=8,smooth=yes,float-vectors=yes"},
     {"w8a16", "activation-bits=16,activation-signed=yes,observer=minmax"},
     {"dynamic", "activation-bits=8,weight-bits=fast,dynamic=yes,smooth=yes"},
     {"w8", ""},
@@ -80,6 +80,7 @@ static std::vector<Field> fieldsOf(Scheme &s, const Scheme::Defaults &defaults) 
           flag("dynamic", s.dynamic),
           flag("power-of-two", s.weights.powerOfTwo),
           choice("coverage", s.coverage, {"products", "all"}),
+          flag("float-vectors", s.floatVectors),
           flag("fixed-point", s.fixedPoint),
           choice("observer", s.observer, {"minmax", "average", "percentile", "mse", "kl"}),
           real("percentile", s.percentile, 50, 100),
@@ -91,7 +92,9 @@ static std::vector<Field> fieldsOf(Scheme &s, const Scheme::Defaults &defaults) 
 }
 
 static llvm::Error setFields(llvm::ArrayRef<Field> fields, StringRef settings) {
-  for (StringRef setting : llvm::split(settings, ',')) {
+  llvm::SmallVector<StringRef> list;
+  settings.split(list, ',', /*MaxSplit=*/-1, /*KeepEmpty=*/false);
+  for (StringRef setting : list) {
     auto [name, value] = setting.split('=');
     const Field *field = llvm::find_if(fields, [&](const Field &f) { return f.name == name; });
     if (field == fields.end())
@@ -114,8 +117,8 @@ static StringRef findConflict(const Scheme &s) {
     return "a group needs per-channel=yes";
   if (s.fixedPoint && (s.coverage != Coverage::All || s.activations.bits > 8 || s.group != 0))
     return "fixed-point=yes needs coverage=all, activations of at most 8 bits, and group=none";
-  if (s.smooths && s.coverage == Coverage::All)
-    return "smooth=yes scales activations in float, so it needs coverage=products";
+  if ((s.smooths || s.floatVectors) && s.coverage == Coverage::All)
+    return "smooth=yes and float-vectors=yes compute in float, so they need coverage=products";
   return {};
 }
 
@@ -131,9 +134,14 @@ llvm::Expected<Scheme> Scheme::parse(StringRef text, const Defaults &defaults) {
   Scheme scheme{.name = (name + (settings.empty() ? "" : ",") + settings).str(),
                 .weights = {.bits = 8, .symmetric = true, .narrow = true}};
   std::vector<Field> fields = fieldsOf(scheme, defaults);
-  for (StringRef part : {StringRef(preset->second), settings})
-    if (llvm::Error error = part.empty() ? llvm::Error::success() : setFields(fields, part))
-      return std::move(error);
+  llvm::cantFail(setFields(fields, preset->second));
+  if (llvm::Error error = setFields(fields, settings))
+    return std::move(error);
+  // What computes in float is dropped from the preset, and is a conflict only if it was asked for.
+  if (scheme.coverage == Coverage::All) {
+    scheme.smooths = scheme.floatVectors = false;
+    llvm::cantFail(setFields(fields, settings));
+  }
   scheme.weights.isSigned = scheme.weights.symmetric;
   scheme.activations.powerOfTwo = scheme.weights.powerOfTwo;
   if (StringRef conflict = findConflict(scheme); !conflict.empty())

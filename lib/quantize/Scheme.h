@@ -46,6 +46,9 @@ struct Scheme {
   int64_t group = 0;
   bool dynamic = false;
   Coverage coverage = Coverage::Products;
+  /// Whether a small layer on one vector for each sample, as after a global pool, reads it in
+  /// float.
+  bool floatVectors = false;
   /// Whether requantization is TOSA's multiplier and shift.
   bool fixedPoint = false;
 

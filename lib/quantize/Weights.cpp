@@ -95,15 +95,16 @@ static void findErrors(const Matrix &weights, const QuantizedMatrix &rounded, in
 }
 
 std::vector<float> findMeanErrors(const Matrix &weights, const QuantizedMatrix &rounded,
-                                  std::span<const float> means, std::span<const double> shares) {
+                                  std::span<const float> means, std::span<const float> offsets,
+                                  std::span<const double> shares) {
   std::vector<float> result, errors;
   for (int64_t row = 0; row < weights.rows; ++row) {
     findErrors(weights, rounded, row, errors);
-    const float *own = &means[weights.firstChannel(row)];
     double sum = 0;
-    for (int64_t tap = 0; tap < weights.taps; ++tap)
-      for (int64_t c = 0; c < weights.channels; ++c)
-        sum += shares[tap] * own[c] * errors[tap * weights.channels + c];
+    for (int64_t tap = 0, column = 0, first = weights.firstChannel(row); tap < weights.taps; ++tap)
+      for (int64_t c = first; c < first + weights.channels; ++c, ++column)
+        sum += shares[tap] *
+               (errors[column] * (means[c] - offsets[c]) + weights.row(row)[column] * offsets[c]);
     result.push_back(float(sum));
   }
   return result;

@@ -59,9 +59,11 @@ QuantizedMatrix roundToNearest(const Matrix &weights, const Scheme &scheme,
 void compensateErrors(const Matrix &weights, std::span<float> moments, QuantizedMatrix &rounded);
 
 /// What the layer's result lacks on average, for each row. `means` are those of the input's
-/// channels, and `shares` says how often each tap reads the input and not its padding.
+/// channels, and `offsets` what rounding takes from them. `shares` says how often each tap reads
+/// the input and not its padding.
 std::vector<float> findMeanErrors(const Matrix &weights, const QuantizedMatrix &rounded,
-                                  std::span<const float> means, std::span<const double> shares);
+                                  std::span<const float> means, std::span<const float> offsets,
+                                  std::span<const double> shares);
 
 /// The weights' energy over that of their errors.
 double findSignalToNoise(const Matrix &weights, const QuantizedMatrix &rounded);

@@ -36,6 +36,31 @@ static Value simplifyZeroPoint(Builder &b, Operation *op) {
                       b.constant(extremes->first, elementOf(value->zero)));
 }
 
+/// Rounding keeps the order of numbers, and so does a positive factor for each channel. A max pool
+/// can therefore read integers, at the price that a NaN in a window no longer wins.
+static Value quantizeBeforePool(Builder &b, Operation *op) {
+  if (!isa<QuantizeOp>(op) || !isPositiveConstant(op->getOperand(1)) ||
+      rankOf(op->getOperand(1)) + rankOf(op->getOperand(2)) > 0)
+    return {};
+  Value input = op->getOperand(0), factors;
+  if (auto scaled = input.getDefiningOp<MulOp>(); scaled && input.hasOneUse()) {
+    input = scaled.getLhs();
+    factors = scaled.getRhs();
+  }
+  auto pool = input.getDefiningOp<MaxPoolOp>();
+  if (!pool || !input.hasOneUse() || shapeOf(input) != shapeOf(op->getResult(0)))
+    return {};
+  Value image = pool.getInput();
+  if (factors) {
+    Shape shape(rankOf(input) - rankOf(factors), 1);
+    llvm::append_range(shape, shapeOf(factors));
+    if (!isPositiveConstant(factors) || product(Window(pool).space(shape)) != 1)
+      return {};
+    image = b.mul(image, factors);
+  }
+  return b.recreate(pool, b.recreate(op, {image, op->getOperand(1), op->getOperand(2)}));
+}
+
 /// Lists `value` and the ops that carry it on. Fails unless they all end in a dequantize.
 static bool findCarriers(Value value, SmallVectorImpl<Value> &carriers) {
   carriers.push_back(value);
@@ -260,6 +285,7 @@ struct FoldQuantized : impl::FoldQuantizedBase<FoldQuantized> {
     if (!function.walk([](DequantizeOp) { return WalkResult::interrupt(); }).wasInterrupted())
       return markAllAnalysesPreserved();
     rewriteInOrder(function, simplifyZeroPoint);
+    rewriteInOrder(function, quantizeBeforePool);
     function.walk(makeUnsigned);
     rewriteInOrder(function, moveDequantizeDown);
     removeRedundantOps();

@@ -106,7 +106,7 @@ private:
   Value buildInput(const Layer &layer) {
     Value x = layer.input().get();
     const Site *site = mapping.inputOf(layer);
-    if (layer.isTable() || scheme.activations.bits == 0)
+    if (layer.isTable() || scheme.activations.bits == 0 || (site && site->staysFloat))
       return x;
     if (!scheme.dynamic)
       return pairs.lookup(site);

@@ -162,14 +162,16 @@ int64_t Layer::channelAxis(int64_t rank) const {
   return isa<ConvOp>(op) ? Window(op).channelAxis() : rank - 1;
 }
 
+double Layer::countMultiplyAdds() const {
+  double results = double(typeOf(op->getResult(0)).getNumElements().estimate());
+  return isTable() ? 0 : results * shape.columns();
+}
+
 double Layer::cost() const {
-  // Reading a weight from memory takes about as long as this many multiply-adds.
+  // Reading a weight from memory takes about as long as this many multiply-adds. A table's rows are
+  // rarely read, and only take up room.
   constexpr double kPerWeight = 16;
-  double count = double(shape.rows) * shape.columns();
-  if (isTable())
-    return count;
-  return kPerWeight * count +
-         double(typeOf(op->getResult(0)).getNumElements().estimate()) * shape.columns();
+  return (isTable() ? 1 : kPerWeight) * double(shape.rows) * shape.columns() + countMultiplyAdds();
 }
 
 static ConstantOp biasOf(Operation *sum, Operation *product) {

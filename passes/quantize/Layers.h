@@ -24,6 +24,8 @@ struct Layer {
   int64_t channelAxis(int64_t rank) const;
   /// Whether it lies in a branch or a loop, where its activations cannot be observed.
   bool isNested() const { return !isa<func::FuncOp>(op->getParentOp()); }
+  /// For typical sizes.
+  double countMultiplyAdds() const;
   /// What keeping it in float costs, in multiply-adds.
   double cost() const;
 

@@ -55,13 +55,13 @@ LogicalResult Mapping::checkRanges() const {
     names.insert(site.name);
     const TensorRange *known = recipe.ranges.find(site.name);
     if (!known) {
-      if (recipe.scheme.isStatic() && site.isObserved &&
+      if (recipe.scheme.isStatic() && site.isObserved && !site.staysFloat &&
           llvm::any_of(site.layers, [&](size_t i) { return isQuantized(layers[i]); }))
         missing.push_back(site.name);
       continue;
     }
     size_t channels = site.channelAxis ? shapeOf(site.value)[*site.channelAxis].constant() : 0;
-    for (size_t count : {known->smoothing.size(), known->means.size()})
+    for (size_t count : {known->smoothing.size(), known->means.size(), known->offsets.size()})
       if (count != 0 && count != channels)
         complain() << "the ranges hold " << count << " numbers for the " << channels
                    << " channels of '" << site.name << "'";
@@ -93,6 +93,8 @@ LogicalResult Mapping::resolveRanges() {
       ranges[i] = known->range.hull({});
     else if (!site.isObserved)
       ranges[i] = ranges[site.sources[0]];
+    if (site.staysFloat)
+      ranges[i].reset();
     if (!ranges[i])
       continue;
     bool joins = isa_and_nonnull<ConcatOp>(site.value.getDefiningOp());
@@ -137,7 +139,8 @@ RoundedLayer Mapping::round(const Layer &layer, std::span<float> moments) const 
   // Devices keep the bias in 32 bits, in units of the two scales' product. Where that would not fit
   // with room to spare, the weights are too small to show beside it anyway.
   std::vector<double> leastScales;
-  if (std::optional<Grid> grid = input && !layer.sharesWeights ? gridOf(*input) : std::nullopt) {
+  std::optional<Grid> grid = input ? gridOf(*input) : std::nullopt;
+  if (grid && !layer.sharesWeights) {
     double units = std::exp2(std::clamp<int64_t>(16 + scheme.activations.bits, 24, 30));
     for (float bias : layer.readBias())
       leastScales.push_back(std::abs(bias) / grid->scale / units);
@@ -152,7 +155,11 @@ RoundedLayer Mapping::round(const Layer &layer, std::span<float> moments) const 
     std::vector<float> means = known->means;
     for (auto [mean, factor] : llvm::zip(means, smoothing))
       mean /= factor;
-    result.correction = findMeanErrors(weights, result.weights, means, layer.findTapShares());
+    std::vector<float> offsets(means.size());
+    if (grid && grid->scale == known->step)
+      llvm::copy(known->offsets, offsets.begin());
+    result.correction =
+        findMeanErrors(weights, result.weights, means, offsets, layer.findTapShares());
   }
   return result;
 }

@@ -45,6 +45,7 @@ public:
       }
   }
 
+  void spareVectors();
   void addFeatureMaps();
   void addAll();
   SmallVector<Site, 0> finish();
@@ -90,6 +91,21 @@ llvm::DenseSet<Value> Finder::findValuesThatLeadTo(function_ref<bool(const Layer
 // Products
 //===----------------------------------------------------------------------===//
 
+/// A layer that multiplies one vector for each sample waits for its weights, and gains nothing from
+/// a quantized input. Yet no later sum averages that input's errors out: in ResNet-50, the
+/// classifier's is the largest error of all.
+void Finder::spareVectors() {
+  constexpr double kSmallShare = 0.01;
+  double total = 0;
+  for (const Layer &layer : layers)
+    total += layer.countMultiplyAdds();
+  for (auto &[value, site] : found)
+    site.staysFloat = llvm::all_of(site.layers, [&, shape = shapeOf(value)](size_t i) {
+      return product(shape.drop_front()) == shape[layers[i].channelAxis(shape.size())] &&
+             layers[i].countMultiplyAdds() < kSmallShare * total;
+    });
+}
+
 void Finder::addStored(Value value, size_t owner) {
   Site &site = found[value];
   if (!site.readers.empty())
@@ -110,10 +126,16 @@ void Finder::addFeatureMaps() {
   DenseMap<Value, size_t> stored;
   SmallVector<Operation *> movers;
   for (Operation &op : llvm::reverse(body)) {
-    if (auto product = products.find(&op); product != products.end() && isa<ConvOp>(op))
+    if (auto product = products.find(&op);
+        product != products.end() && isa<ConvOp>(op) && !found[op.getOperand(0)].staysFloat)
       stored[op.getOperand(0)] = product->second;
     // A reshape or a transpose joins the kernel before it, so nothing is stored for it.
     if (!movesElements(&op) || isa<ReshapeOp, TransposeOp>(op) || !stored.contains(op.getResult(0)))
+      continue;
+    // The fold moves a pair to before a pool, which leaves its channels free to be smoothed.
+    if (Value input = op.getOperand(0); isa<MaxPoolOp>(op) && input.hasOneUse() &&
+                                        input.getDefiningOp() &&
+                                        !movesElements(input.getDefiningOp()))
       continue;
     movers.push_back(&op);
     for (size_t owner = stored[op.getResult(0)]; Value input : activationsOf(&op))
@@ -295,7 +317,7 @@ SmallVector<Site, 0> Finder::finish() {
     if (!axes.empty() && llvm::all_equal(axes) && shapeOf(value)[axes[0]].isConstant())
       site.channelAxis = axes[0];
     site.canSmooth =
-        site.channelAxis && !site.moves &&
+        site.channelAxis && !site.moves && !site.staysFloat &&
         llvm::none_of(site.layers, [&](size_t i) { return layers[i].sharesWeights; }) &&
         llvm::none_of(site.readers, [](OpOperand *use) { return movesElements(use->getOwner()); });
   }
@@ -305,6 +327,8 @@ SmallVector<Site, 0> Finder::finish() {
 SmallVector<Site, 0> findSites(func::FuncOp function, ArrayRef<Layer> layers,
                                const Scheme &scheme) {
   Finder finder(function, layers);
+  if (scheme.floatVectors)
+    finder.spareVectors();
   if (scheme.coverage == Coverage::All)
     finder.addAll();
   else if (scheme.isStatic())

@@ -29,6 +29,8 @@ struct Site {
   bool moves = false;
   /// False if it has exactly the elements of its source.
   bool isObserved = true;
+  /// Whether its layers read it in float, so that it is observed only to correct their biases.
+  bool staysFloat = false;
   /// False for what follows the last layer.
   bool leadsToLayer = true;
   /// The axis along which all its layers see their channels, if there is one.

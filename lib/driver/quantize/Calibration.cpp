@@ -25,6 +25,7 @@ struct Observation {
   bool isFinite = true;
   std::vector<float> smoothing;
   std::optional<Histogram> histogram;
+  std::optional<RoundingOffsets> offsets;
 };
 } // namespace
 
@@ -52,37 +53,63 @@ static TensorRange conclude(const Observation &seen, const Scheme &scheme) {
   return result;
 }
 
-LogicalResult calibrate(const Workbench &bench, const Mapping &mapping, Ranges &ranges) {
+namespace {
+class Calibration {
+public:
+  Calibration(const Workbench &bench, const Mapping &mapping)
+      : bench(bench), mapping(mapping), scheme(mapping.recipe.scheme) {}
+
+  LogicalResult build();
+  LogicalResult takeStatistics();
+  LogicalResult chooseRanges(Ranges &ranges);
+  LogicalResult takeOffsets(Ranges &ranges);
+
+private:
+  void forEachTensor(function_ref<void(Observation &)> visit) {
+    parallelForEach(bench.function->getContext(), all, visit);
+  }
+  LogicalResult observe(const Sample &sample,
+                        function_ref<void(Observation &, std::span<const float>)> visit) {
+    if (failed(bench.run(*model, sample)))
+      return failure();
+    forEachTensor([&](Observation &seen) { visit(seen, model->floats(&seen - all.data())); });
+    return success();
+  }
+
+  const Workbench &bench;
+  const Mapping &mapping;
+  const Scheme &scheme;
   std::vector<Observation> all;
+  /// Has an output for each of them.
+  std::optional<LoadedModel> model;
+};
+} // namespace
+
+LogicalResult Calibration::build() {
   SmallVector<Value> tensors;
   SmallVector<int64_t> axes;
+  auto isConv = [&](size_t layer) { return isa<ConvOp>(mapping.layers[layer].op); };
   for (const Site &site : mapping.sites)
     if (site.isObserved) {
-      all.emplace_back(site, llvm::any_of(site.layers, [&](size_t layer) {
-                         return isa<ConvOp>(mapping.layers[layer].op);
-                       }));
+      all.emplace_back(site, llvm::any_of(site.layers, isConv));
       tensors.push_back(site.value);
       // Where the order does not matter, an image is left as the kernels lay it out.
       int64_t rank = rankOf(site.value);
       axes.push_back(site.channelAxis.value_or(rank > 3 ? 1 : rank - 1));
     }
-  if (all.empty())
-    return success();
   bench.progress.stage("preparing to calibrate");
-  FailureOr<LoadedModel> model = bench.buildObserver(tensors, axes);
-  if (failed(model))
-    return failure();
-  auto forEachTensor = [&](function_ref<void(Observation &, size_t)> visit) {
-    parallelFor(bench.function->getContext(), 0, all.size(), [&](size_t i) { visit(all[i], i); });
-  };
+  model = bench.buildObserver(tensors, axes);
+  return success(model.has_value());
+}
 
-  auto takeStatistics = [&](const Sample &sample) -> LogicalResult {
-    if (failed(bench.run(*model, sample)))
+LogicalResult Calibration::takeStatistics() {
+  auto isQuantized = [&](size_t layer) { return mapping.isQuantized(mapping.layers[layer]); };
+  auto add = [](Observation &seen, std::span<const float> tensor) {
+    seen.isFinite = seen.statistics.observe(tensor);
+  };
+  return bench.forEachSample("calibrating", [&](const Sample &sample) -> LogicalResult {
+    if (failed(observe(sample, add)))
       return failure();
-    forEachTensor([&](Observation &seen, size_t i) {
-      seen.isFinite = seen.statistics.observe(model->floats(i));
-    });
-    auto isQuantized = [&](size_t layer) { return mapping.isQuantized(mapping.layers[layer]); };
     for (const Observation &seen : all)
       if (!seen.isFinite && llvm::any_of(seen.site->layers, isQuantized))
         return emitError(seen.site->value.getLoc())
@@ -90,37 +117,68 @@ LogicalResult calibrate(const Workbench &bench, const Mapping &mapping, Ranges &
                << "' holds an infinity or a NaN; remove that sample, or use --keep-float '"
                << mapping.layers[*llvm::find_if(seen.site->layers, isQuantized)].name << "'";
     return success();
-  };
-  if (failed(bench.forEachSample("calibrating", takeStatistics)))
-    return failure();
+  });
+}
 
-  const Scheme &scheme = mapping.recipe.scheme;
+LogicalResult Calibration::chooseRanges(Ranges &ranges) {
   bool needsHistograms = scheme.isStatic() && scheme.observer != Observer::MinMax;
-  forEachTensor([&](Observation &seen, size_t) {
+  forEachTensor([&](Observation &seen) {
     if (seen.isFinite)
       seen.smoothing = findSmoothing(mapping, seen);
     if (seen.isFinite && needsHistograms)
       seen.histogram.emplace(seen.statistics.range(seen.smoothing), seen.smoothing);
   });
-  auto fillHistograms = [&](const Sample &sample) {
-    if (failed(bench.run(*model, sample)))
-      return failure();
-    forEachTensor([&](Observation &seen, size_t i) {
+  auto fill = [&](const Sample &sample) {
+    return observe(sample, [](Observation &seen, std::span<const float> tensor) {
       if (seen.histogram)
-        seen.histogram->observe(model->floats(i));
+        seen.histogram->observe(tensor);
     });
-    return success();
   };
-  if (needsHistograms && failed(bench.forEachSample("choosing ranges", fillHistograms)))
+  if (needsHistograms && failed(bench.forEachSample("choosing ranges", fill)))
     return failure();
 
   // A tensor with no range stays in float.
-  std::vector<TensorRange> results(all.size());
-  forEachTensor([&](Observation &seen, size_t i) { results[i] = conclude(seen, scheme); });
-  for (auto [seen, result] : llvm::zip_equal(all, results))
+  for (const Observation &seen : all)
     if (seen.isFinite)
-      ranges.tensors[seen.site->name] = std::move(result);
+      ranges.tensors[seen.site->name] = {};
+  forEachTensor([&](Observation &seen) {
+    if (seen.isFinite)
+      ranges.tensors.find(seen.site->name)->second = conclude(seen, scheme);
+  });
   return success();
+}
+
+LogicalResult Calibration::takeOffsets(Ranges &ranges) {
+  constexpr size_t kEnoughSamples = 64;
+  if (!scheme.isStatic() || !scheme.correctsBias)
+    return success();
+  for (Observation &seen : all)
+    if (std::optional<Grid> grid = mapping.gridOf(*seen.site); grid && seen.site->channelAxis)
+      seen.offsets.emplace(seen.statistics.channels(), seen.smoothing, *grid, scheme.activations);
+  auto add = [&](const Sample &sample) {
+    return observe(sample, [](Observation &seen, std::span<const float> tensor) {
+      if (seen.offsets)
+        seen.offsets->observe(tensor);
+    });
+  };
+  if (failed(bench.forEachSample("correcting biases", add, kEnoughSamples)))
+    return failure();
+  for (const Observation &seen : all)
+    if (seen.offsets) {
+      TensorRange &known = ranges.tensors[seen.site->name];
+      known.offsets = seen.offsets->means();
+      known.step = mapping.gridOf(*seen.site)->scale;
+    }
+  return success();
+}
+
+LogicalResult calibrate(const Workbench &bench, Mapping &mapping, Ranges &ranges) {
+  if (mapping.sites.empty())
+    return success();
+  Calibration calibration(bench, mapping);
+  return success(succeeded(calibration.build()) && succeeded(calibration.takeStatistics()) &&
+                 succeeded(calibration.chooseRanges(ranges)) &&
+                 succeeded(mapping.resolveRanges()) && succeeded(calibration.takeOffsets(ranges)));
 }
 
 } // namespace ingot::driver

@@ -8,8 +8,8 @@
 
 namespace ingot::driver {
 
-/// Adds the range, the smoothing factors and the means of each site to `ranges`.
-LogicalResult calibrate(const Workbench &bench, const quantize::Mapping &mapping,
+/// Adds what is known of each site to `ranges`, which are those of the mapping's recipe.
+LogicalResult calibrate(const Workbench &bench, quantize::Mapping &mapping,
                         quantize::Ranges &ranges);
 
 /// Whether `roundWithMoments` serves the layer.

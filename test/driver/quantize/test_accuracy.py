@@ -34,6 +34,13 @@ def test_bias_correction_removes_the_error_of_the_mean(tmp_path):
     assert gain(model, tmp_path, "w4", "bias-correction=yes", x) > 20
 
 
+def test_bias_correction_removes_the_error_of_a_resting_channel(tmp_path):
+    """All channels but the first rest between two steps. The weights are exact."""
+    x = normal(1, 2, 256, 16) * np.float32([10] + [1e-3] * 15) + np.float32(0.1)
+    model = linear(np.float32([[0]] + [[1]] * 15))
+    assert gain(model, tmp_path, "int8-exact", "bias-correction=yes", x) > 30
+
+
 def test_smoothing_tames_an_outlying_channel(tmp_path):
     sizes = np.where(np.arange(64) == 5, 200, 1).astype(np.float32)
     model = linear(normal(0, 64, 32) / sizes[:, None])

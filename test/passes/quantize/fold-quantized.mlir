@@ -99,3 +99,20 @@ func.func @constants(%x: !graph.tensor<f32[1, 2]>, %i: !graph.tensor<si64[1]>) -
   %4 = graph.add %2, %3 : (f32[1, 2], f32[2]) -> f32[1, 2]
   return %1, %4 : !graph.tensor<f32[1, 2]>, !graph.tensor<f32[1, 2]>
 }
+
+// A pool reads integers, also through factors for its channels. One that is read twice does not.
+// CHECK-LABEL: @pair_after_pool
+// CHECK: graph.max_pool %{{.*}} : (ui8[1, 2, 8]) -> ui8[1, 2, 4]
+// CHECK: graph.max_pool %arg0 {{.*}} : (f32[1, 2, 8]) -> f32[1, 2, 7]
+func.func @pair_after_pool(%x: !graph.tensor<f32[1, 2, 8]>) -> (!graph.tensor<f32[1, 2, 4]>, !graph.tensor<ui8[1, 2, 7]>, !graph.tensor<f32[1, 2, 7]>) {
+  %s = graph.constant {value = dense<0.5> : tensor<f32>} : f32[]
+  %z = graph.constant {value = dense<9> : tensor<ui8>} : ui8[]
+  %factors = graph.constant {value = dense<[[1.0], [2.0]]> : tensor<2x1xf32>} : f32[2, 1]
+  %0 = graph.max_pool %x {window = [2], strides = [2], dilations = [1], pads = [0, 0]} : (f32[1, 2, 8]) -> f32[1, 2, 4]
+  %1 = graph.mul %0, %factors : (f32[1, 2, 4], f32[2, 1]) -> f32[1, 2, 4]
+  %2 = graph.quantize %1, %s, %z {least = 0, most = 255} : (f32[1, 2, 4], f32[], ui8[]) -> ui8[1, 2, 4]
+  %3 = graph.dequantize %2, %s, %z : (ui8[1, 2, 4], f32[], ui8[]) -> f32[1, 2, 4]
+  %4 = graph.max_pool %x {window = [2], strides = [1], dilations = [1], pads = [0, 0]} : (f32[1, 2, 8]) -> f32[1, 2, 7]
+  %5 = graph.quantize %4, %s, %z {least = 0, most = 255} : (f32[1, 2, 7], f32[], ui8[]) -> ui8[1, 2, 7]
+  return %3, %5, %4 : !graph.tensor<f32[1, 2, 4]>, !graph.tensor<ui8[1, 2, 7]>, !graph.tensor<f32[1, 2, 7]>
+}

@@ -136,6 +136,25 @@ func.func @smooth(%x: !graph.tensor<f32[3, 2]>) -> !graph.tensor<f32[3, 1]> {
   return %0 : !graph.tensor<f32[3, 1]>
 }
 
+//--- vectors.json
+{"ingot_ranges": 1, "ranges": {"input0": [-1, 1], "pool": [0, 1]}}
+//--- vectors.mlir
+// REDEFINE: %{part} = vectors
+// RUN: %{insert}='scheme=int8 ranges=%t/vectors.json' | FileCheck %s --check-prefixes=MEAN,SPARED
+// RUN: %{insert}='scheme=openvino ranges=%t/vectors.json' | FileCheck %s --check-prefixes=MEAN,ROUNDED
+// A small layer on a pooled vector has only its weights quantized, unless the scheme says otherwise.
+// MEAN: %[[POOL:.*]] = graph.reduce_mean
+// SPARED: graph.conv %[[POOL]]
+// ROUNDED: graph.quantize %[[POOL]]
+func.func @vectors(%x: !graph.tensor<f32[1, 2, 200]>) -> !graph.tensor<f32[1, 2, 1]> {
+  %w1 = graph.constant {value = dense<1.0> : tensor<2x2x1xf32>} : f32[2, 2, 1]
+  %w2 = graph.constant {value = dense<2.0> : tensor<2x2x1xf32>} : f32[2, 2, 1]
+  %0 = graph.conv %x, %w1 {strides = [1], dilations = [1], pads = [0, 0], groups = 1} : (f32[1, 2, 200], f32[2, 2, 1]) -> f32[1, 2, 200]
+  %1 = graph.reduce_mean %0 {axes = [2]} : (f32[1, 2, 200]) -> f32[1, 2, 1] loc("pool")
+  %2 = graph.conv %1, %w2 {strides = [1], dilations = [1], pads = [0, 0], groups = 1} : (f32[1, 2, 1], f32[2, 2, 1]) -> f32[1, 2, 1]
+  return %2 : !graph.tensor<f32[1, 2, 1]>
+}
+
 //--- groups.mlir
 // REDEFINE: %{part} = groups
 // RUN: %{insert}='scheme=w4' | FileCheck %s --check-prefix=GROUPS
