@@ -50,11 +50,11 @@ public:
         return emitDequantizing({index, panel}, firstTile, count);
       Task task{index, panel, findPanel(index, panel)};
       // The block's tiles share the fetching of the next panel, at most one cache line a turn.
-      Dim fetchStep = e.pin(minOf(ceilDiv(Tile::kUnroll * schedule.width(), count), 16));
+      Dim fetchStep = e.pin(minOf(ceilDiv(unroll * schedule.width(), count), 16));
       e.loop(count, [&](const Dim &i) {
         task.fetchStep = fetchStep;
         task.fetch =
-            e.advance(task.weights, panelSize + i * fetchStep * floorDiv(depth, Tile::kUnroll));
+            e.advance(task.weights, panelSize + i * fetchStep * floorDiv(depth, unroll));
         emitTile(task, firstTile + i);
       });
     });
@@ -179,7 +179,7 @@ private:
       Dim number = linearize(tap, taps);
       auto prefetch = [&](const Dim &turn) {
         if (schedule.prefetch)
-          e.prefetch(task.fetch, (number * floorDiv(run, Tile::kUnroll) + turn) * task.fetchStep);
+          e.prefetch(task.fetch, (number * floorDiv(run, unroll) + turn) * task.fetchStep);
       };
       auto scalar = [&](int64_t row, const Dim &k) {
         return e.loadRepeated(runs[row], k, schedule.lanes);
@@ -241,6 +241,7 @@ private:
   const Schedule &schedule;
   ContractionSizes sizes;
   Value lhs, rhs;
+  int64_t unroll = Tile::stepsPerTurn(schedule);
   Type sumType;
   /// These and `run` count steps of a tile.
   Dim depth, panelSize;

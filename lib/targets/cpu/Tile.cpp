@@ -8,6 +8,11 @@ Tile::Tile(Kernel &kernel, int64_t rows)
     : e(kernel.e), schedule(kernel.schedule), rows(rows),
       hasSignedWeights(graph::elementOf(kernel.anchor->getOperand(1)).isSignedInteger()) {}
 
+int64_t Tile::stepsPerTurn(const Schedule &schedule) {
+  // LLVM would regroup the plain integer sums of several steps, and run out of registers.
+  return schedule.dot && ByteDot(schedule.dot) != ByteDot::Quads ? 1 : 4;
+}
+
 Values Tile::zeros() const {
   Type type = schedule.dot ? Type(e.builder.getI32Type()) : e.builder.getF32Type();
   Value zero = e.splat(e.constant(e.builder.getZeroAttr(type)), schedule.lanes);
@@ -53,16 +58,17 @@ Values Tile::accumulate(Values sums, const Dim &depth, function_ref<Value(int64_
     }
     return acc;
   };
-  Dim turns = floorDiv(depth, kUnroll);
+  int64_t unroll = stepsPerTurn(schedule);
+  Dim turns = floorDiv(depth, unroll);
   sums = e.loop(turns, sums, [&](const Dim &turn, Values acc) {
     if (eachTurn)
       eachTurn(turn);
-    for (int64_t i = 0; i < kUnroll; ++i)
-      acc = step(turn * kUnroll + i, acc);
+    for (int64_t i = 0; i < unroll; ++i)
+      acc = step(turn * unroll + i, acc);
     return acc;
   });
-  return e.loop(mod(depth, kUnroll), sums, [&](const Dim &i, Values acc) {
-    return step(turns * kUnroll + i, std::move(acc));
+  return e.loop(mod(depth, unroll), sums, [&](const Dim &i, Values acc) {
+    return step(turns * unroll + i, std::move(acc));
   });
 }
 

@@ -15,7 +15,7 @@ namespace ingot::cpu {
 class Tile {
 public:
   /// The steps along the depth in one turn of the loop.
-  static constexpr int64_t kUnroll = 4;
+  static int64_t stepsPerTurn(const Schedule &schedule);
 
   Tile(Kernel &kernel, int64_t rows);
 
