@@ -14,6 +14,10 @@ import numpy as np
 from .models import MODELS, Model, Tensors, cached, export_classifier, photograph, relative_error
 
 CALIBRATION = ["astronaut", "coffee", "rocket", "hubble_deep_field"]
+ONLY_PRODUCTS = {
+    "op_types_to_quantize": ["Conv", "Gemm", "MatMul"],
+    "extra_options": {"OpTypesToExcludeOutputQuantization": ["MatMul"]},
+}
 
 #: One different rounding changes many later ones, so two correct engines differ by about as much as
 #: each does from f32. Each may be this much further from f32 than the file's own definition is.
@@ -60,6 +64,8 @@ def _quantize(model: Model, path: Path) -> None:
     """Unsigned activations against symmetric signed weights reach its fastest kernels on x86."""
     from onnxruntime.quantization import QuantType, quant_pre_process, quantize_static
 
+    # It is faster on a transformer whose norms, softmaxes and scores stay floats.
+    operators = ONLY_PRODUCTS if model.name.startswith("vit") else {}
     # It warns of every norm's gain, which has no axis of channels.
     logging.getLogger().setLevel(logging.ERROR)
     with tempfile.TemporaryDirectory() as folder, contextlib.redirect_stdout(None):
@@ -73,6 +79,7 @@ def _quantize(model: Model, path: Path) -> None:
             reduce_range=weight_bits() == 7,
             activation_type=QuantType.QUInt8,
             weight_type=QuantType.QInt8,
+            **operators,
         )
 
 

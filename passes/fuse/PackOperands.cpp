@@ -8,6 +8,7 @@
 // Limit: the taps that round a window up to whole strides are zeros, which do not hide an infinity
 // or a NaN in the input beside the window.
 
+#include "dialects/graph/Constants.h"
 #include "passes/Passes.h"
 #include "passes/fuse/PackWeights.h"
 #include "passes/quantize/Dequantized.h"
@@ -102,6 +103,22 @@ static Operands padDepth(Builder &b, Operands in, int64_t groups, int64_t multip
 // Panels
 //===----------------------------------------------------------------------===//
 
+/// Smaller weights are not worth the work of unpacking their nibbles.
+constexpr int64_t kMinNibbles = 4096;
+
+/// The `weights` of a product of bytes, two to a byte. Null if its own weights do not fit 4 bits.
+static Value packFewBits(Builder &b, Operation *product, Value weights, const Layout &layout) {
+  Value original = product->getOperand(1);
+  if (!layout.panelWidth || !isByteProduct(product) || !foldsToConstant(original) ||
+      provablyLess(typeOf(original).getNumElements(), kMinNibbles))
+    return {};
+  std::optional<int64_t> offset = findNibbleOffset(original);
+  if (!offset)
+    return {};
+  Value moved = b.cast(packNibbles(b, weights, *offset, layout.panelWidth), elementOf(weights));
+  return b.sub(moved, b.constant(double(*offset), elementOf(weights)));
+}
+
 /// Each group's filters get panels of their own.
 static Value packFilter(Builder &b, Value filter, int64_t groups, const Layout &layout) {
   if (groups == 1 || !layout.panelWidth)
@@ -132,11 +149,15 @@ static Value layOutConv(Builder &b, ConvOp conv, Operands in, int64_t fill, cons
   }
   int64_t groups = conv.getGroups();
   in = padDepth(b, in, groups, layout.depthMultiple);
-  return b.recreate(conv, {in.lhs, packFilter(b, in.rhs, groups, layout)}, changes);
+  Value nibbles = packFewBits(b, conv, in.rhs, layout);
+  return b.recreate(conv, {in.lhs, nibbles ? nibbles : packFilter(b, in.rhs, groups, layout)},
+                    changes);
 }
 
 static Value layOutMatMul(Builder &b, MatMulOp op, Operands in, const Layout &layout) {
   auto [lhs, rhs] = padDepth(b, in, 1, layout.depthMultiple);
+  if (Value nibbles = packFewBits(b, op, rhs, layout))
+    return b.recreate(op, {lhs, nibbles});
   return b.recreate(
       op, {lhs, packColumns(b, rhs, rankOf(rhs) - 2, layout.panelWidth, layout.interleave)});
 }

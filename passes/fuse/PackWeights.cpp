@@ -50,8 +50,7 @@ Value packColumns(Builder &b, Value matrix, int64_t outerRank, int64_t width, in
 // Nibbles
 //===----------------------------------------------------------------------===//
 
-/// What moves all of a constant's bytes into [0, 15], if anything does.
-static std::optional<int64_t> findNibbleOffset(Value bytes) {
+std::optional<int64_t> findNibbleOffset(Value bytes) {
   int64_t offset = elementOf(bytes).isSignedInteger() ? 8 : 0;
   auto extremes = elementOf(bytes).isInteger(8) ? getExtremes(bytes) : std::nullopt;
   bool fits = extremes && extremes->first >= double(-offset) && extremes->second < 16.0 - offset;
@@ -76,6 +75,15 @@ static Value splitNibbles(Builder &b, Value bytes) {
   Value shifts = b.cast(b.extents({0, 4}, {2, 1}), word);
   Value shifted = b.create<ShrOp>(b.cast(bytes, word), shifts);
   return b.create<AndOp>(shifted, b.constant(15, word));
+}
+
+Value packNibbles(Builder &b, Value bytes, int64_t offset, int64_t width) {
+  Dim columns = shapeOf(bytes).back(), rows = product(shapeOf(bytes).drop_back());
+  Dim pairs = ceilDiv(rows, 2);
+  Value steps = resizeAxes(b, b.reshape(bytes, {rows, columns}), 0, pairs * 2);
+  steps = joinNibbles(b, b.reshape(steps, {pairs, 2, columns}), offset);
+  steps = b.reshape(splitNibbles(b, packColumns(b, steps, 0, width)), {pairs * 2, columns});
+  return b.reshape(b.slice(steps, {0, 0}, {rows, columns}, {1, 1}), shapeOf(bytes));
 }
 
 //===----------------------------------------------------------------------===//
@@ -111,22 +119,17 @@ Value packQuantizedWeight(Builder &b, Value value, int64_t width) {
   if (!w || rankOf(w->steps) == 0 || shapeOf(w->steps).back() != columns || columns == 0)
     return value;
   width = width ? width : columns.constant();
-  Shape shape(shapeOf(w->steps));
-  Dim rows = product(ArrayRef(shape).drop_back()), pairs = ceilDiv(rows, 2);
-  Value steps = b.reshape(w->steps, {rows, columns});
-  if (std::optional<int64_t> offset = findNibbleOffset(steps)) {
-    steps = b.reshape(resizeAxes(b, steps, 0, pairs * 2), {pairs, 2, columns});
-    steps = splitNibbles(b, packColumns(b, joinNibbles(b, steps, *offset), 0, width));
-    steps = b.slice(b.reshape(steps, {pairs * 2, columns}), {0, 0}, {rows, columns}, {1, 1});
+  if (std::optional<int64_t> offset = findNibbleOffset(w->steps)) {
+    w->steps = packNibbles(b, w->steps, *offset, width);
     // A zero point for each block stays a byte too.
     if (rankOf(w->zero) > 1 && shapeOf(w->zero).back() == columns)
       w->zero = packColumns(b, w->zero, 0, width);
-    w->zero = b.cast(w->zero, elementOf(steps));
-    w->zero = b.add(w->zero, b.constant(double(*offset), elementOf(steps)));
+    w->zero = b.cast(w->zero, elementOf(w->steps));
+    w->zero = b.add(w->zero, b.constant(double(*offset), elementOf(w->steps)));
   } else {
-    steps = packColumns(b, steps, 0, width);
+    Value matrix = b.reshape(w->steps, {product(shapeOf(w->steps).drop_back()), columns});
+    w->steps = b.reshape(packColumns(b, matrix, 0, width), shapeOf(w->steps));
   }
-  w->steps = b.reshape(steps, shape);
   return b.cast(b.reshape(w->build(b), shapeOf(value)), elementOf(value));
 }
 

@@ -18,6 +18,11 @@ Value resizeAxes(graph::Builder &b, Value value, int64_t first, ArrayRef<Dim> ex
 Value packColumns(graph::Builder &b, Value matrix, int64_t outerRank, int64_t width,
                   int64_t interleave = 1);
 
+/// What moves all of a constant's bytes into [0, 15], if anything does.
+std::optional<int64_t> findNibbleOffset(Value bytes);
+/// Packs such bytes in panels, two to a byte, and gives them back as si32 with `offset` added.
+Value packNibbles(graph::Builder &b, Value bytes, int64_t offset, int64_t width);
+
 /// Whether `value` is a dequantized constant, perhaps behind views and casts.
 bool isQuantizedWeight(Value value);
 /// Packs the integers of such a value in panels, two to a byte if they fit.

@@ -85,11 +85,16 @@ def byte_products():
     x = t.input(integers(u8, 3, 9, 21), (3, 9, "depth"))
     t.output(t.matmul(x, t.input(integers(s8, 3, 21, 19), (3, "depth", 19))))
 
-    def conv(x, *filters, shape=None, **window):
+    for right in [u8, s8]:
+        weights = t.constant(integers(right, 70, 77, bits=4))
+        t.output(t.matmul(t.input(integers(u8, 13, 70)), weights))
+
+    def conv(x, *filters, shape=None, bits=7, **window):
         image = t.input(integers(u8, *x), shape)
-        t.output(t.conv(image, t.constant(integers(s8, *filters, bits=7)), **window, fill=200))
+        t.output(t.conv(image, t.constant(integers(s8, *filters, bits=bits)), **window, fill=200))
 
     conv((1, 3, 37, 21), 24, 3, 7, 7, stride=2, pads=(3, 3, 3, 3))
+    conv((1, 36, 5, 5), 42, 18, 3, 3, groups=2, pads=(1, 1, 1, 1), bits=4)
     conv((1, 3, 8, 12), 20, 3, 4, 4, stride=4)
     conv((2, 10, 6, 6), 14, 5, 3, 3, groups=2, dilation=2, pads=(2, 2, 2, 2))
     conv((2, 64, 4, 5), 40, 64, 3, 3, pads=(1, 1, 1, 1), shape=("n", 64, "h", "w"))
@@ -251,8 +256,13 @@ def test_weights_stay_small(bits, path, tmp_path):
     tokens = t.input(np.int64([5, 6]))
     rows = t.op("gather", [table, tokens], table.array[tokens.array], axis=0)
     t.output(t.matmul(rows, t.reshape(blocks, 1024, 1024)))
+    t.output(
+        t.matmul(
+            t.input(integers(u8, 2, 1024)), t.constant(integers(s8, 1024, 1024, bits=bits)[::-1])
+        )
+    )
     size = Module(str(t), tmp_path, *PATHS[path]).path.stat().st_size
-    assert size < 2 * 1024 * 1024 * bits // 8 + 300_000
+    assert size < 3 * 1024 * 1024 * bits // 8 + 300_000
     # No kernel stores anything as large as a weight.
     stored = re.findall(r"graph\.yield .*\[(.*)\]", emitted(t, "fused", tmp_path, *PATHS[path]))
     assert stored and all(np.prod([int(n) for n in s.split(",")]) <= 2048 for s in stored)

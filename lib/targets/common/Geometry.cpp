@@ -31,11 +31,11 @@ UnpackOp findPanels(Value operand) {
   return dyn_cast_or_null<UnpackOp>(op);
 }
 
-bool isDequantized(Value operand) {
+bool isDecoded(Value operand) {
   Operation *op = operand.getDefiningOp();
-  while (op && op->getNumOperands() > 0 && !isa<DequantizeOp>(op))
+  while (op && op->getNumOperands() > 0 && !isa<DequantizeOp, ShrOp>(op))
     op = op->getOperand(0).getDefiningOp();
-  return isa_and_nonnull<DequantizeOp>(op);
+  return isa_and_nonnull<DequantizeOp, ShrOp>(op);
 }
 
 Value leaderOf(Block &body) {

@@ -20,8 +20,8 @@ struct ContractionSizes {
 
 /// The op that marks `operand` as packed in panels, or null.
 graph::UnpackOp findPanels(Value operand);
-/// Whether the kernel dequantizes `operand` as it reads it.
-bool isDequantized(Value operand);
+/// Whether the kernel computes `operand` as it reads it: it dequantizes, or takes 4 bits of a byte.
+bool isDecoded(Value operand);
 
 /// The value whose index space a generator covers: the anchor's result, or else the kernel's.
 Value leaderOf(Block &body);

@@ -45,6 +45,8 @@ Value Combiner::identity(Emitter &e, int64_t width) const {
 Value Combiner::combine(Emitter &e, Value a, Value b) const {
   if (kind == Sum || kind == Product)
     return kind == Sum ? e.add(a, b) : e.mul(a, b);
+  if (dropsNans)
+    return e.select(e.compare(arith::CmpFPredicate::OGT, b, a), b, a);
   return kind == Max ? maximum(e, element, a, b) : minimum(e, element, a, b);
 }
 
@@ -72,7 +74,9 @@ Value finishReduction(Emitter &e, Operation *op, Value total, Value count) {
 }
 
 static ElementMap defineSoftmax(Emitter &e, Type element, Row &row) {
-  Value largest = row.reduce({Combiner::Max, element}, [](Value x) { return x; }, /*keep=*/false);
+  // A NaN reaches every result through the sum.
+  Combiner maximum{Combiner::Max, element, /*dropsNans=*/true};
+  Value largest = row.reduce(maximum, [](Value x) { return x; }, /*keep=*/false);
   auto exponential = [&e, largest](Value x) { return e.create<math::ExpOp>(e.sub(x, largest)); };
   Value sum = row.reduce({Combiner::Sum, element}, exponential, /*keep=*/true);
   Value scale = e.div(e.number(1, sum), sum);

@@ -15,6 +15,8 @@ struct Combiner {
   enum Kind : uint8_t { Sum, Product, Max, Min };
   Kind kind;
   Type element;
+  /// Lets a maximum of floats pass over NaN, which takes fewer instructions.
+  bool dropsNans = false;
 
   /// The combiner of a reduction, a pool, or a scatter that does not replace.
   static Combiner of(Operation *op);

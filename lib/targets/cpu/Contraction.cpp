@@ -10,8 +10,9 @@
 // A row of a convolution is an output pixel, so tiles run across the ends of image rows and no
 // im2col buffer exists. Panels vary fastest, so the block's rows stay in the cache.
 //
-// Bytes are counted in words of four, which makes their loops those of f32. Quantized weights that
-// meet floats are dequantized one panel at a time, or in registers if a single tile reads them.
+// Bytes are counted in words of four, which makes their loops those of f32. Weights that are
+// stored in fewer bits are decoded one panel at a time; floats that a single tile reads, in
+// registers.
 //
 // The epilogue is a loop that reads the finished accumulators back from one tile of scratch memory.
 // That costs two cheap instructions for each, and in return its code exists once, whatever the
@@ -34,7 +35,7 @@ public:
         finished(kernel.scratch(sumType, schedule.rows * schedule.width())) {
     if (isa<ConvOp>(kernel.anchor))
       prepareWindow();
-    if (codegen::isDequantized(rhs))
+    if (codegen::isDecoded(rhs))
       unpacked = kernel.scratch(sumType, panelSize);
   }
 
@@ -47,14 +48,13 @@ public:
       Dim panel = index.pop_back_val(), firstTile = index.pop_back_val() * schedule.block;
       Dim count = e.pin(minOf(tiles - firstTile, schedule.block));
       if (unpacked)
-        return emitDequantizing({index, panel}, firstTile, count);
+        return emitDecoding({index, panel}, firstTile, count);
       Task task{index, panel, findPanel(index, panel)};
       // The block's tiles share the fetching of the next panel, at most one cache line a turn.
       Dim fetchStep = e.pin(minOf(ceilDiv(unroll * schedule.width(), count), 16));
       e.loop(count, [&](const Dim &i) {
         task.fetchStep = fetchStep;
-        task.fetch =
-            e.advance(task.weights, panelSize + i * fetchStep * floorDiv(depth, unroll));
+        task.fetch = e.advance(task.weights, panelSize + i * fetchStep * floorDiv(depth, unroll));
         emitTile(task, firstTile + i);
       });
     });
@@ -64,7 +64,7 @@ private:
   struct Task {
     Shape batch;
     Dim panel;
-    /// Has no address if the weights are dequantized in registers.
+    /// Has no address if the weights are decoded in registers.
     Buffer weights;
     /// Where this tile starts to prefetch, and how far it moves with each turn.
     Buffer fetch;
@@ -118,33 +118,48 @@ private:
         [&] { return body(schedule.width()), Values(); }, [&] { return body(rest), Values(); });
   }
 
-  Value dequantize(const Task &task, const Dim &k, const Dim &column) {
-    ArrayRef<Dim> inner = shapeOf(rhs).drop_back();
-    Shape index =
-        window ? delinearize(k, inner) : codegen::broadcastIndex(task.batch, inner.drop_back());
-    if (!window)
+  /// The weight at step `k` of the depth, and `byte` within that step.
+  Value decode(const Task &task, const Dim &k, const Dim &column, const Dim &byte = 0) {
+    Shape inner(shapeOf(rhs).drop_back()), index;
+    inner.back() = inSteps(inner.back());
+    if (window) {
+      index = delinearize(k, inner);
+    } else {
+      index = codegen::broadcastIndex(task.batch, ArrayRef(inner).drop_back());
       index.push_back(k);
+    }
+    if (schedule.dot)
+      index.back() = index.back() * kBytesPerLane + byte;
     index.push_back(firstColumnOf(task) + column);
     return kernel.elements.at(rhs, index);
   }
 
-  void emitDequantizing(Task task, const Dim &firstTile, const Dim &count) {
+  void decodeRow(const Task &task, const Dim &k, const Dim &columns) {
+    Buffer row = e.advance(*unpacked, k * schedule.width());
+    // Whatever lay past the last column could be a subnormal number, which is slow.
+    if (!schedule.dot && columns != schedule.width())
+      e.store(row, e.lane(schedule.width()), e.constant(e.builder.getF32FloatAttr(0)));
+    if (!schedule.dot)
+      return e.vectors(columns, schedule.widths(columns),
+                       [&](const Dim &column) { e.store(row, column, decode(task, k, column)); });
+    e.vectors(columns * kBytesPerLane, {schedule.lanes * kBytesPerLane, kBytesPerLane, 1},
+              [&](const Dim &i) {
+                e.store({row.address, elementOf(rhs)}, i,
+                        decode(task, k, floorDiv(i, kBytesPerLane), mod(i, kBytesPerLane)));
+              });
+  }
+
+  void emitDecoding(Task task, const Dim &firstTile, const Dim &count) {
     auto throughScratch = [&] {
       withColumns(task, [&](const Dim &columns) {
-        e.loop(depth, [&](const Dim &k) {
-          Buffer row = e.advance(*unpacked, k * schedule.width());
-          if (columns != schedule.width())
-            e.store(row, e.lane(schedule.width()), e.constant(e.builder.getF32FloatAttr(0)));
-          e.vectors(columns, schedule.widths(columns),
-                    [&](const Dim &column) { e.store(row, column, dequantize(task, k, column)); });
-        });
+        e.loop(depth, [&](const Dim &k) { decodeRow(task, k, columns); });
       });
       task.weights = *unpacked;
       e.loop(count, [&](const Dim &i) { emitTile(task, firstTile + i); });
       return Values();
     };
     Dim whole = floorDiv(sizes.columns, schedule.width());
-    if (window || whole == 0 || provablyLess(schedule.rows, sizes.rows)) {
+    if (window || schedule.dot || whole == 0 || provablyLess(schedule.rows, sizes.rows)) {
       throughScratch();
       return;
     }
@@ -186,7 +201,7 @@ private:
       };
       if (!task.weights.address)
         return tile.accumulate(std::move(acc), run, scalar, [&](const Dim &k, const Dim &columns) {
-          return dequantize(task, k, columns);
+          return decode(task, k, columns);
         });
       return tile.accumulate(std::move(acc), run, scalar,
                              e.advance(task.weights, number * run * schedule.width()), prefetch);

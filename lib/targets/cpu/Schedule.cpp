@@ -56,7 +56,7 @@ constexpr int64_t kMaxTileRows = 8;
 constexpr int64_t kMaxTileVectors = 4;
 /// Below this many channels, testing a tap for padding costs about as much as computing it.
 constexpr int64_t kFewChannels = 16;
-/// Dequantizing a panel costs about as much as one tile, so this many share it.
+/// Decoding a panel costs about as much as one or two tiles, so this many share it.
 constexpr int64_t kTilesPerUnpacking = 32;
 
 static int64_t f32Lanes(const Machine &machine) { return machine.vectorBytes / 4; }
@@ -147,7 +147,7 @@ static Schedule scheduleContraction(const Machine &machine, Operation *op, int64
   schedule.block = schedule.prefetch
                        ? std::max<int64_t>(machine.cacheBytes / 2 / rowBytes / schedule.rows, 4)
                        : 4;
-  if (codegen::isDequantized(op->getOperand(1))) {
+  if (codegen::isDecoded(op->getOperand(1))) {
     schedule.prefetch = 0;
     schedule.block = std::max(schedule.block, kTilesPerUnpacking);
   }
@@ -214,8 +214,14 @@ Schedule chooseTunedSchedule(const Machine &machine, FusionOp fusion) {
     return scheduleAttention(machine, attention);
   if (isDepthwise(anchor))
     return scheduleDepthwise(machine, cast<ConvOp>(anchor));
-  if (isTiled(anchor) && codegen::isDequantized(anchor->getOperand(1)))
-    return scheduleContraction(machine, anchor, chooseTunedLayout(machine, anchor).panelWidth);
+  if (isTiled(anchor) && codegen::isDecoded(anchor->getOperand(1))) {
+    int64_t width = chooseTunedLayout(machine, anchor).panelWidth;
+    if (!isByteProduct(anchor))
+      return scheduleContraction(machine, anchor, width);
+    // Such bytes have 4 bits.
+    return scheduleContraction(machine, anchor, width,
+                               chooseByteDot(machine, /*pairsAreSafe=*/true));
+  }
   if (UnpackOp panels = isTiled(anchor) ? findPanels(anchor->getOperand(1)) : nullptr) {
     int64_t width = shapeOf(panels.getInput()).back().constant();
     return isByteProduct(anchor) ? scheduleContraction(machine, anchor, width / kBytesPerLane,

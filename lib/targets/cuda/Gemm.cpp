@@ -3,7 +3,7 @@
 // A row of a convolution is an output pixel, and its depth runs over taps and channels. Each chunk
 // of a tile is copied straight from the image, or is filled with zeros where it lies in padding or
 // past an edge, so no im2col buffer exists and no size has to fit a tile. A chunk of any other
-// fill, or of weights that have to be dequantized, is stored from registers instead.
+// fill, or of weights that have to be decoded, is stored from registers instead.
 //
 //   start the copies of the first stages
 //   for each stage along this block's part of the depth:
@@ -178,7 +178,7 @@ private:
     copyAll(left.stage(stage), rows, /*isLeft=*/true);
     copyAll(right.stage(stage), columns, /*isLeft=*/false);
     if (columns.empty())
-      dequantize(right.stage(stage), firstDepth + number * stageDepth);
+      decode(right.stage(stage), firstDepth + number * stageDepth);
     commitCopies(e);
   }
 
@@ -195,7 +195,7 @@ private:
         storeFill);
   }
 
-  void dequantize(const SharedTile &to, const Dim &depth) {
+  void decode(const SharedTile &to, const Dim &depth) {
     ArrayRef<Dim> inner = shapeOf(rhs).drop_back();
     int64_t lanes = to.chunkElements();
     for (const SharedTile::Share &share : to.shares()) {
@@ -210,7 +210,10 @@ private:
         index.push_back(e.pin(column, sizes.columns) + (window ? batch[0] * sizes.columns : 0));
         return Values{kernel.elements.at(rhs, index)};
       };
-      auto zeros = [&] { return Values{e.splat(e.constant(e.builder.getF32FloatAttr(0)), lanes)}; };
+      auto zeros = [&] {
+        return Values{e.splat(
+            e.constant(e.builder.getZeroAttr(codegen::registerType(elementOf(rhs)))), lanes)};
+      };
       e.when(share.exists, [&] {
         Value chunk = e.choose(e.isInside({column, k}, {sizes.columns, depthEnd}), read, zeros)[0];
         e.store(to.chunk(share.row, share.chunk), e.lane(lanes), chunk);

@@ -225,8 +225,8 @@ static Schedule scheduleOther(const Gpu &gpu, Block &body, Operation *anchor) {
 
 Schedules chooseSchedules(const Gpu &gpu, Block &body, bool allowsTf32) {
   Operation *anchor = findAnchor(body);
-  if (!isGemm(anchor) || !(codegen::findPanels(anchor->getOperand(1)) ||
-                           codegen::isDequantized(anchor->getOperand(1))))
+  if (!isGemm(anchor) ||
+      !(codegen::findPanels(anchor->getOperand(1)) || codegen::isDecoded(anchor->getOperand(1))))
     return {scheduleOther(gpu, body, anchor)};
   Schedules schedules = chooseTiles(gpu, anchor, allowsTf32);
   int64_t bytes = byteWidth(elementOf(body.getTerminator()->getOperand(0)));
