@@ -6,6 +6,7 @@ ingot_library(IngotTargets
   common/KernelWords.cpp
   common/Llvm.cpp
   common/Numbers.cpp
+  common/Permutes.cpp
   common/Reductions.cpp
   LINK IngotGraph IngotPlan)
 

@@ -27,14 +27,6 @@ struct Layout {
   bool foldStrides = false;
 };
 
-/// Whether `op` gathers from a table of 256 bytes by ui8 indices, which kernels do lane by lane.
-inline bool isByteLookup(Operation *op) {
-  auto gather = dyn_cast<graph::GatherOp>(op);
-  return gather && graph::shapeOf(gather.getInput()) == ArrayRef<Dim>(256) &&
-         graph::elementOf(gather).isInteger(8) &&
-         graph::elementOf(gather.getIndices()).isUnsignedInteger(8);
-}
-
 /// How much work one launch of a kernel is: `tasks` are chunks of a loop on a CPU, and blocks of a
 /// grid on a GPU. The first fields are those of `abi::Launch`.
 struct LaunchShape {

@@ -4,6 +4,7 @@
 // reads such a transpose is converted in its turn if it can be, and reads what lies behind it, so
 // the transposes inside a chain of image ops die.
 
+#include "dialects/graph/Lookup.h"
 #include "passes/Passes.h"
 #include "passes/Rewriting.h"
 

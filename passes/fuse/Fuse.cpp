@@ -12,6 +12,7 @@
 // would.
 
 #include "dialects/graph/Constants.h"
+#include "dialects/graph/Lookup.h"
 #include "passes/Passes.h"
 #include "passes/place/Devices.h"
 

@@ -2,6 +2,7 @@
 
 import itertools
 import re
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -33,7 +34,7 @@ def floats(*shape, low=0.5, high=1.5):
 
 def run(text, path, folder):
     """Each output's name, its value, and the value that NumPy expects."""
-    results = Module(str(text), folder, *PATHS[path]).run(text.feeds)
+    results = Module(str(text), folder, *PATHS.get(path, ["--cpu", path])).run(text.feeds)
     expected = [value.array for value in text.outputs]
     return list(zip(results, results.values(), expected, strict=True))
 
@@ -107,7 +108,14 @@ def byte_products():
     return t
 
 
-@on_every_path
+#: A machine with VNNI can also run the instructions that its own code would not choose.
+FLAGS = set(Path("/proc/cpuinfo").read_text().split())
+OTHER_CPUS = [
+    cpu for cpu, flag in [("x86-64-v4", "avx512bw"), ("alderlake", "avx_vnni")] if flag in FLAGS
+]
+
+
+@pytest.mark.parametrize("path", [*PATHS, *OTHER_CPUS])
 def test_byte_products(path, tmp_path):
     check_exactly(byte_products(), path, tmp_path)
 
@@ -247,9 +255,10 @@ def test_weights_only(path, tmp_path):
         np.testing.assert_allclose(result, expected, 0, 1e-5 * np.abs(expected).max(), err_msg=name)
 
 
-@pytest.mark.parametrize("path", ["native", "cuda"])
-@pytest.mark.parametrize("bits", [8, 4])
-def test_weights_stay_small(bits, path, tmp_path):
+@pytest.mark.parametrize(
+    ("bits", "options"), [(8, []), (4, []), (4, CUDA), (4, [*CUDA, "--precision", "f16"])]
+)
+def test_weights_stay_small(bits, options, tmp_path):
     t = Text()
     blocks = t.dequantize(integers(s8, 8, 128, 1024, bits=bits), floats(8, 1, 1024), s8(0))
     table = t.dequantize(integers(s8, 1024, 1024, bits=bits), floats(1024, 1), s8(0))
@@ -261,10 +270,12 @@ def test_weights_stay_small(bits, path, tmp_path):
             t.input(integers(u8, 2, 1024)), t.constant(integers(s8, 1024, 1024, bits=bits)[::-1])
         )
     )
-    size = Module(str(t), tmp_path, *PATHS[path]).path.stat().st_size
-    assert size < 3 * 1024 * 1024 * bits // 8 + 300_000
+    module = Module(str(t), tmp_path, *options)
+    for result, value in zip(module.run(t.feeds).values(), t.outputs, strict=True):
+        np.testing.assert_allclose(result, value.array, 0, 2e-3 * np.abs(value.array).max())
+    assert module.path.stat().st_size < 3 * 1024 * 1024 * bits // 8 + 300_000
     # No kernel stores anything as large as a weight.
-    stored = re.findall(r"graph\.yield .*\[(.*)\]", emitted(t, "fused", tmp_path, *PATHS[path]))
+    stored = re.findall(r"graph\.yield .*\[(.*)\]", emitted(t, "fused", tmp_path, *options))
     assert stored and all(np.prod([int(n) for n in s.split(",")]) <= 2048 for s in stored)
 
 

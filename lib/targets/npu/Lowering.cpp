@@ -1,7 +1,7 @@
 // Lowers the layers that move elements or work on them one by one.
 
 #include "lib/targets/npu/Lowering.h"
-#include "lib/targets/Target.h"
+#include "dialects/graph/Lookup.h"
 
 #include "llvm/ADT/TypeSwitch.h"
 
