@@ -1,11 +1,16 @@
 // Makes the targets that the options name.
 
 #include "lib/driver/Backends.h"
+#include "lib/driver/AuditedNpu.h"
 
 namespace ingot::driver {
 
-Backends::Backends(const cpu::CpuTarget &onlyHost)
-    : hostTarget(std::make_unique<cpu::CpuTarget>(onlyHost)), targets{hostTarget.get()} {}
+Backends::Backends(const cpu::CpuTarget &host, const npu::NpuTarget *npu)
+    : hostTarget(std::make_unique<cpu::CpuTarget>(host)), npuTarget(npu),
+      targets{hostTarget.get()} {
+  if (npu)
+    targets.push_back(npu);
+}
 
 static llvm::Expected<std::unique_ptr<npu::NpuTarget>> chooseNpu(const TargetOptions &options) {
   llvm::Expected<npu::Npu> npu = npu::Npu::named(options.npu);
@@ -16,6 +21,8 @@ static llvm::Expected<std::unique_ptr<npu::NpuTarget>> chooseNpu(const TargetOpt
   if (options.vela != "none")
     if (llvm::Error error = npu::Vela::find(options.vela).moveInto(vela))
       return error;
+  if (vela && npu->isSimulated())
+    return std::make_unique<AuditedNpu>(*npu, vela);
   return std::make_unique<npu::NpuTarget>(*npu, vela);
 }
 
@@ -28,8 +35,9 @@ llvm::Expected<Backends> Backends::choose(const TargetOptions &options, bool opt
   if (options.target == "cpu")
     return backends;
   if (options.target == "npu") {
-    if (llvm::Error error = chooseNpu(options).moveInto(backends.npuTarget))
+    if (llvm::Error error = chooseNpu(options).moveInto(backends.ownNpu))
       return error;
+    backends.npuTarget = backends.ownNpu.get();
     backends.targets.push_back(backends.npu());
     return backends;
   }

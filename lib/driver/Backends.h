@@ -26,12 +26,13 @@ struct TargetOptions {
 class Backends {
 public:
   static llvm::Expected<Backends> choose(const TargetOptions &options, bool optimize);
-  explicit Backends(const cpu::CpuTarget &onlyHost);
+  /// `npu` is borrowed.
+  explicit Backends(const cpu::CpuTarget &host, const npu::NpuTarget *npu = nullptr);
 
   const cpu::CpuTarget &host() const { return *hostTarget; }
   /// Each is null without one.
   const cuda::CudaTarget *gpu() const { return gpuTarget.get(); }
-  const npu::NpuTarget *npu() const { return npuTarget.get(); }
+  const npu::NpuTarget *npu() const { return npuTarget; }
   /// The logical device of one of these, or a number that no device has.
   int64_t deviceOf(const Target *target) const {
     return llvm::find(targets, target) - targets.begin();
@@ -41,7 +42,8 @@ public:
 private:
   std::unique_ptr<cpu::CpuTarget> hostTarget;
   std::unique_ptr<cuda::CudaTarget> gpuTarget;
-  std::unique_ptr<npu::NpuTarget> npuTarget;
+  std::unique_ptr<npu::NpuTarget> ownNpu;
+  const npu::NpuTarget *npuTarget;
   std::vector<const Target *> targets;
 };
 

@@ -6,6 +6,7 @@ ingot_library(IngotLinker Linker.cpp LINK IngotSupport ${INGOT_LLD_ELF} ${INGOT_
 target_link_options(IngotLinker PRIVATE LINKER:--exclude-libs,ALL)
 
 ingot_library(IngotDriver
+  AuditedNpu.cpp
   Backends.cpp
   Code.cpp
   Compiler.cpp

@@ -23,12 +23,13 @@ FailureOr<LoadedModel> LoadedModel::build(ModuleOp module, const Backends &backe
     return failure();
 
   std::vector<std::byte> bytes;
+  ingot_load_options options{sizeof(options), backends.npu() ? INGOT_LOAD_SIMULATE : 0U};
   ingot_module *loaded = nullptr;
   ingot_context *context = nullptr;
   support::Failure problem =
       artifact::writeModuleToMemory(Package(model, module, *code, backends).artifact, bytes);
   if (!problem)
-    problem = takeMessage(ingot_module_load_memory(bytes.data(), bytes.size(), nullptr, &loaded));
+    problem = takeMessage(ingot_module_load_memory(bytes.data(), bytes.size(), &options, &loaded));
   if (!problem)
     problem = takeMessage(ingot_context_create(loaded, nullptr, &context));
   ingot_module_free(loaded);

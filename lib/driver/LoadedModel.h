@@ -14,7 +14,8 @@ namespace ingot::driver {
 
 class LoadedModel {
 public:
-  /// `module` holds one function of fusions for the host, and is turned into a plan.
+  /// `module` holds one function of fusions for the host, and is turned into a plan. An NPU is
+  /// simulated.
   static FailureOr<LoadedModel> build(ModuleOp module, const Backends &backends);
 
   [[nodiscard]] support::Failure bindInput(size_t index, artifact::ElementType type,

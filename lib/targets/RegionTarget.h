@@ -9,6 +9,9 @@
 
 namespace ingot {
 
+/// Why a device cannot run something, or nothing if it can.
+using Refusal = std::optional<std::string>;
+
 /// Ops that a device runs together or not at all, such as a convolution with its requantization.
 struct DeviceLayer {
   Operation *last() const { return ops.back(); }
@@ -18,8 +21,7 @@ struct DeviceLayer {
   llvm::SetVector<Value> inputs;
   /// The op that names the layer in a report.
   Operation *principal = nullptr;
-  /// Why the device cannot run it.
-  std::optional<std::string> refusal;
+  Refusal refusal;
   /// What it would cost the host, in multiply-adds. Zero if the host gets it for nothing.
   double work = 0;
 };
@@ -34,13 +36,12 @@ public:
   /// `DeviceLayer::work`.
   virtual double launchCost(int64_t bytes) const = 0;
 
-  /// Why the device's compiler does not take a region, each of whose layers seemed to fit.
-  virtual std::optional<std::string> whyRefused(plan::KernelOp region) const = 0;
+  /// Why the device's compiler does not take a region, each of whose layers seemed to fit. Fails
+  /// after reporting that it cannot tell.
+  virtual FailureOr<Refusal> whyRefused(plan::KernelOp region) const = 0;
 
   const RegionTarget *takesRegions() const final { return this; }
-  std::optional<std::string> whyUnsupported(Operation *op) const final {
-    return matchLayer(op).refusal;
-  }
+  Refusal whyUnsupported(Operation *op) const final { return matchLayer(op).refusal; }
   DictionaryAttr schedule(graph::FusionOp) const final { return {}; }
 };
 

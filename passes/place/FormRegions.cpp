@@ -50,6 +50,7 @@ public:
     while ((!keepsSmall && declineSmall()) || declineRefused());
   }
 
+  bool hasFailed = false;
   SmallVector<Group> groups;
   /// By their last ops, whether the device takes them or not.
   llvm::MapVector<Operation *, DeviceLayer> layers;
@@ -174,11 +175,14 @@ static OwningOpRef<plan::KernelOp> outline(const Group &group, StringRef name) {
 /// Gives whether the device's compiler refuses `members`. If so, it declines the layers at fault,
 /// or, where only their combination is, keeps the halves apart.
 bool Partition::findCulprits(ArrayRef<const DeviceLayer *> members) {
-  std::optional<std::string> reason = target.whyRefused(*outline(makeGroup(members), "trial"));
-  if (!reason)
+  if (hasFailed)
+    return false;
+  FailureOr<Refusal> reason = target.whyRefused(*outline(makeGroup(members), "trial"));
+  hasFailed = failed(reason);
+  if (hasFailed || !*reason)
     return false;
   if (members.size() == 1) {
-    layers[members[0]->last()].refusal = reason;
+    layers[members[0]->last()].refusal = *reason;
     return true;
   }
   ArrayRef<const DeviceLayer *> second = members.drop_front(members.size() / 2);
@@ -254,7 +258,8 @@ struct FormRegions : impl::FormRegionsBase<FormRegions> {
     for (func::FuncOp function : getOperation().getOps<func::FuncOp>()) {
       left.clear();
       for (const SmallVector<Operation *> &stretch : findStretches(function))
-        offload(function, stretch);
+        if (failed(offload(function, stretch)))
+          return signalPassFailure();
       function.walk<WalkOrder::PostOrder, ReverseIterator>([](TensorOp op) {
         if (op->use_empty())
           op->erase();
@@ -264,8 +269,10 @@ struct FormRegions : impl::FormRegionsBase<FormRegions> {
     }
   }
 
-  void offload(func::FuncOp function, ArrayRef<Operation *> stretch) {
+  LogicalResult offload(func::FuncOp function, ArrayRef<Operation *> stretch) {
     Partition partition(*target, stretch, strict);
+    if (partition.hasFailed)
+      return failure();
     SmallVector<Operation *> ordered(stretch);
     OpBuilder builder(stretch.back()->getNextNode());
     SmallVector<std::tuple<Value, Value>> replacements;
@@ -286,6 +293,7 @@ struct FormRegions : impl::FormRegionsBase<FormRegions> {
                         {ordered.front()->getIterator(), std::next(ordered.back()->getIterator())});
     for (auto &[op, layer] : partition.layers)
       left.try_emplace(op, std::move(layer));
+    return success();
   }
 
   LogicalResult report(func::FuncOp function) const {

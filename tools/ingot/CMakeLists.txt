@@ -3,3 +3,5 @@ ingot_use_mlir(ingot)
 target_link_libraries(ingot PRIVATE IngotDriver IngotQuantize IngotCommands)
 # `--emit exe` copies the runner that lies beside the compiler.
 add_dependencies(ingot ingot-run)
+# Each of an NPU's command streams is tried as it is compiled.
+add_dependencies(ingot ingot-npu-simulator)

@@ -12,6 +12,8 @@ namespace ingot::npu {
 struct Npu {
   /// Takes a family and its multiply-adds in a cycle, as in "ethos-u65-256".
   static llvm::Expected<Npu> named(StringRef name);
+  /// Whether the simulator runs its command streams.
+  bool isSimulated() const { return family != "ethos-u85"; }
 
   std::string name;
   /// "ethos-u65"

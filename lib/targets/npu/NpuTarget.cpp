@@ -62,7 +62,7 @@ static std::string whyNotBytes(Operation *op, Type element) {
          ", and the NPU only between 8-bit tensors that each have one constant scale";
 }
 
-static std::optional<std::string> whyNot(const DeviceLayer &layer) {
+static Refusal whyNot(const DeviceLayer &layer) {
   Value result = layer.last()->getResult(0);
   for (Value value : llvm::concat<const Value>(ArrayRef(result), layer.inputs))
     if (!isByte(value))
@@ -115,7 +115,7 @@ double NpuTarget::launchCost(int64_t bytes) const { return 20000 + 4 * double(by
 // Regions
 //===----------------------------------------------------------------------===//
 
-static std::optional<std::string> lower(plan::KernelOp region, OpBuilder &builder) {
+static Refusal lower(plan::KernelOp region, OpBuilder &builder) {
   Block &body = *region.getBody();
   auto ops = llvm::to_vector(llvm::make_pointer_range(body.without_terminator()));
   return Lowering::emit(builder, region.getLoc(), region.getSymName(), body.getArguments(), ops,
@@ -123,7 +123,7 @@ static std::optional<std::string> lower(plan::KernelOp region, OpBuilder &builde
 }
 
 FailureOr<Entries> NpuTarget::generate(plan::KernelOp region, OpBuilder &builder) const {
-  if (std::optional<std::string> refusal = lower(region, builder))
+  if (Refusal refusal = lower(region, builder))
     return region.emitOpError("does not fit the NPU: ") << *refusal;
   return Entries{{region.getSymName().str(), {}}};
 }
@@ -131,9 +131,9 @@ FailureOr<Entries> NpuTarget::generate(plan::KernelOp region, OpBuilder &builder
 Expected<std::string> NpuTarget::serialize(plan::KernelOp region) const {
   OwningOpRef<ModuleOp> module = ModuleOp::create(region.getLoc());
   auto builder = OpBuilder::atBlockEnd(module->getBody());
-  if (std::optional<std::string> refusal = lower(region, builder))
+  if (Refusal refusal = lower(region, builder))
     return createStringError(*refusal);
-  if (std::optional<std::string> defect = findTosaDefect(*module))
+  if (Refusal defect = findTosaDefect(*module))
     return createStringError("it is not valid TOSA: " + *defect);
   return serializeTosa(*module->getOps<func::FuncOp>().begin());
 }
@@ -167,9 +167,9 @@ Expected<const Program *> NpuTarget::compile(plan::KernelOp region) const {
   return &programs.emplace(hash, std::move(*program)).first->second;
 }
 
-std::optional<std::string> NpuTarget::whyRefused(plan::KernelOp region) const {
+FailureOr<Refusal> NpuTarget::whyRefused(plan::KernelOp region) const {
   llvm::Error error = vela ? compile(region).takeError() : serialize(region).takeError();
-  return error ? std::optional(llvm::toString(std::move(error))) : std::nullopt;
+  return error ? Refusal(llvm::toString(std::move(error))) : Refusal();
 }
 
 } // namespace ingot::npu

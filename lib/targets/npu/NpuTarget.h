@@ -20,7 +20,7 @@ public:
   Layout chooseLayout(Operation *) const override { return {.channelsLast = true}; }
   DeviceLayer matchLayer(Operation *last) const override;
   double launchCost(int64_t bytes) const override;
-  std::optional<std::string> whyRefused(plan::KernelOp region) const override;
+  FailureOr<Refusal> whyRefused(plan::KernelOp region) const override;
   /// Emits a function in the TOSA dialect.
   FailureOr<Entries> generate(plan::KernelOp region, OpBuilder &builder) const override;
 

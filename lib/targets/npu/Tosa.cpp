@@ -13,6 +13,11 @@ namespace ingot::npu {
 
 constexpr auto kNanMode = tosa::NanPropagationMode::PROPAGATE;
 
+static Operation *behindReshape(Value x) {
+  auto reshape = x.getDefiningOp<tosa::ReshapeOp>();
+  return (reshape ? reshape.getInput1() : x).getDefiningOp();
+}
+
 template <typename Op, typename... Arguments>
 Value TosaBuilder::create(ArrayRef<int64_t> sizes, Type element, Arguments &&...arguments) {
   return Op::create(builder, location, RankedTensorType::get(sizes, element),
@@ -216,6 +221,9 @@ Value TosaBuilder::clamp(Value x, graph::IntegerRange range) {
 }
 
 Value TosaBuilder::table(Value x, ArrayRef<int8_t> entries) {
+  // Vela would join the two, and on a small U55 leave no room for the table.
+  if (isa_and_nonnull<tosa::TransposeOp>(behindReshape(x)))
+    x = isolate(x);
   return create<tosa::TableOp>(sizesOf(x), builder.getI8Type(), x,
                                constant(entries, int64_t(entries.size())));
 }
@@ -239,11 +247,6 @@ Value TosaBuilder::isolate(Value x) {
   for (auto [i, size] : llvm::enumerate(llvm::reverse(sizes)))
     image[3 - std::min<size_t>(i, 2)] *= size;
   return reshape(maxPool(reshape(x, image), {}), sizes);
-}
-
-static Operation *behindReshape(Value x) {
-  auto reshape = x.getDefiningOp<tosa::ReshapeOp>();
-  return (reshape ? reshape.getInput1() : x).getDefiningOp();
 }
 
 /// Vela takes a batch apart without regard to a slice that it has merged into the window.
