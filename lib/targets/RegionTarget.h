@@ -29,6 +29,9 @@ struct DeviceLayer {
 /// Regions lie in the host's memory. `generate` is given one region as a kernel.
 class RegionTarget : public Target {
 public:
+  /// The dialects that the answers below are worked out in.
+  virtual void getDependentDialects(DialectRegistry &registry) const = 0;
+
   /// The layer that ends in `last`. Layers may share ops, which each then computes for itself.
   virtual DeviceLayer matchLayer(Operation *last) const = 0;
 

@@ -43,7 +43,7 @@ public:
   Partition(const RegionTarget &target, ArrayRef<Operation *> ops, bool keepsSmall)
       : target(target), ops(ops) {
     for (Operation *op : ops)
-      if (isa<TensorOp>(op) && !Literal::of(op->getResult(0)))
+      if (isa<TensorOp>(op) && !isa<ConstantOp>(op) && !Literal::of(op->getResult(0)))
         layers.insert({op, target.matchLayer(op)});
     do
       group();
@@ -91,7 +91,8 @@ void Partition::chooseLayers() {
 
   readByHost.clear();
   auto isOnHost = [&](Operation *user) {
-    return !layers.contains(user) || (!isTaken(user) && readByHost.contains(user));
+    return !layers.contains(user) ||
+           (!isTaken(user) && (readByHost.contains(user) || readers.contains(user->getResult(0))));
   };
   for (Operation *op : llvm::reverse(ops))
     if (llvm::any_of(op->getUsers(), isOnHost))
@@ -205,6 +206,10 @@ bool Partition::declineRefused() {
 static bool isConversion(Operation *op) {
   if (isa<CastOp>(op) || (isa<XorOp>(op) && readUniform(op->getOperand(1))))
     return elementOf(op->getOperand(0)).isInteger(8) && elementOf(op->getResult(0)).isInteger(8);
+  // A quantize may have handed its scale to a product.
+  if (isa<MulOp>(op))
+    return readUniform(op->getOperand(1)) &&
+           llvm::all_of(op->getUsers(), llvm::IsaPred<QuantizeOp>);
   return isa<QuantizeOp, DequantizeOp, ReshapeOp, TransposeOp>(op);
 }
 
@@ -250,6 +255,12 @@ namespace {
 struct FormRegions : impl::FormRegionsBase<FormRegions> {
   FormRegions(Targets targets, FormRegionsOptions options)
       : FormRegionsBase(options), targets(targets) {}
+
+  void getDependentDialects(DialectRegistry &registry) const override {
+    FormRegionsBase::getDependentDialects(registry);
+    if (const RegionTarget *preferred = targets.back()->takesRegions())
+      preferred->getDependentDialects(registry);
+  }
 
   void runOnOperation() override {
     target = targets.back()->takesRegions();

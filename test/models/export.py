@@ -125,15 +125,33 @@ def yolox():
     return Export(model, [IMAGE], ["predictions"], traced=True)
 
 
-def yolov8n():
+def untrained_yolov8n():
     # Offline, the package sends no usage reports, and neither downloads nor installs anything.
     os.environ.update(YOLO_OFFLINE="1", YOLO_AUTOINSTALL="0", YOLO_CONFIG_DIR=str(CACHE))
     import torchvision  # noqa: F401 (NMSModel would first import it under the tracer, which fails)
-    from ultralytics.engine.exporter import NMSModel
     from ultralytics.nn.tasks import DetectionModel
 
+    return DetectionModel("yolov8n.yaml", verbose=False)
+
+
+def yolov8n_backbone():
+    """The layers up to the pyramid of pools, with the three maps that the neck reads."""
+    layers = untrained_yolov8n().model[:10]
+    images = scenes(len(PHOTOGRAPHS), 320, 320, white=1)["image"]
+    seed_weights(layers, torch.from_numpy(images), shift=1)
+
+    def call(layers, image):
+        maps = [image := layer(image) for layer in layers]
+        return maps[4], maps[6], maps[9]
+
+    return Export(Adapter(layers, call), [IMAGE], ["p3", "p4", "p5"], traced=True)
+
+
+def yolov8n():
+    model = untrained_yolov8n()
+    from ultralytics.engine.exporter import NMSModel
+
     inputs = scenes(len(PHOTOGRAPHS), 320, 320, white=1)
-    model = DetectionModel("yolov8n.yaml", verbose=False)
     head = model.model[-1]
     model.task, head.dynamic, head.export, head.format, head.xyxy = (
         "detect",
@@ -157,6 +175,7 @@ def yolov8n():
 
 
 EXPORTS = {
+    "mobilenetv2": partial(classifier, "mobilenetv2_100", IMAGE),
     "mobilenetv3": partial(classifier, "mobilenetv3_large_100", IMAGE),
     "efficientnet_b0": partial(classifier, "efficientnet_b0", IMAGE),
     "convnext": partial(classifier, "convnext_tiny", IMAGE),
@@ -168,6 +187,7 @@ EXPORTS = {
     "whisper_encoder": whisper_encoder,
     "yolox": yolox,
     "yolov8n": yolov8n,
+    "yolov8n_backbone": yolov8n_backbone,
 }
 
 

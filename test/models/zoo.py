@@ -91,6 +91,7 @@ BATCHES = [(2, 224, 224), (1, 224, 224), (3, 224, 224)]
 #: For each model, what makes its inputs and the sizes to make. The first size is the one traced,
 #: so it has no extent of 0 or 1 that should stay dynamic.
 SAMPLES = {
+    "mobilenetv2": (photographs, IMAGES),
     "mobilenetv3": (photographs, IMAGES),
     "efficientnet_b0": (photographs, IMAGES),
     "convnext": (photographs, IMAGES),
@@ -101,6 +102,7 @@ SAMPLES = {
     "whisper_encoder": (spectrograms, [(2,), (1,)]),
     "yolox": (functools.partial(scenes, white=255), [(2, 320, 416), (1, 640, 640)]),
     "yolov8n": (searches, [(2, 320, 416), (1, 640, 640), (2, 256, 192)]),
+    "yolov8n_backbone": (functools.partial(scenes, white=1), [(2, 320, 416), (1, 320, 320)]),
 }
 
 

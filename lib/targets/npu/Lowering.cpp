@@ -260,15 +260,30 @@ Value matchTable(Operation *op) {
   return matches ? bits.getInput() : Value();
 }
 
+/// Tables in a row become one, such as an activation and the change of scale before a concat.
+Value Lowering::table(GatherOp op) {
+  std::vector<int8_t> entries = numbersOf<int8_t>(*Literal::of(op.getInput()));
+  Value bytes = matchTable(op);
+  for (GatherOp inner; (inner = bytes.getDefiningOp<GatherOp>()) && matchTable(inner) &&
+                       bytes.hasOneUse() && op.getIndices().hasOneUse();
+       op = inner) {
+    std::vector<int8_t> composed = numbersOf<int8_t>(*Literal::of(inner.getInput()));
+    for (int8_t &entry : composed)
+      entry = entries[uint8_t(entry)];
+    if (!lowered.contains(matchTable(inner)))
+      break;
+    entries = std::move(composed);
+    bytes = matchTable(inner);
+  }
+  std::ranges::rotate(entries, entries.begin() + 128);
+  return t.table(tensor(bytes), entries);
+}
+
 Value Lowering::gather(GatherOp op) {
   constexpr size_t kMaxRuns = 256;
   Value source = op.getInput();
-  if (Value bytes = matchTable(op)) {
-    std::vector<int8_t> table = numbersOf<int8_t>(*Literal::of(source));
-    std::ranges::rotate(table, table.begin() + 128);
-    return t.table(tensor(bytes), table);
-  }
-
+  if (matchTable(op))
+    return table(op);
   std::optional<Literal> indices = Literal::of(op.getIndices());
   if (!indices)
     return refuse("the NPU gathers only by constant indices, or from a table of 256 entries");
@@ -343,7 +358,7 @@ std::optional<std::string> Lowering::emit(OpBuilder &builder, Location location,
   }
   func::ReturnOp::create(builder, location,
                          llvm::map_to_vector(results, [&](Value v) { return lowering.tensor(v); }));
-  // Reshapes that later ones replaced may have more axes than TOSA allows.
+  // Reshapes and tables that later ones replaced.
   for (Operation &op : llvm::make_early_inc_range(llvm::reverse(function.front())))
     if (op.use_empty() && !isa<func::ReturnOp>(op))
       op.erase();

@@ -69,6 +69,7 @@ private:
   Value arithmetic(const Requantization &end);
   Value word(Value value);
   Value extremum(Operation *op);
+  Value table(graph::GatherOp op);
   Value gather(graph::GatherOp op);
   Value slice(graph::SliceOp op);
   Value pad(graph::PadOp op);

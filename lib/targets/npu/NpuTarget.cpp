@@ -98,6 +98,10 @@ static double estimateWork(Operation *op) {
   return double(work.estimate());
 }
 
+void NpuTarget::getDependentDialects(DialectRegistry &registry) const {
+  registerCodeGeneration(registry);
+}
+
 DeviceLayer NpuTarget::matchLayer(Operation *last) const {
   DeviceLayer layer;
   collect(last, layer);

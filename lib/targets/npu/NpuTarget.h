@@ -18,6 +18,7 @@ public:
 
   StringRef name() const override { return "npu"; }
   Layout chooseLayout(Operation *) const override { return {.channelsLast = true}; }
+  void getDependentDialects(DialectRegistry &registry) const override;
   DeviceLayer matchLayer(Operation *last) const override;
   double launchCost(int64_t bytes) const override;
   FailureOr<Refusal> whyRefused(plan::KernelOp region) const override;

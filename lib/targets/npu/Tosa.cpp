@@ -81,6 +81,9 @@ Value TosaBuilder::transpose(Value x, ArrayRef<int64_t> order) {
   auto simple = llvm::filter_to_vector(applyPermutation(places, order),
                                        [](int64_t place) { return place >= 0; });
   Sizes result(applyPermutation(sizes, order));
+  // Vela merges two transposes without regard to a reshape between them.
+  if (simple.size() > 1 && isa_and_nonnull<tosa::TransposeOp>(behindReshape(x)))
+    x = isolate(x);
   if (simple.size() > 1)
     x = create<tosa::TransposeOp>(applyPermutation(joined, simple), getElementTypeOrSelf(x),
                                   reshape(x, joined), llvm::to_vector_of<int32_t>(simple));

@@ -110,6 +110,9 @@ struct Sum {
 
   SmallVector<std::pair<Activation, Coefficient>> terms;
   SmallVector<Coefficient> offsets;
+
+private:
+  bool collectGathered(Builder &b, GatherOp op, const Coefficient &factor, int depth);
 };
 } // namespace
 
@@ -130,7 +133,7 @@ static std::optional<Coefficient> scaleBy(Builder &b, const Coefficient &factor,
 }
 
 bool Sum::collect(Builder &b, Value real, const Coefficient &factor, int depth) {
-  constexpr int kMaxDepth = 6;
+  constexpr int kMaxDepth = 10;
   if (std::optional<Coefficient> offset = scaleBy(b, factor, real)) {
     offsets.push_back(*offset);
     return true;
@@ -149,10 +152,34 @@ bool Sum::collect(Builder &b, Value real, const Coefficient &factor, int depth) 
     return operand(0, factor) && operand(1, factor.times(isa<SubOp>(op) ? -1 : 1));
   if (isa<NegOp>(op))
     return operand(0, factor.times(-1));
+  // A linear resize is made of these two, besides sums and products.
+  if (auto gather = dyn_cast<GatherOp>(op))
+    return collectGathered(b, gather, factor, depth);
+  if (auto select = dyn_cast<SelectOp>(op);
+      select && matchNumber(select.getIfTrue()) == 0.0 && foldsToConstant(select.getCondition()))
+    return operand(
+        2, factor.times(b, b.cast(b.create<NotOp>(select.getCondition()), elementOf(real)), 1));
   for (int side = 1; isa<MulOp, DivOp>(op) && side >= (isa<MulOp>(op) ? 0 : 1); --side)
     if (std::optional<Coefficient> next = scaleBy(b, factor, op->getOperand(side), isa<DivOp>(op)))
       return operand(1 - side, *next);
   return false;
+}
+
+/// Gathers each term of a sum instead, if their coefficients are the same all along the axis.
+bool Sum::collectGathered(Builder &b, GatherOp op, const Coefficient &factor, int depth) {
+  Sum inner;
+  if (rankOf(op.getIndices()) != 1 || !foldsToConstant(op.getIndices()) ||
+      !inner.collect(b, op.getInput(), {}, depth + 1) || !inner.offsets.empty())
+    return false;
+  for (auto [x, own] : inner.terms) {
+    Value tensor = b.expandToRank(own.tensor, rankOf(op));
+    if (shapeOf(x.bytes) != shapeOf(op.getInput()) ||
+        (tensor && shapeOf(tensor)[op.getAxis()] != 1))
+      return false;
+    x.bytes = b.recreate(op, {x.bytes, op.getIndices()});
+    terms.emplace_back(x, (tensor ? factor.times(b, tensor, own.bound) : factor).times(own.number));
+  }
+  return true;
 }
 
 /// TOSA's sum of two tensors: the one with the larger steps is shifted left, and the other is

@@ -55,3 +55,29 @@ func.func @tokens(%x: !graph.tensor<f32[1, 5, 8]>) -> !graph.tensor<f32[1, 8, 5]
   %1 = graph.exp %0 : f32[1, 8, 5]
   return %1 : !graph.tensor<f32[1, 8, 5]>
 }
+
+// So does an image whose pixels are repeated.
+// CHECK-LABEL: @repeat
+// CHECK: graph.max_pool
+// CHECK-NEXT: graph.reshape {{.*}} -> f32[1, 2, 1, 3]
+// CHECK-NEXT: graph.broadcast {{.*}} -> f32[1, 2, 4, 3]
+// CHECK-NEXT: graph.reshape {{.*}} -> f32[1, 8, 3]
+// CHECK-NEXT: graph.transpose
+func.func @repeat(%x: !graph.tensor<f32[1, 3, 4]>) -> !graph.tensor<f32[1, 3, 8]> {
+  %0 = graph.max_pool %x {window = [2], strides = [2], dilations = [1], pads = [0, 0]} : (f32[1, 3, 4]) -> f32[1, 3, 2]
+  %1 = graph.reshape %0 : (f32[1, 3, 2]) -> f32[1, 3, 2, 1]
+  %2 = graph.broadcast %1 : (f32[1, 3, 2, 1]) -> f32[1, 3, 2, 4]
+  %3 = graph.reshape %2 : (f32[1, 3, 2, 4]) -> f32[1, 3, 8]
+  return %3 : !graph.tensor<f32[1, 3, 8]>
+}
+
+// Bytes that join an image as words are moved before they are widened.
+// CHECK-LABEL: @widened
+// CHECK: %[[MOVED:.*]] = graph.transpose %arg1 {{.*}} -> si8[1, 2, 3]
+// CHECK-NEXT: graph.cast %[[MOVED]]
+func.func @widened(%x: !graph.tensor<si32[1, 3, 4]>, %y: !graph.tensor<si8[1, 3, 2]>) -> !graph.tensor<si32[1, 3, 2]> {
+  %0 = graph.max_pool %x {window = [2], strides = [2], dilations = [1], pads = [0, 0]} : (si32[1, 3, 4]) -> si32[1, 3, 2]
+  %1 = graph.cast %y : (si8[1, 3, 2]) -> si32[1, 3, 2]
+  %2 = graph.add %0, %1 : si32[1, 3, 2]
+  return %2 : !graph.tensor<si32[1, 3, 2]>
+}

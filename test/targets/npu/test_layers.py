@@ -111,6 +111,7 @@ LAYERS = {
     "tanh": unary("Tanh"),
     "hard_swish": unary("HardSwish"),
     "silu": lambda net: net.silu(image(net)),
+    "two_tables": lambda net: net.layer("Tanh", net.silu(image(net))),
     "concat": binary("Concat", (1, 5, 11, 9), axis=1),
     "concat_rows": binary("Concat", (1, 8, 2, 9), axis=2),
     "pad": moved("Pad", [0, 1, 2, 0, 0, 3, 1, 2]),
@@ -120,6 +121,7 @@ LAYERS = {
     "shuffle": shuffle,
     "resize": lambda net: net.resize(image(net), 2, 2),
     "resize_uneven": lambda net: net.resize(image(net), 1.5, 3),
+    "resize_linear": lambda net: net.resize(image(net), 2, 1.7, mode="linear"),
 }
 
 
