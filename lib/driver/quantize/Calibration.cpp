@@ -11,7 +11,7 @@ using namespace quantize;
 
 /// A channel of an image responds to a pattern that the samples may lack, while those of a
 /// transformer are large or small on any text.
-constexpr float kImageHeadroom = 3, kRowHeadroom = 1.5F;
+constexpr float kImageHeadroom = 2, kRowHeadroom = 1.5F;
 
 namespace {
 struct Observation {
