@@ -50,8 +50,9 @@ support::Failure LoadedModel::bindOutput(size_t index, void *memory, size_t size
   return takeMessage(ingot_bind_output_at(context.get(), index, memory, size));
 }
 
-support::Failure LoadedModel::run() {
-  ingot_context_reset(context.get());
+support::Failure LoadedModel::run(bool continues) {
+  if (!continues)
+    ingot_context_reset(context.get());
   return takeMessage(ingot_run(context.get()));
 }
 

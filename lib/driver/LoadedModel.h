@@ -22,8 +22,8 @@ public:
                                            std::span<const int64_t> shape,
                                            std::span<const std::byte> bytes);
   [[nodiscard]] support::Failure bindOutput(size_t index, void *memory, size_t size);
-  /// Every run starts with no state.
-  [[nodiscard]] support::Failure run();
+  /// Starts with no state, unless it `continues` from the last run.
+  [[nodiscard]] support::Failure run(bool continues = false);
 
   /// Of the last run, which succeeded.
   const ingot_tensor &result(size_t index) const { return *ingot_result_at(context.get(), index); }

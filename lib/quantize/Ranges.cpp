@@ -49,9 +49,10 @@ std::string Ranges::str() const {
   };
   return "{\n  " + Json(kFormat).dump() + ": " + std::to_string(kVersion) +
          ",\n  \"weights_hash\": " + Json(weightsHash).dump() +
-         ",\n  \"equalized\": " + Json(equalized).dump() + section("ranges", ranges) +
-         section("smoothing", smoothing) + section("means", means) + section("offsets", offsets) +
-         "\n}\n";
+         ",\n  \"equalized\": " + Json(equalized).dump() +
+         (coverage ? ",\n  \"coverage\": " + Json(nameOf(*coverage).str()).dump() : "") +
+         section("ranges", ranges) + section("smoothing", smoothing) + section("means", means) +
+         section("offsets", offsets) + "\n}\n";
 }
 
 //===----------------------------------------------------------------------===//
@@ -136,6 +137,11 @@ static Ranges readDocument(const Json &document) {
     } else if (key == "equalized") {
       require(value.is_boolean(), "'equalized' must be true or false");
       ranges.equalized = value.get<bool>();
+    } else if (key == "coverage") {
+      for (Coverage coverage : {Coverage::Products, Coverage::All})
+        if (value == nameOf(coverage).str())
+          ranges.coverage = coverage;
+      require(ranges.coverage.has_value(), R"('coverage' must be "products" or "all")");
     } else {
       require(key == kFormat || key == "ranges", "it has an unknown key, '" + key + "'");
     }

@@ -3,12 +3,13 @@
 #ifndef INGOT_LIB_QUANTIZE_RANGES_H
 #define INGOT_LIB_QUANTIZE_RANGES_H
 
-#include "lib/quantize/Grid.h"
+#include "lib/quantize/Scheme.h"
 
 #include "llvm/ADT/MapVector.h"
 #include "llvm/Support/Error.h"
 
 #include <map>
+#include <optional>
 #include <vector>
 
 namespace ingot::quantize {
@@ -36,6 +37,8 @@ struct Ranges {
   /// The hash of the weights that they were measured with, and whether those were equalised.
   std::string weightsHash;
   bool equalized = false;
+  /// Which tensors were observed, if the file says.
+  std::optional<Coverage> coverage;
   /// In the model's order.
   llvm::MapVector<std::string, TensorRange, std::map<std::string, unsigned>,
                   std::vector<std::pair<std::string, TensorRange>>>

@@ -18,6 +18,10 @@ enum class Coverage : uint8_t {
   /// Every tensor between layers, for devices that have no floats.
   All
 };
+inline llvm::StringRef nameOf(Coverage coverage) {
+  return coverage == Coverage::All ? "all" : "products";
+}
+
 enum class Observer : uint8_t { MinMax, Average, Percentile, Mse, Kl };
 /// `Auto` compensates errors below 7 bits, if there are samples.
 enum class Rounding : uint8_t { Auto, Nearest, Gptq };

@@ -214,7 +214,8 @@ std::vector<double> Layer::findTapShares() const {
 std::string Names::take(Value value) {
   std::string name;
   if (Operation *op = value.getDefiningOp()) {
-    name = Origin::of(op->getLoc()).node;
+    auto state = dyn_cast<ReadStateOp>(op);
+    name = state ? state.getName() : Origin::of(op->getLoc()).node;
     if (name.empty())
       name = op->getName().stripDialect();
   } else if (auto function = dyn_cast<func::FuncOp>(value.getParentRegion()->getParentOp())) {

@@ -156,7 +156,7 @@ RoundedLayer Mapping::round(const Layer &layer, std::span<float> moments) const 
     for (auto [mean, factor] : llvm::zip(means, smoothing))
       mean /= factor;
     std::vector<float> offsets(means.size());
-    if (grid && grid->scale == known->step)
+    if (grid && grid->scale == known->step && smoothing.size() == known->smoothing.size())
       llvm::copy(known->offsets, offsets.begin());
     result.correction =
         findMeanErrors(weights, result.weights, means, offsets, layer.findTapShares());

@@ -287,8 +287,15 @@ SmallVector<Site, 0> Finder::finish() {
   for (Operation &op : body)
     llvm::append_range(values, op.getResults());
 
-  SmallVector<Site, 0> sites;
+  // Layers' inputs are named first, so that their names mean the same under every scheme.
   Names names;
+  for (bool isInput : {true, false})
+    for (Value value : values)
+      if (auto entry = found.find(value);
+          entry != found.end() && entry->second.layers.empty() != isInput)
+        entry->second.name = names.take(value);
+
+  SmallVector<Site, 0> sites;
   // The sites that each value is computed from, as far as its op reads quantized tensors.
   DenseMap<Operation *, llvm::SmallSetVector<size_t, 2>> sourcesOf;
   for (Value value : values) {
@@ -305,7 +312,6 @@ SmallVector<Site, 0> Finder::finish() {
     }
     Site &site = sites.emplace_back(std::move(entry->second));
     site.value = value;
-    site.name = names.take(value);
     site.sources.assign(sources.begin(), sources.end());
     site.moves = !sources.empty() && (movesElements(op) || (isa<AvgPoolOp>(op) && !region.empty()));
     site.isObserved = !site.moves || !isa<ReshapeOp, TransposeOp>(op) || !site.layers.empty();

@@ -95,21 +95,26 @@ FailureOr<std::vector<Noise>> Judge::measureEach(const Recipe &recipe, ArrayRef<
   std::vector<Tally> tallies(layers.size(), Tally(parts.size()));
   std::vector<std::byte> isOn(switches);
   std::array shape{int64_t(switches)};
+  // A model holds one state, so layers that each need their own take turns.
+  size_t first = 0, atOnce = bench.carriesState() ? 1 : layers.size();
   auto compare = [&](Sample sample) {
     if (failed(runReference(sample)))
       return failure();
     sample.inputs.push_back({artifact::ElementType::Bool, shape, isOn});
-    for (auto [layer, tally] : llvm::zip_equal(layers, tallies)) {
+    for (size_t i = first; i < first + atOnce; ++i) {
       std::ranges::fill(isOn, std::byte{0});
-      isOn[layer] = std::byte{1};
+      isOn[layers[i]] = std::byte{1};
       if (failed(bench.run(*model, sample)))
         return failure();
-      tally.add(*reference, *model);
+      tallies[i].add(*reference, *model);
     }
     return success();
   };
-  if (failed(model) || failed(bench.forEachSample("ranking layers", compare, samples)))
+  if (failed(model))
     return failure();
+  for (; first < layers.size(); first += atOnce)
+    if (failed(bench.forEachSample("ranking layers", compare, samples)))
+      return failure();
   std::vector<Noise> results;
   llvm::append_range(results, llvm::map_range(tallies, std::mem_fn(&Tally::noise)));
   return results;

@@ -44,6 +44,7 @@ private:
   bool isAlreadyQuantized();
   LogicalResult pinLayers();
   LogicalResult openSamples(const PipelineOptions &pipeline);
+  void warnOfEmptyRanges() const;
   LogicalResult findRanges();
   LogicalResult roundWeights();
   LogicalResult judge();
@@ -125,6 +126,19 @@ LogicalResult Quantizer::openSamples(const PipelineOptions &pipeline) {
   return success();
 }
 
+/// The report cannot show this error, because zeros are exact on any grid.
+void Quantizer::warnOfEmptyRanges() const {
+  for (const Layer &layer : mapping.layers) {
+    const Site *input = mapping.isQuantized(layer) ? mapping.inputOf(layer) : nullptr;
+    const TensorRange *known =
+        input && mapping.gridOf(*input) ? recipe.ranges.find(input->name) : nullptr;
+    if (known && known->range.hull({}).width() == 0 && layer.countMultiplyAdds() > 0)
+      emitWarning(nowhere, "'")
+          << input->name << "' was empty or all zeros on every sample, so its scale is a guess; "
+          << "add samples that fill it, or use --keep-float '" << layer.name << "'";
+  }
+}
+
 LogicalResult Quantizer::findRanges() {
   auto hash = function->getParentOp()->getAttrOfType<StringAttr>(frontends::kWeightsHashAttr);
   Ranges &ranges = recipe.ranges;
@@ -136,10 +150,16 @@ LogicalResult Quantizer::findRanges() {
              << options.ranges
              << "' was calibrated with equalize=" << (ranges.equalized ? "yes" : "no")
              << ", which changes the ranges; use the same here";
+    if (recipe.scheme.isStatic() && ranges.coverage && ranges.coverage != recipe.scheme.coverage)
+      return emitError(nowhere, "'")
+             << options.ranges << "' was calibrated with coverage=" << nameOf(*ranges.coverage)
+             << ", which quantizes other tensors; use the same here, or calibrate again";
     if (!ranges.weightsHash.empty() && ranges.weightsHash != hash.getValue())
       emitWarning(nowhere, "'") << options.ranges << "' was calibrated with other weights";
   } else if (bench) {
-    ranges = {.weightsHash = hash.str(), .equalized = recipe.scheme.equalizes};
+    ranges = {.weightsHash = hash.str(),
+              .equalized = recipe.scheme.equalizes,
+              .coverage = recipe.scheme.coverage};
     if (failed(calibrate(*bench, mapping, ranges)))
       return failure();
   } else if (recipe.scheme.isStatic()) {
@@ -149,6 +169,7 @@ LogicalResult Quantizer::findRanges() {
   }
   if (failed(mapping.resolveRanges()))
     return failure();
+  warnOfEmptyRanges();
   support::Failure problem;
   if (!options.saveRanges.empty())
     problem = support::writeFileAtomically(options.saveRanges, ranges.str());

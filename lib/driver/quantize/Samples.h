@@ -23,6 +23,8 @@ struct Sample {
   std::string name;
   /// In the model's order.
   std::vector<Input> inputs;
+  /// Whether the call starts from the state that the one before it left.
+  bool continues = false;
 };
 
 class Samples {

@@ -48,15 +48,22 @@ FailureOr<LoadedModel> Workbench::buildObserver(ArrayRef<Value> tensors,
   return buildInFloat(variant);
 }
 
+bool Workbench::carriesState() const {
+  auto states = func::FuncOp(function).getOps<ReadStateOp>();
+  return !states.empty() &&
+         llvm::all_of(states, [](ReadStateOp state) { return state.getSymbols().empty(); });
+}
+
 LogicalResult Workbench::forEachSample(StringRef stage,
                                        function_ref<LogicalResult(const Sample &)> visit,
                                        size_t limit) const {
   size_t total = samples.size(), count = std::min(limit, total), seen = 0, visited = 0;
   progress.stage(stage, count);
-  bool succeeds = true;
-  support::Failure problem = samples.forEach([&](const Sample &sample) {
+  bool succeeds = true, isStream = carriesState();
+  support::Failure problem = samples.forEach([&](Sample sample) {
     if (seen++ != visited * total / count)
       return true;
+    sample.continues = isStream && visited > 0;
     succeeds = succeeded(visit(sample));
     progress.advance();
     return succeeds && ++visited < count;
@@ -68,7 +75,10 @@ LogicalResult Workbench::run(LoadedModel &model, const Sample &sample) const {
   support::Failure problem;
   for (auto [i, input] : llvm::enumerate(sample.inputs))
     problem = problem ? problem : model.bindInput(i, input.type, input.shape, input.bytes);
-  problem = problem ? problem : model.run();
+  // A state may not suit the next sample: a buffer is full, or the batch is another. A new stream
+  // then starts.
+  if (!problem && (!sample.continues || model.run(/*continues=*/true)))
+    problem = model.run();
   return problem ? emitError() << "the model cannot run on " << sample.name << ": " << *problem
                  : success();
 }

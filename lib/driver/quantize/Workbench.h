@@ -48,6 +48,9 @@ public:
   FailureOr<LoadedModel> buildObserver(ArrayRef<Value> tensors,
                                        ArrayRef<int64_t> channelAxes) const;
 
+  /// Whether the samples are consecutive calls. A state of fixed size starts as zeros, which say
+  /// nothing about its range. One that grows, as a cache does, is filled by each sample alone.
+  bool carriesState() const;
   /// Visits at most `limit` samples, evenly spread, and shows its progress as `stage`.
   LogicalResult forEachSample(StringRef stage, function_ref<LogicalResult(const Sample &)> visit,
                               size_t limit = SIZE_MAX) const;

@@ -188,3 +188,33 @@ def test_ranges_of_other_weights_are_used_with_a_warning(tmp_path):
     options = ["--quantize", "int8", "--ranges", tmp_path / "found.json"]
     assert "other weights" not in Module(MODEL, tmp_path, *options).warnings
     assert "other weights" in Module(linear(normal(9, 4, 3), 2), tmp_path, *options).warnings
+
+
+def test_ranges_of_another_coverage_are_refused_where_they_matter(tmp_path):
+    Quantized(MODEL, tmp_path, "int8", SAMPLES)
+    ranges = ["--ranges", tmp_path / "found.json"]
+    message = refusal(MODEL, tmp_path, "--quantize", "ethos-u", *ranges)
+    assert "was calibrated with coverage=products" in message
+
+
+def test_an_input_that_the_samples_leave_at_zero_gets_a_warning(tmp_path):
+    warning = "'x' was empty or all zeros on every sample"
+    assert warning in Quantized(MODEL, tmp_path, "int8", SAMPLES * 0).report
+    assert warning not in Quantized(MODEL, tmp_path, "dynamic", SAMPLES * 0).report
+
+
+def test_a_state_of_fixed_size_is_carried_from_sample_to_sample(tmp_path):
+    n = Network(2, 4)
+    memory = n.op("MatMul", "h", np.eye(4) / 2, name="memory")
+    total = n.op("Add", n.op("MatMul", "x", np.eye(4)), memory, name="next")
+    model = n.finish(n.op("Neg", total, name="y"), total)
+    model.graph.input.append(model.graph.input[0])
+    model.graph.input[1].name = "h"
+    module = Quantized(
+        model, tmp_path, "int8,smooth=no,observer=minmax", SAMPLES, "--state", "next=h"
+    )
+    states = [np.zeros((2, 4))]
+    for x in SAMPLES[:-1]:
+        states.append(x + states[-1] / 2)
+    assert module.ranges()["ranges"]["h"] == pytest.approx([np.min(states), np.max(states)])
+    assert 40 < module.section("Worst layers")["memory"] < 60
