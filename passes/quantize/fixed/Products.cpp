@@ -264,6 +264,12 @@ Value foldProduct(Builder &b, Value real, const Grid &grid) {
   Shape shape = alongAxis(rank, axis, count);
   for (auto [offset, unit] : llvm::zip_equal(channels.offsets, channels.units))
     offset = std::nearbyint(offset / unit);
+  // A sum that could leave si32 would wrap around.
+  double largestSum = double(typeOf(filter).getNumElements().constant()) / double(count) * 255 *
+                      (elementOf(steps).isInteger(8) ? 128 : 255);
+  if (llvm::any_of(channels.offsets,
+                   [&](double offset) { return largestSum + std::abs(offset) > INT32_MAX; }))
+    return {};
   Value bias = makeConstant(b, channels.offsets, shape, wordType(b));
   if (elementOf(steps).isInteger(8) && x->grid.zero != 0) {
     auto summed = llvm::to_vector(llvm::seq(filterRank));
