@@ -241,6 +241,22 @@ OpOperand *findWeights(Operation *op) {
                                                                                     : nullptr;
 }
 
+StringRef explainSkip(Operation *op) {
+  if (OpOperand *weights = findWeights(op))
+    return Floats(weights->get().getDefiningOp<ConstantOp>()).areFinite()
+               ? ""
+               : "a weight is infinite or NaN";
+  auto holdsWeights = [](Value v) {
+    return v.getDefiningOp<ConstantOp>() && isFloat(elementOf(v)) &&
+           typeOf(v).getNumElements() != 0;
+  };
+  if (!isa<MatMulOp>(op))
+    return "";
+  if (holdsWeights(op->getOperand(0)))
+    return "its weights are the first operand";
+  return holdsWeights(op->getOperand(1)) ? "its weights are a batch of matrices" : "";
+}
+
 static Operation *findBiasAdd(const Layer &layer) {
   Value result = layer.op->getResult(0);
   auto sum = result.hasOneUse() ? dyn_cast<AddOp>(*result.user_begin()) : nullptr;

@@ -57,6 +57,9 @@ struct Layer {
 /// The f32 layers, in order. Those with no weights, or with one that is not finite, are left out.
 SmallVector<Layer, 0> findLayers(func::FuncOp function);
 
+/// For a product that has constant weights and still is no layer, the reason. Otherwise empty.
+StringRef explainSkip(Operation *op);
+
 /// Gives values names that are fit to print, and that differ from each other.
 class Names {
 public:

@@ -5,6 +5,9 @@
 namespace ingot::driver {
 using namespace quantize;
 
+/// A masked logit is no signal, and must stay masked. Masks go from -1e9 to minus infinity.
+static bool isMasked(float x) { return std::isnan(x) || x < -1e8F || x > 1e30F; }
+
 namespace {
 /// The energies of each part, and of its error, over the samples so far.
 class Tally {
@@ -15,15 +18,10 @@ public:
     for (size_t part = 0; part < signals.size(); ++part) {
       std::span expected = reference.floats(part), actual = model.floats(part);
       double signal = 0, error = expected.size() == actual.size() ? 0 : HUGE_VAL;
-      // A masked logit, at minus infinity or near it, is no signal, and must stay as it is.
-      constexpr float kMasked = 1e30F;
-      for (auto [a, b] : llvm::zip(expected, actual))
-        if (std::abs(a) < kMasked) {
-          signal += double(a) * a;
-          error += (double(a) - b) * (double(a) - b);
-        } else if (std::abs(b) < kMasked) {
-          error = HUGE_VAL;
-        }
+      for (auto [a, b] : llvm::zip(expected, actual)) {
+        signal += isMasked(a) ? 0 : double(a) * a;
+        error += isMasked(a) && isMasked(b) ? 0 : (double(a) - b) * (double(a) - b);
+      }
       signals[part] += signal;
       errors[part] += std::isnan(error) ? HUGE_VAL : error;
     }

@@ -24,8 +24,8 @@ constexpr double kMostRankingSamples = 32;
 
 static double toDecibels(double noise) { return -10 * std::log10(noise); }
 
-static std::string moduleOf(const Layer &layer) {
-  return support::printable(Origin::of(layer.op->getLoc()).modulePath);
+static std::string moduleOf(Operation *op) {
+  return support::printable(Origin::of(op->getLoc()).modulePath);
 }
 
 namespace {
@@ -75,10 +75,16 @@ bool Quantizer::isAlreadyQuantized() {
 
 LogicalResult Quantizer::pinLayers() {
   for (const Layer &layer : mapping.layers) {
-    report.layers.push_back({.name = layer.name, .module = moduleOf(layer)});
+    report.layers.push_back({.name = layer.name, .module = moduleOf(layer.op)});
     if (!mapping.isQuantized(layer))
       report.layers.back().whyFloat = "it lies in a branch or a loop, which is not calibrated";
   }
+  Names names;
+  function.walk([&](Operation *op) {
+    if (StringRef why = explainSkip(op); !why.empty())
+      report.layers.push_back(
+          {.name = names.take(op->getResult(0)), .module = moduleOf(op), .whyFloat = why.str()});
+  });
   bool valid = true;
   for (const std::string &text : options.keepFloat) {
     // A name may hold brackets, so it also stands for itself where it is no valid pattern.
@@ -287,7 +293,8 @@ FailureOr<QuantizationReport> Quantizer::run(const PipelineOptions &pipeline) {
     return report;
   if (mapping.layers.empty())
     return emitError(nowhere, "the model has nothing to quantize: no convolution, matrix product "
-                              "or large table has constant, finite weights");
+                              "or large table has constant, finite weights; in a product, they "
+                              "must be one matrix, on the right");
   LogicalResult pinned = pinLayers();
   if (failed(openSamples(pipeline)) || failed(pinned) || failed(findRanges()) ||
       failed(roundWeights()) || failed(judge()))

@@ -169,3 +169,29 @@ def test_a_model_with_no_layer_is_refused(tmp_path):
     assert "nothing to quantize" in refusal(
         n.finish(n.op("Neg", "x")), tmp_path, "--quantize", "w8"
     )
+
+
+def test_products_whose_weights_cannot_be_quantized_are_listed(tmp_path):
+    n = Network("batch", 4, 4)
+    x = n.op("MatMul", n.weights(4, 4), n.op("MatMul", "x", n.weights(4, 4)), name="left")
+    x = n.op("MatMul", x, n.weights(2, 4, 4), name="stack")
+    model = n.finish(n.op("MatMul", x, np.diag([1, 1, 1, np.inf]), name="broken"))
+    report = Quantized(model, tmp_path, "w8", None).report
+    assert "Quantized 1 of 4 layers" in report
+    assert "left: its weights are the first operand" in report
+    assert "stack: its weights are a batch of matrices" in report
+    assert "broken: a weight is infinite or NaN" in report
+
+
+def test_a_mask_does_not_hide_the_loss_of_the_other_logits(tmp_path):
+    n = Network("batch", 16)
+    logits = n.op("MatMul", "x", n.weights(16, 4))
+    model = n.finish(n.op("Add", logits, np.array([-1e9, 0, 0, 0]), name="y"))
+    assert Quantized(model, tmp_path, "snpe", ROWS).section("SQNR")["y"] < 6
+    assert Quantized(model, tmp_path, "int8", ROWS).section("SQNR")["y"] > 25
+
+
+def test_fixed_point_sums_do_not_wrap_around(tmp_path):
+    x = np.ones((1, 1, 70000), np.float32)
+    model = linear(np.ones((70000, 2)) * [1, -1])
+    assert Quantized(model, tmp_path, "ethos-u,observer=minmax", x).sqnr(x[0]) > 40
