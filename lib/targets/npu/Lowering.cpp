@@ -332,12 +332,18 @@ Value Lowering::layer(Operation *last) {
   return result ? t.reshape(result, staticSizes(last->getResult(0))) : result;
 }
 
+/// A tensor of too many axes, as lies between a reshape and a transpose, enters and leaves flat.
+static Sizes portSizes(Value value) {
+  Sizes sizes = staticSizes(value);
+  return rankOf(value) > kMaxRank ? Sizes{llvm::product_of(sizes)} : sizes;
+}
+
 std::optional<std::string> Lowering::emit(OpBuilder &builder, Location location, StringRef name,
                                           ValueRange inputs, ArrayRef<Operation *> ops,
                                           ValueRange results) {
   auto typesOf = [&](ValueRange values) {
     return llvm::map_to_vector(values, [&](Value value) -> Type {
-      return RankedTensorType::get(staticSizes(value), builder.getI8Type());
+      return RankedTensorType::get(portSizes(value), builder.getI8Type());
     });
   };
   OpBuilder::InsertionGuard guard(builder);
@@ -346,7 +352,7 @@ std::optional<std::string> Lowering::emit(OpBuilder &builder, Location location,
   builder.setInsertionPointToEnd(function.addEntryBlock());
   Lowering lowering(builder, location);
   for (auto [input, argument] : llvm::zip_equal(inputs, function.getArguments()))
-    lowering.lowered[input] = argument;
+    lowering.lowered[input] = lowering.t.reshape(argument, staticSizes(input));
   for (Operation *op : ops) {
     Value result = op->getResult(0);
     if (!elementOf(result).isSignedInteger(8) || Literal::of(result))
@@ -356,8 +362,9 @@ std::optional<std::string> Lowering::emit(OpBuilder &builder, Location location,
       return lowering.refusal;
     lowering.lowered[result] = bytes;
   }
-  func::ReturnOp::create(builder, location,
-                         llvm::map_to_vector(results, [&](Value v) { return lowering.tensor(v); }));
+  func::ReturnOp::create(builder, location, llvm::map_to_vector(results, [&](Value result) {
+                           return lowering.t.reshape(lowering.tensor(result), portSizes(result));
+                         }));
   // Reshapes and tables that later ones replaced.
   for (Operation &op : llvm::make_early_inc_range(llvm::reverse(function.front())))
     if (op.use_empty() && !isa<func::ReturnOp>(op))

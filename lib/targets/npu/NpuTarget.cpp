@@ -11,8 +11,6 @@ using namespace graph;
 using llvm::createStringError;
 using llvm::Expected;
 
-constexpr int64_t kMaxRank = 6;
-
 //===----------------------------------------------------------------------===//
 // Layers
 //===----------------------------------------------------------------------===//
@@ -77,6 +75,8 @@ static Refusal whyNot(const DeviceLayer &layer) {
         return whyNotBytes(layer.principal, elementOf(value));
       if (typeOf(value).getNumElements() == 0)
         return "the NPU takes no empty tensor";
+      if (int64_t bytes = typeOf(value).getByteSize().constant(); bytes > INT32_MAX)
+        return llvm::formatv("it has a tensor of {0} bytes, and the limit is 2 GiB", bytes);
       if (rankOf(value) > kMaxRank && !isa<ReshapeOp, TransposeOp>(op))
         return llvm::formatv("it has {0} axes, and the limit is {1}", rankOf(value), kMaxRank);
     }

@@ -9,7 +9,8 @@
 
 namespace ingot::npu {
 
-using Sizes = SmallVector<int64_t, 6>;
+inline constexpr int64_t kMaxRank = 6;
+using Sizes = SmallVector<int64_t, kMaxRank>;
 
 inline ArrayRef<int64_t> sizesOf(Value tensor) {
   return cast<RankedTensorType>(tensor.getType()).getShape();

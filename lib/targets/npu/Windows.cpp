@@ -14,8 +14,8 @@ using namespace graph;
 constexpr int64_t kMaxStride = 3, kMaxDilation = 2, kMaxPadding = 127, kMaxChannels = 65536;
 constexpr int64_t kMaxFilterHeight = 64, kMaxFilterArea = 4096, kMaxPoolExtent = 256;
 constexpr int64_t kMaxWeightSum = 127 * 65536;
-/// Each group of a convolution is an operation of its own.
-constexpr int64_t kMaxGroups = 256;
+// Each group of a convolution is an operation of its own, and so is each part of a large pool.
+constexpr int64_t kMaxGroups = 256, kMaxChainedPool = 4096;
 
 namespace {
 /// Window `i` of `outputs` starts at `i * stride - before`.
@@ -176,11 +176,14 @@ static Convolution foldStrides(TosaBuilder &t, const Convolution &conv) {
   return folded;
 }
 
-/// Puts zeros between the taps of a filter whose dilation is too wide.
+/// Puts zeros between the taps of a filter whose dilation is a little too wide.
 static Convolution fillGaps(Convolution conv) {
+  constexpr int64_t kMaxGap = 3;
   std::array<int64_t, 2> gaps{};
   for (auto [axis, gap] : llvm::zip_equal(conv.frame.axes, gaps)) {
     int64_t kept = std::gcd(axis.dilation, kMaxDilation);
+    if (axis.dilation > kept * kMaxGap)
+      kept = axis.dilation;
     gap = axis.dilation / kept;
     axis.taps = (axis.taps - 1) * gap + 1;
     axis.dilation = kept;
@@ -199,6 +202,8 @@ static Value sumPiece(TosaBuilder &t, const Convolution &conv, int64_t top, int6
   frame.axes[1].taps = columns;
   frame.axes[0].before -= top * frame.axes[0].dilation;
   frame.axes[1].before -= left * frame.axes[1].dilation;
+  for (Axis &axis : frame.axes)
+    axis.dilation = axis.taps == 1 ? 1 : axis.dilation;
   auto outputs = int64_t(conv.bias.size());
   int64_t inputs = conv.isDepthwise ? 1 : conv.channels(), area = rows * columns;
   std::vector<int8_t> filter(outputs * area * inputs);
@@ -217,11 +222,14 @@ static Value sumPiece(TosaBuilder &t, const Convolution &conv, int64_t top, int6
   return t.conv(image, frame.fill, weights, conv.weightZero, bias, sliding, conv.isDepthwise);
 }
 
-/// A filter that is too large is cut into pieces, whose sums are added.
+/// A filter that is too large, or whose taps lie far apart, is cut into pieces, whose sums are
+/// added.
 static Value sum(TosaBuilder &t, const Convolution &conv) {
   auto [down, across] = conv.frame.axes;
-  int64_t columns = std::min(across.taps, kMaxFilterArea);
-  int64_t rows = std::min({down.taps, kMaxFilterHeight, kMaxFilterArea / columns});
+  int64_t columns = across.dilation > kMaxDilation ? 1 : std::min(across.taps, kMaxFilterArea);
+  int64_t rows = down.dilation > kMaxDilation
+                     ? 1
+                     : std::min({down.taps, kMaxFilterHeight, kMaxFilterArea / columns});
   Value total;
   for (int64_t top = 0; top < down.taps; top += rows)
     for (int64_t left = 0; left < across.taps; left += columns) {
@@ -343,6 +351,9 @@ Value lowerSum(Lowering &lowering, ReduceSumOp op, const Requantization &end) {
 
 static Value pool(Lowering &lowering, Frame frame) {
   frame.fill = INT8_MIN;
+  if (int64_t taps = std::max(frame.axes[0].taps, frame.axes[1].taps); taps > kMaxChainedPool)
+    return lowering.refuse("its window has an extent of {0}, and the limit is {1}", taps,
+                           kMaxChainedPool);
   // The maxima over `a` cells, and then over `b` of those, are the maxima over `a + b - 1`.
   for (size_t i : {0, 1})
     while (frame.axes[i].taps > kMaxPoolExtent) {

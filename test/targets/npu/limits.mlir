@@ -100,3 +100,15 @@ func.func @heavy_weights(%x: !graph.tensor<si8[1, 65536]>) -> !graph.tensor<si8[
   %r = graph.cast %4 : (si32[1, 1]) -> si8[1, 1]
   return %r : !graph.tensor<si8[1, 1]>
 }
+
+func.func @long_window(%x: !graph.tensor<si8[5000]>) -> !graph.tensor<si8[1]> {
+  // expected-warning @+1 {{its window has an extent of 5000, and the limit is 4096}}
+  %r = graph.reduce_max %x {axes = [0]} : (si8[5000]) -> si8[1]
+  return %r : !graph.tensor<si8[1]>
+}
+
+func.func @huge(%x: !graph.tensor<si8[3000000000]>) -> !graph.tensor<si8[3000000000]> {
+  // expected-warning @+1 {{it has a tensor of 3000000000 bytes, and the limit is 2 GiB}}
+  %r = graph.max %x, %x : si8[3000000000]
+  return %r : !graph.tensor<si8[3000000000]>
+}

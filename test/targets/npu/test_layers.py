@@ -70,6 +70,7 @@ LAYERS = {
     "conv_batch_norm": lambda net: batch_norm(net, net.convolve(image(net), 12, (1, 1))),
     "conv_strided": conv(5, (3, 2), strides=[2, 3], pads=[0, 1, 1, 0]),
     "conv_dilated": conv(5, (3, 3), dilations=[2, 3], pads=[2, 3, 2, 3]),
+    "conv_far_apart": conv(5, (3, 3), dilations=[12, 5], pads=[12, 5, 12, 5]),
     "conv_batch": conv(5, (3, 3), shape=(3, 4, 6, 6), **SAME),
     "conv_1d": conv(7, (5,), shape=(1, 6, 30), strides=[2], pads=[2, 2]),
     "conv_wide_padding": conv(4, (2, 2), pads=[3, 0, 2, 5]),
