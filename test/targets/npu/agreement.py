@@ -41,6 +41,8 @@ def run_on_cpu(model, feeds, folder, *options):
 
 def run_on_npu(model, feeds, folder, npu, *options):
     module = Module(model, folder, "--target", "npu", "--npu", npu, "--strict", *options)
+    # The compiler would hide a wrong command stream by splitting its region.
+    assert " 1 program: " in call("ingot", "inspect", module.path).stdout
     return module.run(feeds, threads=1)
 
 
