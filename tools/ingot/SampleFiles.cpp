@@ -80,6 +80,8 @@ absl::Status SampleFiles::listFiles() {
   namespace fs = std::filesystem;
   std::error_code error;
   isFolder = fs::is_directory(path, error);
+  if (!isFolder && absl::EndsWithIgnoreCase(path, ".npy"))
+    return failure("cannot calibrate on '", path, "': it is a .npy file; save it with numpy.savez");
   if (!isFolder) {
     files = {path};
     return absl::OkStatus();

@@ -289,8 +289,15 @@ LogicalResult Quantizer::judge() {
 
 FailureOr<QuantizationReport> Quantizer::run(const PipelineOptions &pipeline) {
   bool lacksRanges = recipe.scheme.isStatic() && !options.samples && options.ranges.empty();
-  if ((mapping.layers.empty() || lacksRanges) && isAlreadyQuantized())
+  if ((mapping.layers.empty() || lacksRanges) && isAlreadyQuantized()) {
+    if (options.minSqnr || !options.keepFloat.empty() || !options.ranges.empty() ||
+        !options.saveRanges.empty())
+      return emitError(
+          nowhere,
+          "the model is already quantized and keeps its scales, so --min-sqnr, --keep-float, "
+          "--ranges and --save-ranges cannot apply; give the float model, or leave them out");
     return report;
+  }
   if (mapping.layers.empty())
     return emitError(nowhere, "the model has nothing to quantize: no convolution, matrix product "
                               "or large table has constant, finite weights; in a product, they "

@@ -17,7 +17,7 @@ from test.driver.quantize.networks import (
     refusal,
     save,
 )
-from test.harness import BIN, Module, write_model
+from test.harness import BIN, Module, call, export, write_model
 
 MODEL = linear(normal(0, 4, 3), batch=2)
 SAMPLES = normal(1, 6, 2, 4)
@@ -102,7 +102,12 @@ def test_every_bad_file_is_named(tmp_path):
 
 def test_no_data_is_refused(tmp_path):
     (tmp_path / "none").mkdir()
-    for name, expected in (("none", "none' holds no .npz file"), ("absent", "absent'")):
+    np.save(tmp_path / "x.npy", SAMPLES)
+    for name, expected in (
+        ("none", "none' holds no .npz file"),
+        ("absent", "absent'"),
+        ("x.npy", "save it with numpy.savez"),
+    ):
         options = ["--quantize", "int8", "--calibrate", tmp_path / name]
         assert expected in refusal(MODEL, tmp_path, *options)
 
@@ -218,3 +223,16 @@ def test_a_state_of_fixed_size_is_carried_from_sample_to_sample(tmp_path):
         states.append(x + states[-1] / 2)
     assert module.ranges()["ranges"]["h"] == pytest.approx([np.min(states), np.max(states)])
     assert 40 < module.section("Worst layers")["memory"] < 60
+
+
+def test_the_output_cannot_replace_the_saved_ranges(tmp_path):
+    options = ["--quantize", "int8", "--calibrate", save(tmp_path, SAMPLES), "--save-ranges"]
+    paths = [tmp_path / "samples/../out", "-o", tmp_path / "out"]
+    done = call("ingot", "compile", write_model(MODEL, tmp_path), *options, *paths, status=2)
+    assert "--save-ranges would replace" in done.stderr
+
+
+def test_a_budget_is_not_ignored_for_a_model_that_is_already_quantized(tmp_path):
+    options = ["--quantize", "int8", "--calibrate", save(tmp_path, SAMPLES)]
+    message = refusal(export(MODEL, tmp_path, *options), tmp_path, *options, "--min-sqnr", 60)
+    assert "already quantized" in message and "cannot apply" in message
