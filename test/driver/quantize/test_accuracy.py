@@ -70,7 +70,7 @@ def test_gptq_makes_use_of_correlated_inputs(kind, tmp_path):
 
 
 def chain(fragile):
-    """Layers of four sizes. A fragile one has an outlier, which only takes up its weights' range."""
+    """Layers of four sizes. A fragile one has an outlier that only takes up its weights' range."""
     n, x = Network("batch", 16), "x"
     widths = [16, 64, 64, 32, 16]
     for i in range(4):
