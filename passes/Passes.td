@@ -50,7 +50,8 @@ def FoldConstants : ModulePass<"fold-constants", "Computes the ops that depend o
 def FoldBatchNorm : FunctionPass<"fold-batch-norm", "Moves per-channel scales into filters"> {
   let description = [{
     Rewrites any chain of constant per-channel sums and products after a convolution as a scaled
-    filter and one bias. Constant folding then computes both.
+    filter and one bias. Constant folding then computes both. A quantized filter keeps its scales:
+    after it, only sums fold, and a quotient that the batch norm undoes.
   }];
 }
 

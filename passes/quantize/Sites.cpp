@@ -32,6 +32,12 @@ static bool movesElements(Operation *op) {
          !isConstant(op->getOperand(0));
 }
 
+/// Or a view of one.
+static bool isModelInput(Value value) {
+  Operation *op = value.getDefiningOp();
+  return !op || (op->hasTrait<View>() && isModelInput(op->getOperand(0)));
+}
+
 static bool averages(Operation *op) { return isa<AvgPoolOp, ReduceMeanOp>(op); }
 
 namespace {
@@ -233,7 +239,7 @@ void Finder::findRegion() {
     for (Value operand : op.getOperands()) {
       if (auto source = region.find(operand.getDefiningOp()); source != region.end())
         maker = std::max(maker.value_or(0), source->second);
-      else if (elementOf(operand).isF32() && operand.getDefiningOp())
+      else if (elementOf(operand).isF32() && !isModelInput(operand))
         follows &= getUniformValue(operand) || found.contains(operand);
     }
     auto isFused = [&](Value v) { return fused.contains(v) && region.contains(v.getDefiningOp()); };

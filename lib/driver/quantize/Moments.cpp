@@ -119,7 +119,8 @@ support::Failure Moments::flush(LoadedModel &squarer) {
   std::array<int64_t, 2> shape{int64_t(pending.size()) / depth, depth};
   support::Failure problem =
       squarer.bindInput(0, artifact::ElementType::F32, shape, std::as_bytes(std::span(pending)));
-  if (problem || (problem = squarer.run()))
+  problem = problem ? problem : squarer.run();
+  if (problem)
     return problem;
   std::ranges::transform(sums, squarer.floats(0), sums.begin(), std::plus());
   pending.clear();

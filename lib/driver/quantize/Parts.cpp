@@ -65,7 +65,7 @@ private:
   /// `part` gives a variant's counterpart of `value`.
   void split(Value value, const Part &part, int depth = 0) {
     auto cut = part.cut;
-    auto then = [&](auto step) {
+    auto then = [&](const auto &step) {
       cut = [first = cut, step](graph::Builder &b, Value whole) {
         return step(b, first(b, whole));
       };

@@ -113,6 +113,26 @@ func.func @head(%x: !graph.tensor<f32[3, 2]>) -> !graph.tensor<f32[3, 4]> {
   return %5 : !graph.tensor<f32[3, 4]>
 }
 
+//--- tail.json
+{"ingot_ranges": 1, "ranges": {"input0": [-1, 1], "layer": [-2, 2], "turned": [-1, 1], "sum": [-3, 3]}}
+//--- tail.mlir
+// REDEFINE: %{part} = tail
+// RUN: %{insert}='scheme=ethos-u ranges=%t/tail.json' | FileCheck %s --check-prefix=TAIL
+// After the last layer, a sum with a view of an input is quantized, and one with anchors is not.
+// TAIL: %[[SUM:.*]] = graph.add
+// TAIL: graph.quantize %[[SUM]]
+// TAIL: %[[BOXES:.*]] = graph.add
+// TAIL-NEXT: return %[[BOXES]]
+func.func @tail(%x: !graph.tensor<f32[2, 2]>, %y: !graph.tensor<f32[2, 2]>) -> !graph.tensor<f32[2, 2]> {
+  %w = graph.constant {value = dense<1.0> : tensor<2x2xf32>} : f32[2, 2]
+  %anchors = graph.constant {value = dense<[[8.0], [600.0]]> : tensor<2x1xf32>} : f32[2, 1]
+  %0 = graph.matmul %x, %w : f32[2, 2] loc("layer")
+  %1 = graph.transpose %y {order = [1, 0]} : f32[2, 2] loc("turned")
+  %2 = graph.add %0, %1 : f32[2, 2] loc("sum")
+  %3 = graph.add %2, %anchors : (f32[2, 2], f32[2, 1]) -> f32[2, 2]
+  return %3 : !graph.tensor<f32[2, 2]>
+}
+
 //--- smooth.json
 {"ingot_ranges": 1, "ranges": {"input0": [-100, 100]}, "smoothing": {"input0": [1, 0.25]},
  "means": {"input0": [0, 127]}}
