@@ -11,7 +11,7 @@ namespace ingot::cli {
 void addQuantizeOptions(CommandLine &line, driver::QuantizeOptions &options);
 /// Finds an option that would have no effect without another, or that would overwrite a file in
 /// use.
-absl::Status checkQuantizeOptions(const driver::CompileOptions &options);
+absl::Status checkQuantizeOptions(const driver::CompileOptions &all);
 
 } // namespace ingot::cli
 
