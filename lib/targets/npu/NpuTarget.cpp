@@ -38,9 +38,11 @@ static void collect(Operation *op, DeviceLayer &layer, int depth = 0) {
   layer.ops.insert(op);
 }
 
-/// The anchor, or else the op that joins two tensors, or else the rescale.
+/// The product or another anchor, or else the op that joins two tensors, or else the rescale.
 static Operation *findPrincipal(const DeviceLayer &layer) {
   auto weigh = [](Operation *op) {
+    if (isa<ConvOp, MatMulOp>(op))
+      return 4;
     bool joins = llvm::count_if(op->getOperands(), [](Value v) { return !Literal::of(v); }) > 1;
     return op->hasTrait<Anchor>() ? 3 : joins ? 2 : int(isa<RescaleOp>(op));
   };

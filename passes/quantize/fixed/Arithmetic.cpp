@@ -29,7 +29,7 @@ std::optional<Grid> Grid::of(Operation *op) {
 
 int64_t Grid::nearest(double real) const {
   double steps = std::nearbyint(float(real) / float(scale)) + double(zero);
-  return int64_t(std::clamp(steps, double(range.least), double(range.most)));
+  return int64_t(std::fmin(std::fmax(steps, double(range.least)), double(range.most)));
 }
 
 Value Grid::quantize(Builder &b, Value real) const {

@@ -43,9 +43,7 @@ public:
 
   /// The value for each si8 argument, in the order of their bits.
   Value tabulate(Builder &b, Value value) const {
-    std::vector<double> arguments;
-    for (int i = 0; i < 256; ++i)
-      arguments.push_back(int8_t(i));
+    auto arguments = llvm::map_to_vector(llvm::seq(256), [](int i) { return double(int8_t(i)); });
     // Bytes would stay quantized, as weights do.
     Value words = makeConstant(b, arguments, Dim(256), wordType(b));
     IRMapping entries;
