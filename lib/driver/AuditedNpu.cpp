@@ -79,7 +79,8 @@ FailureOr<Refusal> AuditedNpu::audit(plan::KernelOp region) const {
       problem = model->bindInput(i, artifact::ElementType::I8, shape,
                                  std::as_bytes(std::span(inputs[i])));
   }
-  if (problem || (problem = model->run()))
+  problem = problem ? problem : model->run();
+  if (problem)
     return Refusal("Vela's command stream for it fails: " + *problem);
   for (auto [i, wanted] : llvm::enumerate(*expected)) {
     SmallVector<char> storage;

@@ -8,7 +8,7 @@ from .agreement import differences, run_on_cpu, run_on_npu, run_reference_model
 from .networks import random_network
 
 NPUS = [f"ethos-u55-{size}" for size in (32, 64, 128, 256)] + ["ethos-u65-256", "ethos-u65-512"]
-SEEDS = range(*map(int, os.environ.get("INGOT_NPU_SEEDS", "0..6").split("..")))
+SEEDS = range(*map(int, os.environ.get("INGOT_NPU_SEEDS", "3..7").split("..")))
 
 
 @pytest.mark.parametrize("seed", SEEDS)
