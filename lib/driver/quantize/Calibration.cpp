@@ -9,16 +9,23 @@ namespace ingot::driver {
 using namespace graph;
 using namespace quantize;
 
-/// A channel of an image responds to a pattern that the samples may lack, while those of a
-/// transformer are large or small on any text.
-constexpr float kImageHeadroom = 2, kRowHeadroom = 1.5F;
+/// How far beyond the samples a smoothed channel is allowed to reach. One of an image responds to a
+/// pattern that the samples may lack, while those of a transformer are large or small on any text.
+/// A depthwise layer does not average the errors of its channels, so there a tight fit gains more
+/// than it risks.
+static float findHeadroom(const Mapping &mapping, const Site &site) {
+  auto mixesImages = [&](size_t i) {
+    return isa<ConvOp>(mapping.layers[i].op) && mapping.layers[i].shape.channels > 1;
+  };
+  return llvm::any_of(site.layers, mixesImages) ? 3 : 1.5F;
+}
 
 namespace {
 struct Observation {
-  Observation(const Site &site, bool isImage)
+  Observation(const Site &site, float headroom)
       : site(&site),
         statistics(site.channelAxis ? shapeOf(site.value)[*site.channelAxis].constant() : 1,
-                   isImage ? kImageHeadroom : kRowHeadroom) {}
+                   headroom) {}
 
   const Site *site;
   ChannelStatistics statistics;
@@ -88,10 +95,9 @@ private:
 LogicalResult Calibration::build() {
   SmallVector<Value> tensors;
   SmallVector<int64_t> axes;
-  auto isConv = [&](size_t layer) { return isa<ConvOp>(mapping.layers[layer].op); };
   for (const Site &site : mapping.sites)
     if (site.isObserved) {
-      all.emplace_back(site, llvm::any_of(site.layers, isConv));
+      all.emplace_back(site, findHeadroom(mapping, site));
       tensors.push_back(site.value);
       // Where the order does not matter, an image is left as the kernels lay it out.
       int64_t rank = rankOf(site.value);
