@@ -21,7 +21,7 @@ ElementsAttr copyElements(TensorType type, ArrayRef<char> bytes, StringRef name 
 /// The row-major bytes of `value`. They are put in `storage` if they exist nowhere in that form.
 ArrayRef<char> getBytes(ElementsAttr value, SmallVectorImpl<char> &storage);
 
-/// Frees every resource of `root`'s context that no op in `root` refers to.
+/// Frees every resource of `root`'s context that no op in or around `root` refers to.
 void releaseDeadWeights(Operation *root);
 
 /// The weak type of a plain number.

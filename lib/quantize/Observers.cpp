@@ -213,13 +213,14 @@ Range Histogram::leastDivergence(const Format &format) const {
   auto binOf = [&](double x) {
     return std::clamp<int64_t>(std::lround((x - limits.min) / limits.width() * kBins), 0, kBins);
   };
-  Range best = limits;
+  // In a sparse or spiky histogram, divergence falls with every cut, however much that clips.
+  Range best = limits, kept = cutTails(99.95);
   for (int step = kSteps; step > 0; --step) {
     int64_t first = binOf(-peak * step / kSteps), end = binOf(peak * step / kSteps);
     Range range{float(edge(first)), float(edge(end))};
     int64_t levels = std::lround(range.width() / Grid::covering(range, format).scale) + 1;
     // With fewer bins than this, the histogram cannot tell what merging them loses.
-    if (end - first < 2 * levels)
+    if (end - first < 2 * levels || range.min > kept.min || range.max < kept.max)
       break;
     if (double divergence = findDivergence(first, end, levels); divergence < bestDivergence)
       std::tie(best, bestDivergence) = std::pair(range, divergence);

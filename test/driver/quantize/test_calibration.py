@@ -56,6 +56,11 @@ def test_kl_drops_an_outlier_and_keeps_the_rest(tmp_path):
     assert low < -3.3 and 3.3 < high < 7
 
 
+def test_kl_keeps_all_of_a_few_values(tmp_path):
+    x = normal(1, 1, 30, 10) ** 3
+    assert observe(tmp_path, "observer=kl", x) == pytest.approx([x.min(), x.max()], rel=0.01)
+
+
 @pytest.mark.parametrize("form", ["stacked", "extra axis", "compressed", "fortran", "unnamed"])
 def test_one_file_calibrates_as_a_folder_does(form, tmp_path):
     expected = Quantized(MODEL, tmp_path, "int8", SAMPLES).path.read_bytes()
