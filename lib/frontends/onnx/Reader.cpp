@@ -1,87 +1,13 @@
 // Decodes an ONNX file in place. The field numbers are those of onnx.proto.
 
+#include "lib/frontends/Protobuf.h"
 #include "lib/frontends/onnx/Model.h"
 
-#include <protozero/pbf_reader.hpp>
-
-#include <bit>
-#include <cstring>
 #include <string>
-#include <utility>
 
 namespace ingot::frontends::onnx {
-namespace {
 
-static_assert(std::endian::native == std::endian::little, "weights are used as the file has them");
-
-/// Only subgraphs nest without a bound in the schema.
-constexpr int kMaxDepth = 128;
-
-struct Malformed {
-  std::string reason;
-};
-
-/// The fields of one message, with the checks of wire types that protozero leaves to assertions.
-class Message {
-  using Wire = protozero::pbf_wire_type;
-
-public:
-  explicit Message(std::string_view bytes, int depth = 0)
-      : reader(bytes.data(), bytes.size()), depth(depth) {
-    if (depth > kMaxDepth)
-      throw Malformed{"its subgraphs are nested too deeply"};
-  }
-
-  /// Moves to the next field, past the current one if that was not read.
-  bool next() {
-    if (std::exchange(unread, true))
-      reader.skip();
-    return reader.next();
-  }
-  uint32_t field() const { return reader.tag(); }
-
-  int64_t integer() { return expect(Wire::varint).get_int64(); }
-  float real() { return expect(Wire::fixed32).get_float(); }
-  std::string_view bytes() {
-    protozero::data_view view = expect(Wire::length_delimited).get_view();
-    return {view.data(), view.size()};
-  }
-  Message message() { return Message(bytes(), depth + 1); }
-
-  // A repeated number may be packed or not.
-  void appendIntegers(std::vector<int64_t> &values) {
-    if (reader.wire_type() == Wire::varint)
-      return values.push_back(integer());
-    for (int64_t value : expect(Wire::length_delimited).get_packed_int64())
-      values.push_back(value);
-  }
-  /// The bytes of one or more numbers of `width` bytes each.
-  std::string_view fixed(size_t width) {
-    if (reader.wire_type() != Wire::length_delimited) {
-      const char *start = reader.data().data();
-      expect(width == 4 ? Wire::fixed32 : Wire::fixed64).skip();
-      return {start, width};
-    }
-    std::string_view packed = bytes();
-    if (packed.size() % width != 0)
-      throw Malformed{"a list of floats ends in the middle of one"};
-    return packed;
-  }
-
-private:
-  protozero::pbf_reader &expect(Wire wire) {
-    if (reader.wire_type() != wire)
-      throw Malformed{"a field has the wrong encoding"};
-    unread = false;
-    return reader;
-  }
-
-  protozero::pbf_reader reader;
-  int depth;
-  bool unread = false;
-};
-
-} // namespace
+using protobuf::Message;
 
 static void read(Message in, GraphProto &graph);
 
@@ -172,8 +98,7 @@ static void read(Message in, AttributeProto &attribute) {
       read(in.message(), *attribute.graphs.emplace_back(std::make_shared<GraphProto>()));
       break;
     case 7:
-      for (std::string_view rest = in.fixed(4); !rest.empty(); rest.remove_prefix(4))
-        std::memcpy(&attribute.floats.emplace_back(), rest.data(), 4);
+      in.appendReals(attribute.floats);
       break;
     case 8:
       in.appendIntegers(attribute.ints);
@@ -383,40 +308,17 @@ static bool read(Message in, ModelProto &model) {
   return hasGraph;
 }
 
-/// Whether the last of the outermost fields runs past the end of the file.
-static bool isTruncated(std::string_view bytes) {
-  try {
-    for (Message in(bytes); in.next();) {
-    }
-  } catch (const protozero::end_of_buffer_exception &) {
-    return true;
-  } catch (const protozero::exception &) {
-    return false;
-  }
-  return false;
-}
-
 support::Failure readModel(std::string_view bytes, ModelProto &model) {
-  std::string reason;
-  try {
-    if (read(Message(bytes), model))
-      return std::nullopt;
-    reason = "it has no graph, so it may be truncated";
-  } catch (const Malformed &malformed) {
-    reason = malformed.reason;
-  } catch (const protozero::exception &) {
-    reason = "it is not a valid protocol buffer";
-  } catch (const std::bad_alloc &) {
-    return "there is not enough memory to read the model";
-  }
-
+  std::optional<protobuf::Fault> fault = protobuf::decode(bytes, [&](Message in) {
+    if (!read(in, model))
+      throw protobuf::Malformed{"it has no graph, so it may be truncated"};
+  });
+  if (!fault)
+    return std::nullopt;
   // Every writer begins with ir_version, which is field 1.
-  if (!bytes.starts_with('\x08'))
+  if (fault->kind != protobuf::Fault::OutOfMemory && !bytes.starts_with('\x08'))
     return "the file is neither an ONNX model nor graph IR";
-  if (isTruncated(bytes))
-    return "the file is truncated: the model goes on past its " + std::to_string(bytes.size()) +
-           " bytes; copy or download it again";
-  return "the file is damaged, or is not an ONNX model: " + reason;
+  return fault->describe("an ONNX model");
 }
 
 } // namespace ingot::frontends::onnx
