@@ -13,6 +13,15 @@
 
 namespace ingot::frontends {
 
+/// From --weights, --weights-key and --partial-weights.
+struct WeightsOptions {
+  /// Empty if the model keeps its own.
+  std::string path;
+  /// The dotted path of the weights in the checkpoint, where "." is its top. Empty to find them.
+  std::string key;
+  bool isPartial = false;
+};
+
 /// From --shape, --dim and --freeze. Each that matches nothing, or contradicts the model, is an
 /// error that lists what exists.
 struct InputOptions {
@@ -37,6 +46,7 @@ struct InputOptions {
   std::vector<FixedShape> shapes;
   std::vector<Range> dims;
   std::vector<Frozen> frozen;
+  WeightsOptions weights;
 };
 
 /// On a module: how a call's nested arguments and result are made of its inputs and outputs, as

@@ -1,0 +1,30 @@
+// Paddle's serialized tensor. A .pdiparams file holds such records back to back, and a folder of
+// variables has one in each file.
+
+#ifndef INGOT_LIB_FRONTENDS_CHECKPOINT_PADDLERECORD_H
+#define INGOT_LIB_FRONTENDS_CHECKPOINT_PADDLERECORD_H
+
+#include "dialects/graph/Dim.h"
+
+#include "mlir/IR/Types.h"
+#include "llvm/Support/Error.h"
+
+namespace ingot::frontends::checkpoint {
+
+struct PaddleRecord {
+  /// As Paddle's VarType numbers it.
+  int64_t dtype = 0;
+  /// Null for a dtype that the graph dialect lacks, such as complex64.
+  Type element;
+  SmallVector<int64_t> shape;
+  /// Row-major and unaligned, where they lie in the input.
+  StringRef bytes;
+};
+
+/// Takes one record off the front of `rest`. The error is worded to follow "the record", as in
+/// "is truncated".
+llvm::Expected<PaddleRecord> readPaddleRecord(MLIRContext *context, StringRef &rest);
+
+} // namespace ingot::frontends::checkpoint
+
+#endif // INGOT_LIB_FRONTENDS_CHECKPOINT_PADDLERECORD_H
