@@ -15,6 +15,7 @@ ingot_library(IngotGraph
   Canonicalize.cpp
   Constants.cpp
   ControlFlow.cpp
+  Devices.cpp
   Dim.cpp
   GraphDialect.cpp
   GraphOps.cpp

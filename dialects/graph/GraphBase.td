@@ -13,6 +13,7 @@ def Graph_Dialect : Dialect {
   let summary = "A model as pure operations on tensors";
   let useDefaultTypePrinterParser = 1;
   let useDefaultAttributePrinterParser = 1;
+  let hasOperationAttrVerify = 1;
   let extraClassDeclaration = [{
     /// How many symbols the builder has made, which numbers the next.
     std::atomic<int64_t> freshSymbols = 0;

@@ -379,6 +379,17 @@ def Graph_OffloadOp : Graph_Op<"offload", [Pure]> {
   }];
 }
 
+def Graph_TransferOp : Graph_Op<"transfer", [Pure, AllTypesMatch<["input", "result"]>]> {
+  let summary = "A copy of a value on another logical device";
+  let description = [{
+    In a function that is marked `graph.placed`, this is the only op that may read a value from
+    another device than its own.
+  }];
+  let arguments = (ins Graph_Tensor:$input, ConfinedAttr<I64Attr, [IntNonNegative]>:$to);
+  let results = (outs Graph_Tensor:$result);
+  let assemblyFormat = "$input `to` $to attr-dict `:` custom<BareType>(type($result))";
+}
+
 def Graph_YieldOp : Graph_Op<"yield", [Pure, Terminator, ReturnLike]> {
   let summary = "Gives the results of a region";
   let arguments = (ins Variadic<Graph_Tensor>:$values);

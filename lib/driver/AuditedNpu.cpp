@@ -3,9 +3,9 @@
 #include "lib/driver/AuditedNpu.h"
 #include "dialects/graph/Builder.h"
 #include "dialects/graph/Constants.h"
+#include "dialects/graph/Devices.h"
 #include "lib/driver/LoadedModel.h"
 #include "lib/driver/NativeEvaluator.h"
-#include "passes/place/Devices.h"
 
 #include "mlir/IR/IRMapping.h"
 

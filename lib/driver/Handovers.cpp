@@ -1,9 +1,9 @@
 // Follows each of a region's operands back to an input, and each output back to one of its results.
 
 #include "lib/driver/Handovers.h"
+#include "dialects/graph/Devices.h"
 #include "dialects/graph/Literal.h"
 #include "lib/driver/Package.h"
-#include "passes/place/Devices.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 

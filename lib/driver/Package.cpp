@@ -2,11 +2,11 @@
 
 #include "lib/driver/Package.h"
 #include "dialects/graph/Constants.h"
+#include "dialects/graph/Devices.h"
 #include "dialects/graph/Signature.h"
 #include "lib/frontends/Frontend.h"
 #include "lib/frontends/Hashes.h"
 #include "lib/targets/common/Geometry.h"
-#include "passes/place/Devices.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 

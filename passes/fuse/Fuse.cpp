@@ -12,9 +12,9 @@
 // would.
 
 #include "dialects/graph/Constants.h"
+#include "dialects/graph/Devices.h"
 #include "dialects/graph/Lookup.h"
 #include "passes/Passes.h"
-#include "passes/place/Devices.h"
 
 #include "mlir/IR/IRMapping.h"
 #include "llvm/ADT/MapVector.h"

@@ -1,8 +1,8 @@
 // Asks the target how to compute each fusion, and records the answer where tests can see it.
 
+#include "dialects/graph/Devices.h"
 #include "dialects/graph/ShapeRules.h"
 #include "passes/Passes.h"
-#include "passes/place/Devices.h"
 
 namespace ingot {
 #define GEN_PASS_DEF_SCHEDULE

@@ -1,7 +1,7 @@
 // Words the reports of fallbacks.
 
 #include "passes/place/Fallbacks.h"
-#include "passes/place/Devices.h"
+#include "dialects/graph/Devices.h"
 
 namespace ingot {
 

@@ -10,10 +10,10 @@
 // A region goes back to the host if launching it costs more than it saves. One that the device's
 // compiler refuses is halved until the layers at fault are found, and the rest is grouped again.
 
+#include "dialects/graph/Devices.h"
 #include "dialects/graph/Literal.h"
 #include "lib/targets/RegionTarget.h"
 #include "passes/Passes.h"
-#include "passes/place/Devices.h"
 #include "passes/place/Fallbacks.h"
 
 #include "mlir/Analysis/TopologicalSortUtils.h"

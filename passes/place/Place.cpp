@@ -4,8 +4,8 @@
 // only steer the host, such as a loop's counter or a size, are computed there, so that the host
 // does not have to wait for the device to read them back.
 
+#include "dialects/graph/Devices.h"
 #include "passes/Passes.h"
-#include "passes/place/Devices.h"
 #include "passes/place/Fallbacks.h"
 
 namespace ingot {
@@ -47,16 +47,16 @@ struct Place : impl::PlaceBase<Place> {
       return;
     SmallVector<Operation *> ops;
     getOperation().walk([&](Operation *op) { ops.push_back(op); });
-    auto homeOf = [&](Value value) { return isCounter(value) ? 0 : preferred; };
+    auto keeperOf = [&](Value value) { return isCounter(value) ? 0 : preferred; };
     // Users come first, so that an op knows where its result is wanted.
     Fallbacks fallbacks;
     for (Operation *op : llvm::reverse(ops)) {
       if (isa<IfOp, WhileOp>(op))
         op->setAttr(
             kDevicesAttr,
-            DenseI64ArrayAttr::get(&getContext(), llvm::map_to_vector(op->getResults(), homeOf)));
+            DenseI64ArrayAttr::get(&getContext(), llvm::map_to_vector(op->getResults(), keeperOf)));
       else if (isa<ReadStateOp>(op))
-        placeOn(op, homeOf(op->getResult(0)));
+        placeOn(op, keeperOf(op->getResult(0)));
       if (!isa<TensorOp>(op) || steersHost(op))
         continue;
       if (std::optional<std::string> reason = targets.back()->whyUnsupported(op))

@@ -1,9 +1,9 @@
 // Turns a function of fusions into kernels and the host program that launches them.
 
+#include "dialects/graph/Devices.h"
 #include "dialects/graph/Locations.h"
 #include "dialects/graph/Signature.h"
 #include "passes/Passes.h"
-#include "passes/place/Devices.h"
 #include "passes/plan/Binders.h"
 
 #include "mlir/IR/IRMapping.h"
@@ -15,8 +15,6 @@ namespace ingot {
 
 using namespace plan;
 using graph::FusionOp;
-
-constexpr int64_t kHost = 0;
 
 static llvm::hash_code hashBody(FusionOp fusion) {
   llvm::hash_code hash = llvm::hash_value(fusion.getInputs().size());
