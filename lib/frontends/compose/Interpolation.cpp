@@ -36,6 +36,24 @@ Formula interpolate(Formula x, int64_t axis, Formula position, const Mixing &mix
   return sum;
 }
 
+/// How often each cell is repeated, if that is all that happens, and else 0. Frameworks multiply by
+/// the reciprocal in f32, and where that is rounded down, a result can fall into the cell before.
+static int64_t countRepeats(const Stretch &s) {
+  int64_t times = s.to.estimate() / std::max<int64_t>(s.from.estimate(), 1);
+  bool repeats = times > 0 && s.to == s.from * times && (s.scale <= 0 || s.scale == double(times));
+  return repeats && double(float(1.0 / double(times))) * double(times) >= 1 ? times : 0;
+}
+
+Formula resizeNearest(Formula x, const Stretch &s, double offset) {
+  if (int64_t times = countRepeats(s))
+    return x.repeat(s.axis, times);
+  Builder &b = x.builder();
+  Formula place = Formula::count(b, s.to).toF32();
+  Formula step = s.step(b, Float32Type::get(b.getContext()), /*aligned=*/false);
+  return x.gather(nearestIndex(((offset != 0 ? place + offset : place) * step).floor(), s.from),
+                  s.axis);
+}
+
 Formula floatsOfShape(Site &site, Builder &b, Value value, ArrayRef<Dim> shape, StringRef role) {
   auto agree = [&](const Dim &actual, const Dim &needed) {
     return site.checks().equal(actual, needed, "'" + role + "' must be " + toString(shape));

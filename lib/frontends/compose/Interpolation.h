@@ -64,6 +64,26 @@ struct Mixing {
 /// Reads `axis` of `x` at each of the floats of the vector `position`.
 Formula interpolate(Formula x, int64_t axis, Formula position, const Mixing &mixing);
 
+/// How one axis is resized.
+struct Stretch {
+  int64_t axis;
+  Dim from, to;
+  /// The scale factor, if the model gave one, and else 0. It decides the positions even where
+  /// rounding has made the size another multiple.
+  double scale;
+
+  /// The distance between the results in cells of the input, computed in `element`.
+  Formula step(graph::Builder &b, Type element, bool aligned) const {
+    Formula extent = Formula::of(b, from).to(element);
+    if (aligned)
+      return ((extent - 1) / (to - 1)).where(Formula::of(b, to) > 1, 0);
+    return scale > 0 ? extent.like(1 / scale) : extent / to;
+  }
+};
+
+/// Gives result `i` the cell floor((i + offset) * step), computed in f32.
+Formula resizeNearest(Formula x, const Stretch &s, double offset = 0);
+
 /// Reads cells of `[images, channels, space...]`, with the channels as a new last axis. It is told
 /// the cells of each spatial axis in turn, and those broadcast against each other.
 class Sampler {

@@ -14,6 +14,59 @@ std::optional<Shape> Site::known(Value value) {
   return value ? shapeEvaluator.evaluate(value).known() : std::nullopt;
 }
 
+bool Site::requireList(Value value, StringRef role) {
+  if (value && rankOf(value) > 1)
+    fail("'{0}' must be a vector, but is {1}", role, typeOf(value).str());
+  return value && rankOf(value) <= 1;
+}
+
+std::optional<Shape> Site::requireKnown(const Evaluation &evaluation, StringRef role) {
+  if (const Obstacle *obstacle = evaluation.obstacle.get())
+    fail("'{0}' must be known when compiling, but it {1}{2}", role, obstacle->reason,
+         obstacle->input.empty()
+             ? ""
+             : "; give its value with --freeze " + obstacle->input + "=FILE.npy");
+  return evaluation.known();
+}
+
+std::optional<Shape> Site::symbolic(Value value, StringRef role, Sign sign) {
+  if (!requireList(value, role))
+    return std::nullopt;
+  return requireKnown(shapeEvaluator.bind(value, sign, location, role, "'" + role + "'"), role);
+}
+
+std::optional<Integers> Site::constants(Value value, StringRef role) {
+  if (!requireList(value, role))
+    return std::nullopt;
+  std::optional<Shape> values = requireKnown(shapeEvaluator.evaluate(value), role);
+  if (!values)
+    return std::nullopt;
+  if (llvm::all_of(*values, std::mem_fn(&Dim::isConstant)))
+    return llvm::map_to_vector(*values, std::mem_fn(&Dim::constant));
+  fail("'{0}' must be constant, but is {1}; fix those extents with {2}", role, toString(*values),
+       optionToFix(*values));
+  return std::nullopt;
+}
+
+std::string Site::optionToFix(ArrayRef<Dim> extents) const {
+  for (const Dim &extent : extents)
+    if (StringRef input = shapeEvaluator.findInputBehind(extent); !input.empty())
+      return ("--freeze " + input + "=FILE.npy").str();
+  return "--dim";
+}
+
+bool Site::agreesWithRecord(Value value, Type element, std::optional<ArrayRef<int64_t>> shape) {
+  auto agree = [](const Dim &own, int64_t recorded) {
+    return recorded < 0 || !own.isConstant() || own == recorded;
+  };
+  if (!value || ((!element || element == elementOf(value)) &&
+                 (!shape || std::ranges::equal(shapeOf(value), *shape, agree))))
+    return bool(value);
+  fail("the result is {0}, but the file records {1}{2}", typeOf(value).str(),
+       element ? elementName(element) : "", shape ? toString(Shape(*shape)) : "");
+  return false;
+}
+
 std::optional<int64_t> Site::axis(int64_t value, int64_t rank) {
   if (value >= -rank && value < rank)
     return value < 0 ? value + rank : value;

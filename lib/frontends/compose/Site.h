@@ -33,6 +33,13 @@ public:
 
   /// The elements of `value` if they are known without binding anything. Reports nothing.
   std::optional<Shape> known(Value value);
+  /// The elements of a vector of static length. Integers that only a run can tell become symbols,
+  /// as ShapeEvaluator::bind describes. `role` names it in messages.
+  std::optional<Shape> symbolic(Value value, StringRef role, Sign sign = Sign::Any);
+  /// The elements of a vector that must be constants, because they name axes or decide a rank.
+  std::optional<Integers> constants(Value value, StringRef role);
+  /// The option that would make `extents` constant, for a message: "--dim" or "--freeze ...".
+  std::string optionToFix(ArrayRef<Dim> extents) const;
 
   // Common checks. Each reports its failure, and takes a null Value silently.
 
@@ -49,6 +56,9 @@ public:
   Value vector(Value value, const Dim &length, StringRef role, StringRef counted);
   /// `value`, which must broadcast to `shape` without enlarging it.
   Value broadcastable(Value value, ArrayRef<Dim> shape, StringRef role);
+  /// Whether a result has the type that the file records for it. A null `element`, an absent
+  /// `shape` and a negative extent agree with anything.
+  bool agreesWithRecord(Value value, Type element, std::optional<ArrayRef<int64_t>> shape);
 
 protected:
   Location location;
@@ -56,6 +66,8 @@ protected:
 
 private:
   void report(const Twine &message);
+  bool requireList(Value value, StringRef role);
+  std::optional<Shape> requireKnown(const Evaluation &evaluation, StringRef role);
 
   StringRef name;
   Checks runTimeChecks;

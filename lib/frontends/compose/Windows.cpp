@@ -10,6 +10,18 @@ bool Sliding::hasDynamicPads() const {
   return !llvm::all_of(joinShapes({before, after}), std::mem_fn(&Dim::isConstant));
 }
 
+void Sliding::padToSame(bool upper) {
+  for (auto [axis, extent] : llvm::enumerate(space)) {
+    int64_t stride = strides[axis];
+    Dim reach = (ceilDiv(extent, stride) - 1) * stride + span(axis);
+    Dim total = maxOf(reach - extent, 0), half = floorDiv(total, 2);
+    before[axis] = upper ? half : total - half;
+    after[axis] = total - before[axis];
+  }
+  // The last window is already the one that ceil_mode would keep.
+  ceilMode = false;
+}
+
 Integers Sliding::staticPads() const {
   if (hasDynamicPads())
     return Integers(2 * space.size(), 0);
@@ -139,6 +151,34 @@ Formula convolveByPhases(Site &site, Formula x, Formula filter, const Sliding &s
       .reshape(joinShapes({{batch, outputs * groups}, space}));
 }
 
+Formula convolveTransposed(Site &site, Formula x, Formula filter, const Sliding &sliding,
+                           int64_t groups, ArrayRef<Dim> extra) {
+  Builder &b = x.builder();
+  if (!requireGroups(site, shapeOf(filter)[0], groups, "channels"))
+    return {b, nullptr};
+  Formula full = convolveByPhases(site, x, filter, sliding, groups);
+  if (!full)
+    return full;
+  Shape before(2, 0), after(2, 0);
+  for (auto [axis, extent] : llvm::enumerate(sliding.space)) {
+    Dim natural = (extent - 1) * sliding.strides[axis] + sliding.span(axis) + extra[axis];
+    before.push_back(sliding.before[axis] * -1);
+    after.push_back(natural - sliding.after[axis] - shapeOf(full)[axis + 2]);
+  }
+  return {b, b.pad(full, x.like(0), before, after)};
+}
+
+/// Cells of padding read a zero that follows each plane.
+Value listWindows(Site &site, Formula x, const Sliding &sliding) {
+  std::optional<Shape> counts = sliding.countWindows(site);
+  if (!counts)
+    return {};
+  Dim batch = shapeOf(x)[0], channels = shapeOf(x)[1], size = product(sliding.space);
+  Formula planes = x.reshape({batch, channels, size}).fit(2, size + 1);
+  return planes.gather(sliding.positions(x.builder(), *counts), 2)
+      .reshape({batch, channels * product(sliding.window), product(*counts)});
+}
+
 Value addWindows(Site &site, Formula x, const Sliding &sliding) {
   Builder &b = x.builder();
   std::optional<Shape> counts = sliding.countWindows(site);
@@ -180,9 +220,17 @@ Formula placesOfMaxima(Formula x, Formula maxima, Formula positions, bool takesL
 }
 
 Formula averageWindows(Formula x, const Sliding &sliding, bool countsPadding) {
-  return sliding.padDynamically(x, 0).apply<AvgPoolOp>(
-      sliding.constantWindow(), sliding.strides, sliding.dilations, sliding.staticPads(),
-      sliding.ceilMode, /*channels_last=*/false, countsPadding);
+  auto average = [&](Formula cells) {
+    return sliding.padDynamically(cells, 0).apply<AvgPoolOp>(
+        sliding.constantWindow(), sliding.strides, sliding.dilations, sliding.staticPads(),
+        sliding.ceilMode, /*channels_last=*/false, countsPadding);
+  };
+  Formula mean = average(x);
+  if (!sliding.hasDynamicPads() || countsPadding)
+    return mean;
+  // The pool cannot tell this padding from data, so divide by the share of each window that is
+  // data.
+  return mean / average(x.like(1).broadcast(joinShapes({Shape(2, 1), sliding.space})));
 }
 
 static Value leastValue(Builder &b, Type element) {

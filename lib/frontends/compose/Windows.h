@@ -19,6 +19,9 @@ struct Sliding {
 
   Dim span(size_t axis) const { return (window[axis] - 1) * dilations[axis] + 1; }
   Integers constantWindow() const;
+  /// Pads so that each axis gives ceil(extent / stride) results. An odd cell goes after the input
+  /// if `upper`.
+  void padToSame(bool upper);
   /// Whether the padding is more than the `pads` of an op can say.
   bool hasDynamicPads() const;
   /// The `pads` of an op whose input has been through `padDynamically`.
@@ -41,6 +44,11 @@ Formula addChannelBias(Site &site, Formula x, Value bias);
 /// A transposed convolution without any padding, and with zeros up to a multiple of the stride.
 Formula convolveByPhases(Site &site, Formula x, Formula filter, const Sliding &sliding,
                          int64_t groups);
+/// A transposed convolution, less the padding of `sliding`, and with `extra` cells after each axis.
+Formula convolveTransposed(Site &site, Formula x, Formula filter, const Sliding &sliding,
+                           int64_t groups, ArrayRef<Dim> extra);
+/// The cells of each window, as `[batch, channels * cells, windows]`.
+Value listWindows(Site &site, Formula x, const Sliding &sliding);
 /// Adds each cell of `[batch, channels * cells, windows]` into its place in an image.
 Value addWindows(Site &site, Formula x, const Sliding &sliding);
 

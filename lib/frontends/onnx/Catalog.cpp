@@ -2,8 +2,8 @@
 
 #include "lib/frontends/onnx/Catalog.h"
 #include "lib/frontends/StackTrace.h"
+#include "lib/frontends/Unsupported.h"
 
-#include "llvm/ADT/MapVector.h"
 #include "llvm/ADT/SetVector.h"
 #include "llvm/ADT/StringExtras.h"
 
@@ -151,8 +151,7 @@ const Operator *Catalog::findOperator(const NodeProto &node) const {
 }
 
 LogicalResult Catalog::reportUnsupported(Location location) const {
-  llvm::MapVector<std::string, SmallVector<const NodeProto *>, std::map<std::string, unsigned>>
-      found;
+  UnsupportedOps found;
   llvm::SetVector<const GraphProto *> graphs;
   auto addGraphs = [&](ArrayRef<AttributeProto> attributes) {
     for (const AttributeProto &attribute : attributes)
@@ -168,20 +167,10 @@ LogicalResult Catalog::reportUnsupported(Location location) const {
         addGraphs(function->defaults);
       } else if (!findOperator(node)) {
         std::string overload = node.overload.empty() ? "" : ":" + std::string(node.overload);
-        found[qualifiedName(node.domain, node.opType) + overload].push_back(&node);
+        found.add(qualifiedName(node.domain, node.opType) + overload, nameOf(node));
       }
     }
-  if (found.empty())
-    return success();
-
-  SmallVector<std::string> entries;
-  for (const auto &[name, nodes] : found)
-    entries.push_back(llvm::formatv("{0} ({1} {2}'{3}')", name, nodes.size(),
-                                    nodes.size() == 1 ? "node, " : "nodes, first ",
-                                    nameOf(*nodes.front())));
-  return emitError(location) << found.size()
-                             << (found.size() == 1 ? " operator is" : " operators are")
-                             << " not supported: " << llvm::join(entries, ", ");
+  return found.report(location);
 }
 
 } // namespace ingot::frontends::onnx

@@ -1,11 +1,9 @@
 // Imports an ONNX model as a whole: its signature, its graph and its fingerprint.
 
 #include "lib/frontends/onnx/Importer.h"
-#include "lib/frontends/Signature.h"
+#include "lib/frontends/Entry.h"
 #include "lib/frontends/onnx/GraphImporter.h"
 #include "lib/frontends/onnx/Identity.h"
-
-#include "mlir/Dialect/Func/IR/FuncOps.h"
 
 namespace ingot::frontends::onnx {
 using namespace graph;
@@ -16,7 +14,8 @@ class Importer : GraphImporter {
 public:
   Importer(FileLineColLoc location, const std::shared_ptr<MappedFile> &file,
            const ModelProto &model, const Catalog &catalog)
-      : GraphImporter(location, file, model.graph, catalog), model(model) {}
+      : GraphImporter(location, file, model.graph, catalog), model(model),
+        entry(builder, location, "onnx") {}
 
   OwningOpRef<ModuleOp> run(const InputOptions &options);
 
@@ -25,12 +24,8 @@ private:
   void importInputs(const InputOptions &options);
   void importOutputs();
 
-  DictionaryAttr nameAttribute(StringRef name) {
-    return builder.getDictionaryAttr(builder.getNamedAttr(kNameAttr, builder.getStringAttr(name)));
-  }
-
   const ModelProto &model;
-  func::FuncOp main;
+  Entry entry;
 };
 
 } // namespace
@@ -72,37 +67,20 @@ void Importer::importInputs(const InputOptions &options) {
 
   Signature signature = resolveSignature(location, inputs, options);
   hasFailed |= signature.failed;
-  if (signature.bounds)
-    main->setAttr(kBoundsAttr, signature.bounds);
-  Block &body = main.front();
-  SmallVector<DictionaryAttr> names;
   for (const InputOptions::Frozen &value : options.frozen) {
     fingerprint.add(value.input);
     fingerprint.addAll(value.shape);
     fingerprint.addBulk(value.bytes);
   }
-  for (auto [input, type, frozen] : llvm::zip_equal(inputs, signature.types, signature.constants)) {
-    if (frozen) {
-      define(input.name, graph::Builder(builder, location).constant(frozen), location);
-      continue;
-    }
-    define(input.name, type ? body.addArgument(type, location) : nullptr, location);
-    if (type)
-      names.push_back(nameAttribute(input.name));
-  }
-  main.setType(builder.getFunctionType(body.getArgumentTypes(), {}));
-  main.setAllArgAttrs(names);
+  for (auto [input, value] : llvm::zip_equal(inputs, entry.addInputs(inputs, signature)))
+    define(input.name, value, location);
 }
 
 void Importer::importOutputs() {
   if (model.graph.outputs.empty())
     error(location) << "the model has no outputs";
-  llvm::StringSet<> declaredNames, givenNames;
-  for (const ValueInfoProto &output : model.graph.outputs)
-    declaredNames.insert(output.name);
-
   SmallVector<Value> results;
-  SmallVector<DictionaryAttr> names;
+  SmallVector<std::string> names;
   for (const ValueInfoProto &output : model.graph.outputs) {
     Value result = lookUpTensor(output.name, location);
     if (!result)
@@ -114,29 +92,15 @@ void Importer::importOutputs() {
       error(location) << "output '" << name << "' is declared as "
                       << (agrees ? std::string(output.otherKind) : dataTypeName(output.dataType))
                       << ", but the graph computes " << typeOf(result).str();
-    // A graph may list one value twice, but callers tell outputs apart by name.
-    if (!givenNames.insert(name).second) {
-      name += "_" + std::to_string(results.size());
-      while (declaredNames.contains(name) || !givenNames.insert(name).second)
-        name += '_';
-    }
     results.push_back(result);
-    names.push_back(nameAttribute(name));
+    names.push_back(name);
   }
-  func::ReturnOp::create(builder, location, results);
-  main.setType(builder.getFunctionType(main.getArgumentTypes(), ValueRange(results).getTypes()));
-  main.setAllResultAttrs(names);
+  entry.addOutputs(results, names);
 }
 
 OwningOpRef<ModuleOp> Importer::run(const InputOptions &options) {
   hasFailed |= failed(catalog.reportUnsupported(location));
   hasFailed |= failed(addModel(fingerprint, model, tensors, location));
-
-  OwningOpRef<ModuleOp> module = ModuleOp::create(location);
-  (*module)->setAttr(kPromotionAttr, builder.getStringAttr("onnx"));
-  builder.setInsertionPointToEnd(module->getBody());
-  main = func::FuncOp::create(builder, location, "main", builder.getFunctionType({}, {}));
-  builder.setInsertionPointToEnd(main.addEntryBlock());
 
   importInputs(options);
   importContents();
@@ -144,11 +108,11 @@ OwningOpRef<ModuleOp> Importer::run(const InputOptions &options) {
   if (hasFailed)
     return nullptr;
 
-  eraseSequences(main);
-  forgetPacking(main);
-  (*module)->setAttr(kFingerprintAttr, builder.getStringAttr(fingerprint.str()));
+  eraseSequences(entry.main);
+  forgetPacking(entry.main);
+  (*entry.module)->setAttr(kFingerprintAttr, builder.getStringAttr(fingerprint.str()));
   tensors.releasePages();
-  return module;
+  return std::move(entry.module);
 }
 
 OwningOpRef<ModuleOp> importOnnx(FileLineColLoc location, const std::shared_ptr<MappedFile> &file,

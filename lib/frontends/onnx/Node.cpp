@@ -109,42 +109,12 @@ ArrayRef<Value> Node::allInputs() {
   return inputs;
 }
 
-bool Node::requireList(Value value, StringRef role) {
-  if (value && rankOf(value) > 1)
-    fail("'{0}' must be a vector, but is {1}", role, typeOf(value).str());
-  return value && rankOf(value) <= 1;
-}
-
-std::optional<Shape> Node::requireKnown(const Evaluation &evaluation, StringRef role) {
-  if (const Obstacle *obstacle = evaluation.obstacle.get())
-    fail("'{0}' must be known when compiling, but it {1}{2}", role, obstacle->reason,
-         obstacle->input.empty()
-             ? ""
-             : "; give its value with --freeze " + obstacle->input + "=FILE.npy");
-  return evaluation.known();
-}
-
-std::optional<Shape> Node::symbolic(Value value, StringRef role, Sign sign) {
-  if (!requireList(value, role))
-    return std::nullopt;
-  return requireKnown(context.evaluator.bind(value, sign, location, role, "'" + role + "'"), role);
-}
-
 std::optional<Shape> Node::symbolicInput(size_t index, StringRef role, Sign sign) {
   return symbolic(input(index), role, sign);
 }
 
 std::optional<Integers> Node::constantInput(size_t index, StringRef role) {
-  if (!requireList(input(index), role))
-    return std::nullopt;
-  std::optional<Shape> values = requireKnown(context.evaluator.evaluate(input(index)), role);
-  if (!values)
-    return std::nullopt;
-  if (llvm::all_of(*values, std::mem_fn(&Dim::isConstant)))
-    return llvm::map_to_vector(*values, std::mem_fn(&Dim::constant));
-  fail("'{0}' must be constant, but is {1}; fix those extents with {2}", role, toString(*values),
-       optionToFix(*values));
-  return std::nullopt;
+  return constants(input(index), role);
 }
 
 std::optional<Shape> Node::symbolicList(StringRef name, int64_t moved, size_t index, Sign sign) {
@@ -240,13 +210,6 @@ ElementsAttr Node::tensor(StringRef name) {
     return nullptr;
   return context.tensors.load(*attribute->t, hasOutput(0) ? StringRef(proto.outputs[0]) : name,
                               location);
-}
-
-std::string Node::optionToFix(ArrayRef<Dim> extents) const {
-  for (const Dim &extent : extents)
-    if (StringRef input = context.evaluator.findInputBehind(extent); !input.empty())
-      return ("--freeze " + input + "=FILE.npy").str();
-  return "--dim";
 }
 
 } // namespace ingot::frontends::onnx

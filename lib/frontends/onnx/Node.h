@@ -46,8 +46,6 @@ public:
   /// The elements of an input of static length; `role` is its name in the spec. Integers that only
   /// a run can tell become symbols, as ShapeEvaluator::bind describes.
   std::optional<Shape> symbolicInput(size_t index, StringRef role, Sign sign = Sign::Any);
-  /// The same for any value.
-  std::optional<Shape> symbolic(Value value, StringRef role, Sign sign = Sign::Any);
   /// The elements of an input that must be constants, because they name axes or decide a rank.
   std::optional<Integers> constantInput(size_t index, StringRef role);
   /// A list that is the attribute `name` before opset `moved`, and input `index` from then on.
@@ -81,15 +79,10 @@ public:
   bool hasOutput(size_t index) const;
   void setOutput(size_t index, Value value) { outputs[index] = value; }
 
-  /// The option that would make `extents` constant, for a message: "--dim" or "--freeze ...".
-  std::string optionToFix(ArrayRef<Dim> extents) const;
-
 private:
   bool checkOperands(const Operator &op);
   void checkAllWasRead();
   const AttributeProto *find(StringRef name, AttributeProto::Kind kind, StringRef described);
-  bool requireList(Value value, StringRef role);
-  std::optional<Shape> requireKnown(const Evaluation &evaluation, StringRef role);
 
   const NodeProto &proto;
   ArrayRef<Value> inputs;

@@ -2,6 +2,7 @@
 // some.
 
 #include "lib/frontends/torch/Program.h"
+#include "lib/frontends/Json.h"
 
 #include "mlir/IR/Builders.h"
 #include "llvm/ADT/StringSwitch.h"
@@ -13,76 +14,8 @@ using Kind = Argument::Kind;
 
 constexpr int64_t kSchemaMajor = 8;
 constexpr int64_t kStridedLayout = 7;
-/// LLVM's parser recurses, and so does all that follows it. A nested graph takes seven levels.
-constexpr int kMaxDepth = 256;
 
 namespace {
-
-/// A place in a document. Asking for what is not there notes the first such problem, and gives an
-/// empty value.
-class Field {
-public:
-  Field(const json::Value *value, StringRef name, support::Failure &problem)
-      : value(value), name(name), problem(&problem) {}
-
-  explicit operator bool() const { return value && !value->getAsNull(); }
-  const json::Value *raw() const { return value; }
-  StringRef key() const { return name; }
-
-  Field operator[](StringRef key) const {
-    const json::Object *object = expect(value ? value->getAsObject() : nullptr, "an object");
-    return {object ? object->get(key) : nullptr, key, *problem};
-  }
-  std::vector<Field> items() const {
-    std::vector<Field> fields;
-    if (const json::Array *array = expect(value ? value->getAsArray() : nullptr, "a list"))
-      for (const json::Value &item : *array)
-        fields.emplace_back(&item, name, *problem);
-    return fields;
-  }
-  /// In the order of their keys, so that nothing depends on a hash.
-  std::vector<Field> members() const {
-    std::vector<Field> fields;
-    if (const json::Object *object = expect(value ? value->getAsObject() : nullptr, "an object"))
-      for (const auto *member : json::sortedElements(*object))
-        fields.emplace_back(&member->second, member->first, *problem);
-    return fields;
-  }
-  /// The one member of a union, whose key is its tag.
-  Field chosen() const {
-    std::vector<Field> fields = members();
-    return expect(fields.size() == 1, "a union") ? fields[0] : Field(nullptr, name, *problem);
-  }
-
-  StringRef text() const { return get(&json::Value::getAsString, "a string"); }
-  StringRef textOrEmpty() const { return *this ? text() : ""; }
-  bool flag() const { return get(&json::Value::getAsBoolean, "true or false"); }
-  int64_t integer() const { return get(&json::Value::getAsInteger, "an integer of 64 bits"); }
-  double real() const {
-    StringRef word = value ? value->getAsString().value_or("") : "";
-    if (word == "Infinity" || word == "-Infinity")
-      return word.starts_with("-") ? -INFINITY : INFINITY;
-    return word == "NaN" ? NAN : get(&json::Value::getAsNumber, "a number");
-  }
-
-  template <typename T>
-  T expect(T found, StringRef wanted) const {
-    if (!found && !*problem)
-      *problem =
-          llvm::formatv("'{0}' is {1}{2}", name, value ? "not " : "missing", value ? wanted : "");
-    return found;
-  }
-
-private:
-  template <typename T>
-  T get(std::optional<T> (json::Value::*getter)() const, StringRef wanted) const {
-    return expect(value ? (value->*getter)() : std::nullopt, wanted).value_or(T());
-  }
-
-  const json::Value *value;
-  StringRef name;
-  support::Failure *problem;
-};
 
 class Reader {
 public:
@@ -102,23 +35,8 @@ private:
 
 } // namespace
 
-static bool nestsTooDeeply(StringRef text) {
-  int depth = 0;
-  bool isQuoted = false;
-  for (size_t i = 0; i < text.size() && depth <= kMaxDepth; ++i) {
-    char c = text[i];
-    isQuoted ^= c == '"';
-    if (isQuoted)
-      i += c == '\\';
-    else
-      depth += (c == '[' || c == '{') - (c == ']' || c == '}');
-  }
-  return depth > kMaxDepth;
-}
-
 Field Reader::parse(StringRef text, StringRef name) {
-  llvm::Expected<json::Value> parsed =
-      nestsTooDeeply(text) ? llvm::createStringError("it nests too deeply") : json::parse(text);
+  llvm::Expected<json::Value> parsed = parseJson(text);
   if (parsed)
     return {&program.documents.emplace_back(std::move(*parsed)), name, problem};
   std::string reason = llvm::toString(parsed.takeError());

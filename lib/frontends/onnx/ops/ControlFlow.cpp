@@ -1,6 +1,7 @@
 // If, Loop and Scan.
 
 #include "lib/frontends/Limits.h"
+#include "lib/frontends/compose/Branches.h"
 #include "lib/frontends/compose/Loops.h"
 #include "lib/frontends/onnx/GraphImporter.h"
 #include "lib/frontends/onnx/Operators.h"
@@ -26,23 +27,6 @@ static const GraphProto *readGraph(Node &node, StringRef name, size_t inputs, si
   return nullptr;
 }
 
-static Value readCondition(Node &node, Builder &b, Value condition, StringRef role) {
-  if (condition && !isBool(elementOf(condition)))
-    return node.fail("'{0}' must be a bool, but is {1}", role, typeOf(condition).str());
-  if (condition && !typeOf(condition).isStatic() &&
-      node.checks().equal(typeOf(condition).getNumElements(), 1, "'" + role + "' must be one bool"))
-    return b.reshape(condition, {});
-  return node.single(condition, role);
-}
-
-/// The value of one bool, if that is the same in every run.
-static std::optional<bool> decide(Node &node, Value condition) {
-  std::optional<Shape> known = node.known(condition);
-  if (!known || !known->front().isConstant())
-    return std::nullopt;
-  return known->front() != 0;
-}
-
 static Value giveAll(Node &node, ArrayRef<Value> results) {
   if (llvm::is_contained(results, Value()))
     return {};
@@ -61,46 +45,15 @@ static Value giveAll(Node &node, const FailureOr<Round> &all) {
 // If
 //===----------------------------------------------------------------------===//
 
-static bool branchesAgree(Node &node, ValueRange first, ValueRange second, Value condition) {
-  for (auto [index, a, b] : llvm::enumerate(first, second)) {
-    if (elementOf(a) == elementOf(b) && rankOf(a) == rankOf(b))
-      continue;
-    std::optional<Shape> test = node.known(condition);
-    node.fail("the branches give {0} and {1} for output {2}, but must agree in element type and "
-              "rank unless the condition is known when compiling{3}",
-              typeOf(a).str(), typeOf(b).str(), index,
-              test ? "; fix the extents that it tests with " + node.optionToFix(*test) : "");
-    return false;
-  }
-  return true;
-}
-
 static Value importIf(Node &node, Builder &b) {
   const GraphProto *ifTrue = readGraph(node, "then_branch", 0, node.outputCount());
   const GraphProto *ifFalse = readGraph(node, "else_branch", 0, node.outputCount());
   Value condition = readCondition(node, b, node.input(0), "cond");
   if (!ifTrue || !ifFalse || !condition)
     return {};
-  // A null Value is how a region fails.
-  auto import = [&](const GraphProto *graph) {
-    return node.graphs().importSubgraph(*graph, {}).value_or(SmallVector<Value>(1));
-  };
-  if (std::optional<bool> taken = decide(node, condition))
-    return giveAll(node, import(*taken ? ifTrue : ifFalse));
-
-  SmallVector<Value> first;
-  FailureOr<SmallVector<Value>> results = b.branch(
-      condition,
-      [&](ValueRange) {
-        ShapeEvaluator::Scope region(node.evaluator());
-        return first = import(ifTrue);
-      },
-      [&](ValueRange) {
-        ShapeEvaluator::Scope region(node.evaluator());
-        SmallVector<Value> second = import(ifFalse);
-        bool agree = first[0] && second[0] && branchesAgree(node, first, second, condition);
-        return agree ? second : SmallVector<Value>(1);
-      });
+  FailureOr<SmallVector<Value>> results = choose(node, b, condition, [&](bool holds) {
+    return node.graphs().importSubgraph(holds ? *ifTrue : *ifFalse, {});
+  });
   return succeeded(results) ? giveAll(node, *results) : nullptr;
 }
 

@@ -21,19 +21,6 @@ std::optional<Integers> readPerAxis(Node &node, StringRef name, size_t count, in
   return std::nullopt;
 }
 
-/// Pads so that each axis gives ceil(extent / stride) results.
-static void padToSame(Sliding &sliding, bool upper) {
-  for (auto [axis, extent] : llvm::enumerate(sliding.space)) {
-    int64_t stride = sliding.strides[axis];
-    Dim reach = (ceilDiv(extent, stride) - 1) * stride + sliding.span(axis);
-    Dim total = maxOf(reach - extent, 0), half = floorDiv(total, 2);
-    sliding.before[axis] = upper ? half : total - half;
-    sliding.after[axis] = total - sliding.before[axis];
-  }
-  // The last window is already the one that ceil_mode would keep.
-  sliding.ceilMode = false;
-}
-
 std::optional<Sliding> readSliding(Node &node, ArrayRef<Dim> space, ArrayRef<Dim> window,
                                    SlidingAttributes attributes) {
   size_t rank = window.size();
@@ -57,7 +44,7 @@ std::optional<Sliding> readSliding(Node &node, ArrayRef<Dim> space, ArrayRef<Dim
                   .after = Shape(ArrayRef(*pads).take_back(rank)),
                   .ceilMode = attributes.hasCeilMode && node.flag("ceil_mode")};
   if (mode.starts_with("SAME"))
-    padToSame(sliding, mode == "SAME_UPPER");
+    sliding.padToSame(mode == "SAME_UPPER");
   return sliding;
 }
 
@@ -104,14 +91,7 @@ Value averagePool(Node &node, Formula x, SlidingAttributes attributes) {
   std::optional<Sliding> sliding = readPoolSliding(node, attributes);
   if (!sliding)
     return {};
-  bool countsPadding = node.flag("count_include_pad");
-  Formula mean = averageWindows(x, *sliding, countsPadding);
-  if (!sliding->hasDynamicPads() || countsPadding)
-    return mean;
-  // The pool cannot tell this padding from data, so divide by the share of each window that is
-  // data.
-  Formula plane = x.like(1).broadcast(joinShapes({Shape(2, 1), sliding->space}));
-  return mean / averageWindows(plane, *sliding, countsPadding);
+  return averageWindows(x, *sliding, node.flag("count_include_pad"));
 }
 
 } // namespace ingot::frontends::onnx

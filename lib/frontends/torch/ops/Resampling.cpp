@@ -7,25 +7,6 @@ namespace ingot::frontends::torch {
 using namespace graph;
 using graph::Builder;
 
-namespace {
-/// How one axis is resized.
-struct Stretch {
-  int64_t axis;
-  Dim from, to;
-  /// The scale factor, if the model gave one, and else 0. It decides the positions even where
-  /// rounding has made the size another multiple.
-  double scale;
-
-  /// The distance between the results in cells of the input, computed in `element` as torch does.
-  Formula step(Builder &b, Type element, bool aligned) const {
-    Formula extent = Formula::of(b, from).to(element);
-    if (aligned)
-      return ((extent - 1) / (to - 1)).where(Formula::of(b, to) > 1, 0);
-    return scale > 0 ? extent.like(1 / scale) : extent / to;
-  }
-};
-} // namespace
-
 static SmallVector<Stretch, 3> readStretches(Node &node, Value x) {
   if (!node.requireRank(x, 3, 5))
     return {};
@@ -51,26 +32,11 @@ static SmallVector<Stretch, 3> readStretches(Node &node, Value x) {
   return stretches;
 }
 
-/// How often each cell is repeated, if that is all that happens, and else 0. torch multiplies by
-/// the reciprocal in f32, and where that is rounded down, a result can fall into the cell before.
-static int64_t countRepeats(const Stretch &s) {
-  int64_t times = s.to.estimate() / std::max<int64_t>(s.from.estimate(), 1);
-  bool repeats = times > 0 && s.to == s.from * times && (s.scale <= 0 || s.scale == double(times));
-  return repeats && double(float(1.0 / double(times))) * double(times) >= 1 ? times : 0;
-}
-
 template <bool isExact>
 static Value importNearest(Node &node, Builder &b) {
   Formula x(b, node.tensor(node.has("input") ? "input" : "self"));
-  for (const Stretch &s : readStretches(node, x)) {
-    if (int64_t times = countRepeats(s)) {
-      x = x.repeat(s.axis, times);
-      continue;
-    }
-    Formula place = Formula::count(b, s.to).toF32();
-    Formula step = s.step(b, Float32Type::get(b.getContext()), /*aligned=*/false);
-    x = x.gather(nearestIndex(((isExact ? place + 0.5 : place) * step).floor(), s.from), s.axis);
-  }
+  for (const Stretch &s : readStretches(node, x))
+    x = resizeNearest(x, s, isExact ? 0.5 : 0);
   return x;
 }
 

@@ -1,6 +1,7 @@
 // Convolutions, pools, and the other operators that slide a window.
 
 #include "lib/frontends/compose/Windows.h"
+#include "lib/frontends/compose/Adaptive.h"
 #include "lib/frontends/torch/ops/Operands.h"
 
 namespace ingot::frontends::torch {
@@ -80,24 +81,6 @@ static Sliding readKernelSliding(Node &node, ArrayRef<Dim> space) {
 // Convolutions
 //===----------------------------------------------------------------------===//
 
-static Formula convolveTransposed(Node &node, Formula x, Formula filter, const Sliding &sliding,
-                                  int64_t groups) {
-  Builder &b = x.builder();
-  Integers extra = readPerAxis(node, "output_padding", sliding.space.size(), 0);
-  if (!requireGroups(node, shapeOf(filter)[0], groups, "channels"))
-    return {b, nullptr};
-  Formula full = convolveByPhases(node, x, filter, sliding, groups);
-  if (!full)
-    return full;
-  Shape before(2, 0), after(2, 0);
-  for (auto [axis, extent] : llvm::enumerate(sliding.space)) {
-    Dim natural = (extent - 1) * sliding.strides[axis] + sliding.span(axis) + extra[axis];
-    before.push_back(sliding.before[axis] * -1);
-    after.push_back(natural - sliding.after[axis] - shapeOf(full)[axis + 2]);
-  }
-  return {b, b.pad(full, x.like(0), before, after)};
-}
-
 static Value importConvolution(Node &node, Builder &b) {
   Formula filter(b, node.tensor("weight"));
   node.dismiss({"output_padding", "benchmark", "deterministic", "cudnn_enabled", "allow_tf32"});
@@ -109,25 +92,18 @@ static Value importConvolution(Node &node, Builder &b) {
   Sliding sliding = readSliding(node, images->space(), shapeOf(filter).drop_front(2));
   int64_t groups = node.integer("groups", 1);
   Formula result = node.flag("transposed") || node.name().starts_with("conv_transpose")
-                       ? convolveTransposed(node, images->x, filter, sliding, groups)
+                       ? convolveTransposed(node, images->x, filter, sliding, groups,
+                                            Shape(ArrayRef<int64_t>(readPerAxis(
+                                                node, "output_padding", sliding.space.size(), 0))))
                        : convolve(images->x, filter, sliding, groups);
   return images->restore(addChannelBias(node, result, node.optionalTensor("bias")));
 }
 
-/// Cells of padding read a zero that follows each plane.
 static Value importImageToColumns(Node &node, Builder &b) {
   std::optional<Images> images = readImages(node, b);
   if (!images)
     return {};
-  Sliding sliding = readKernelSliding(node, images->space());
-  std::optional<Shape> counts = sliding.countWindows(node);
-  if (!counts)
-    return {};
-  Dim batch = images->planes()[0], channels = images->planes()[1], size = product(sliding.space);
-  Formula planes = images->x.reshape({batch, channels, size}).fit(2, size + 1);
-  return images->restore(
-      planes.gather(sliding.positions(b, *counts), 2)
-          .reshape({batch, channels * product(sliding.window), product(*counts)}));
+  return images->restore(listWindows(node, images->x, readKernelSliding(node, images->space())));
 }
 
 static Value importColumnsToImage(Node &node, Builder &b) {
@@ -155,16 +131,14 @@ static Value withPlaces(Node &node, const Images &images, Formula maxima,
   return images.restore(maxima);
 }
 
-static Value poolMaxima(Node &node, const Images &images, const Sliding &sliding) {
-  Formula maxima = maximizeWindows(images.x, sliding);
-  return withPlaces(node, images, maxima, [&] {
-    return sliding.positions(maxima.builder(), shapeOf(maxima).drop_front(2));
-  });
-}
-
 static Value importMaxPool(Node &node, Builder &b) {
   std::optional<Images> images = readImages(node, b);
-  return images ? poolMaxima(node, *images, readKernelSliding(node, images->space())) : nullptr;
+  if (!images)
+    return {};
+  Sliding sliding = readKernelSliding(node, images->space());
+  Formula maxima = maximizeWindows(images->x, sliding);
+  return withPlaces(node, *images, maxima,
+                    [&] { return sliding.positions(b, shapeOf(maxima).drop_front(2)); });
 }
 
 static Value importAveragePool(Node &node, Builder &b) {
@@ -197,40 +171,8 @@ static Value importMaxUnpool(Node &node, Builder &b) {
 }
 
 //===----------------------------------------------------------------------===//
-// Adaptive pools. Window `i` of `n` spans floor(i * extent / n) to ceil((i + 1) * extent / n).
+// Adaptive pools
 //===----------------------------------------------------------------------===//
-
-namespace {
-/// The windows of one axis. All have as many cells as the longest, and repeat their last one.
-struct Adaptive {
-  Adaptive(Builder &b, const Dim &extent, const Dim &count)
-      : longest(minOf(ceilDiv(extent, maxOf(count, 1)) + 1, extent)),
-        steps(Formula::count(b, longest, 1)),
-        starts(Formula::count(b, count) * extent / maxOf(count, 1)),
-        lengths(((Formula::count(b, count) + 1) * extent + (count - 1)) / maxOf(count, 1) -
-                starts) {}
-
-  /// `[cells of a window, windows]`
-  Formula cells() const { return starts + steps.min(lengths - 1); }
-
-  Dim longest;
-  Formula steps, starts, lengths;
-};
-} // namespace
-
-/// The same windows as those of a plain pool, where they all have one size and one stride.
-static std::optional<Sliding> asSliding(ArrayRef<Dim> space, ArrayRef<Dim> counts) {
-  size_t rank = space.size();
-  Sliding sliding{Shape(space), {}, {}, Integers(rank, 1), Shape(rank, 0), Shape(rank, 0)};
-  for (auto [extent, count] : llvm::zip_equal(space, counts)) {
-    Dim size = extent == count ? 1 : floorDiv(extent, maxOf(count, 1));
-    if (!size.isConstant() || size == 0 || size * count != extent)
-      return std::nullopt;
-    sliding.window.push_back(size);
-    sliding.strides.push_back(size.constant());
-  }
-  return sliding;
-}
 
 static std::optional<Shape> readCounts(Node &node, const Images &images) {
   Shape counts = node.dims("output_size");
@@ -244,38 +186,10 @@ static std::optional<Shape> readCounts(Node &node, const Images &images) {
              : std::nullopt;
 }
 
-/// Reduces one axis after the other. `reduce` gets `[..., cells, windows, ...]` and their axis.
-static Formula poolAdaptively(Formula x, ArrayRef<Dim> counts,
-                              function_ref<Formula(Formula, const Adaptive &, int64_t)> reduce) {
-  for (int64_t axis = 2; x && axis < rankOf(x); ++axis) {
-    Shape shape(shapeOf(x));
-    if (shape[axis] == counts[axis - 2])
-      continue;
-    Adaptive windows(x.builder(), shape[axis], counts[axis - 2]);
-    shape[axis] = counts[axis - 2];
-    x = reduce(x.gather(windows.cells(), axis), windows, axis).reshape(shape);
-  }
-  return x;
-}
-
 static Value importAdaptiveAveragePool(Node &node, Builder &b) {
   std::optional<Images> images = readImages(node, b);
   std::optional<Shape> counts = images ? readCounts(node, *images) : std::nullopt;
-  if (!counts)
-    return {};
-  Formula x = images->x;
-  if (product(*counts) == 1)
-    return images->restore(x.reduce<ReduceMeanOp>(axesFrom(2, x)));
-  if (*counts == images->space())
-    return images->restore(x);
-  if (std::optional<Sliding> sliding = asSliding(images->space(), *counts))
-    return images->restore(averageWindows(x, *sliding, /*countsPadding=*/false));
-  auto average = [&](Formula cells, const Adaptive &windows, int64_t axis) {
-    int64_t trailing = rankOf(x) - axis - 1;
-    return cells.where((windows.steps < windows.lengths).trail(trailing), 0).sum(axis) /
-           windows.lengths.to(widened(elementOf(x))).trail(trailing);
-  };
-  return images->restore(poolAdaptively({b, widen(b, x)}, *counts, average).to(elementOf(x)));
+  return counts ? images->restore(averageAdaptively(images->x, *counts)) : nullptr;
 }
 
 static Value importAdaptiveMaxPool(Node &node, Builder &b) {
@@ -283,26 +197,8 @@ static Value importAdaptiveMaxPool(Node &node, Builder &b) {
   std::optional<Shape> counts = images ? readCounts(node, *images) : std::nullopt;
   if (!counts)
     return {};
-  std::optional<Sliding> sliding = asSliding(images->space(), *counts);
-  if (sliding && product(*counts) != 1)
-    return poolMaxima(node, *images, *sliding);
-  Formula maxima = product(*counts) == 1
-                       ? images->x.reduce<ReduceMaxOp>(axesFrom(2, images->x))
-                       : poolAdaptively(images->x, *counts, [](Formula x, auto &, int64_t axis) {
-                           return x.reduce<ReduceMaxOp>(axis);
-                         });
-  return withPlaces(node, *images, maxima, [&] {
-    Formula positions = Formula::of(b, 0);
-    Dim cells = 1, windows = 1;
-    for (auto [extent, count] : llvm::zip_equal(images->space(), *counts)) {
-      Adaptive own(b, extent, count);
-      positions = positions.reshape({cells, 1, windows, 1}) * extent +
-                  own.cells().reshape({own.longest, 1, count});
-      cells = cells * own.longest;
-      windows = windows * count;
-    }
-    return positions.reshape({cells, windows});
-  });
+  return withPlaces(node, *images, maximizeAdaptively(images->x, *counts),
+                    [&] { return adaptivePositions(b, images->space(), *counts); });
 }
 
 static constexpr Operator kOperators[] = {

@@ -1,0 +1,15 @@
+// Evenly spaced numbers.
+
+#ifndef INGOT_LIB_FRONTENDS_COMPOSE_RANGES_H
+#define INGOT_LIB_FRONTENDS_COMPOSE_RANGES_H
+
+#include "lib/frontends/compose/Parts.h"
+
+namespace ingot::frontends {
+
+/// From `first` to before `end`. All three are single values of one element type.
+Value countRange(Site &site, graph::Builder &b, Value first, Value end, Value step);
+
+} // namespace ingot::frontends
+
+#endif // INGOT_LIB_FRONTENDS_COMPOSE_RANGES_H
