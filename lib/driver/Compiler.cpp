@@ -44,6 +44,8 @@ public:
   LogicalResult compile() {
     if (llvm::sys::fs::equivalent(options.model, options.output))
       return report("the output would replace the model");
+    if (llvm::sys::fs::equivalent(options.inputs.weights.path, options.output))
+      return report("the output would replace the checkpoint");
     llvm::Expected<Backends> backends =
         Backends::choose(options.targets, options.pipeline.optimize);
     if (!backends)

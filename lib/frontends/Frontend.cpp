@@ -20,6 +20,9 @@ struct ForeignFormat {
 };
 } // namespace
 
+constexpr StringLiteral kPickle =
+    "a pickled checkpoint, which holds weights but no graph; give it to --weights";
+
 static constexpr ForeignFormat kForeignFormats[] = {
     {0, "\x89INGOT", "a module that is already compiled; use it with 'ingot run'"},
     {0, "\x1f\x8b", "compressed with gzip; unpack it first"},
@@ -35,7 +38,10 @@ static constexpr ForeignFormat kForeignFormats[] = {
      "in ONNX Runtime's own format; use the .onnx file that it was made from"},
     // The upper half of the header's length, and the start of the header.
     {4, StringLiteral::withInnerNUL("\0\0\0\0{\""),
-     "a safetensors checkpoint, which holds weights but no graph"},
+     "a safetensors checkpoint, which holds weights but no graph; give it to --weights"},
+    {0, "\x80\x02", kPickle},
+    {0, "\x80\x03", kPickle},
+    {0, "\x80\x04", kPickle},
 };
 
 static bool startsAsText(StringRef bytes) {
@@ -78,6 +84,13 @@ OwningOpRef<ModuleOp> importModel(MLIRContext &context, StringRef path,
     emitError(location) << "the file is empty";
     return nullptr;
   }
+  auto refuseWeights = [&](StringRef reason) {
+    emitError(location) << "--weights cannot be used with " << reason;
+    return nullptr;
+  };
+  bool hasWeights = !options.weights.path.empty();
+  if (isGraphText(bytes) && hasWeights)
+    return refuseWeights("graph text, whose constants are not named parameters");
   if (isGraphText(bytes))
     return importText(location, bytes, options);
   if (bytes.starts_with("PK\x03\x04"))
@@ -86,6 +99,10 @@ OwningOpRef<ModuleOp> importModel(MLIRContext &context, StringRef path,
     emitError(location) << "the file is not a model: it seems to be " << *description;
     return nullptr;
   }
+  if (hasWeights)
+    return refuseWeights("an ONNX model: exporters fold batch norms into weights that keep their "
+                         "old names, so a substitution would be silently wrong; load the "
+                         "checkpoint before the export, or compile the framework's own format");
   // Protocol buffers have no magic number, so only reading the file can tell.
   return onnx::importOnnx(location, *file, options);
 }

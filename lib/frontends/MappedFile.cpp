@@ -3,6 +3,8 @@
 #include "lib/frontends/MappedFile.h"
 
 #include "llvm/ADT/ScopeExit.h"
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/CRC.h"
 #include "llvm/Support/Process.h"
 
 #include <fcntl.h>
@@ -69,6 +71,16 @@ void MappedFile::release(StringRef part) const {
   // The mapping is never written, so dropping a page that a neighbour shares loses nothing.
   size_t before = (part.data() - contents.data()) % llvm::sys::Process::getPageSizeEstimate();
   madvise(const_cast<char *>(part.data() - before), before + part.size(), MADV_DONTNEED);
+}
+
+uint32_t MappedFile::checksum(StringRef part) const {
+  constexpr size_t kPieceSize = 16 << 20;
+  uint32_t sum = 0;
+  for (StringRef rest = part; !rest.empty(); rest = rest.substr(kPieceSize)) {
+    sum = llvm::crc32(sum, llvm::arrayRefFromStringRef(rest.take_front(kPieceSize)));
+    release(rest.take_front(kPieceSize));
+  }
+  return sum;
 }
 
 AsmResourceBlob MappedFile::share(StringRef part) const {

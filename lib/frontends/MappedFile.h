@@ -26,6 +26,8 @@ public:
   void release(StringRef part) const;
   /// The same for whichever file holds `bytes`, if any does.
   static void releaseIfMapped(StringRef bytes);
+  /// The CRC-32 of `part` of the bytes, which are given back as they are read.
+  uint32_t checksum(StringRef part) const;
   /// `part` of the bytes as a blob, which keeps the file mapped and releases them when it dies.
   AsmResourceBlob share(StringRef part) const;
 

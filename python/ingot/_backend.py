@@ -19,8 +19,8 @@ from ._errors import FragmentWarning, InvalidArgumentError
 from ._graphs import Closed, Graph, example
 from ._model import Model
 
-#: These name inputs and outputs, which here are PyTorch's to choose.
-_NAMING = ("shape", "dim", "freeze", "state")
+#: These name inputs, outputs and parameters, which here are PyTorch's to choose.
+_NAMING = ("shape", "dim", "freeze", "state", "weights", "weights_key", "partial_weights")
 #: These belong to one whole model. They are also files and data, which the cache does not see.
 _CALIBRATING = ("calibrate", "min_sqnr", "ranges", "save_ranges")
 _OPTIONS = [*(x for x in _options.Options.__annotations__ if x not in _NAMING), "check_weights"]

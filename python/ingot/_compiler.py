@@ -22,8 +22,10 @@ _WRONG_COMMAND_LINE = 2
 #: Each of these options is one flag and its value.
 _PLAIN = (
     "target cpu cuda_arch cuda_toolkit npu npu_sram vela precision "
-    "quantize min_sqnr ranges save_ranges"
+    "quantize min_sqnr ranges save_ranges weights_key"
 )
+#: These change the inputs, or a model may not even import without them.
+_IMPORTING = ("shape", "dim", "freeze", "state", "weights", "weights_key", "partial_weights")
 _DIAGNOSTIC = re.compile(r"note: |(.*: )?warning: ")
 
 
@@ -51,8 +53,7 @@ def compile_file(
 
 def spool(source: Source, items: object, options: CompileOptions, folder: Path) -> Path:
     """Writes the items of `calibrate` into a new `folder`, and gives the path for the flag."""
-    # These change the inputs, and a model may not even import without them.
-    own = {k: v for k, v in options.items() if k in ("shape", "dim", "freeze", "state")}
+    own = {k: v for k, v in options.items() if k in _IMPORTING}
     if own:
         source, model = Source(folder.with_suffix(".ingot"), source.name), source
         _call("compile", model, "-o", str(source.path), "-O0", *to_flags(own, folder.parent))
@@ -72,8 +73,11 @@ def _flags(options: Mapping[str, Any], folder: Path) -> Iterator[tuple[str, ...]
     for name in _PLAIN.split():
         if name in options:
             yield f"--{name.replace('_', '-')}", str(options[name])
-    if "calibrate" in options:
-        yield "--calibrate", os.fspath(options["calibrate"])
+    for name in ("calibrate", "weights"):
+        if name in options:
+            yield f"--{name}", os.fspath(options[name])
+    if options.get("partial_weights"):
+        yield ("--partial-weights",)
     globs = options.get("keep_float", ())
     for glob in [globs] if isinstance(globs, str) else globs:
         yield "--keep-float", glob

@@ -28,6 +28,11 @@ class CompileOptions(TypedDict, total=False):
     #: A size, or its least and greatest value.
     dim: Mapping[str, int | tuple[int, int]]
     freeze: Mapping[str, Any]
+    #: A checkpoint to take the parameters from.
+    weights: StrPath
+    #: Where in it they are, such as "ema".
+    weights_key: str
+    partial_weights: bool
     #: From outputs to the inputs that they are fed back as.
     state: Mapping[str, str]
     #: A scheme, such as "int8" or "w4,group=64".

@@ -83,6 +83,12 @@ static absl::Status parseFrozen(StringRef text, InputOptions &options) {
   return absl::OkStatus();
 }
 
+/// An empty text, as of a variable that is not set, must not pass for an option that was left out.
+static absl::Status parseName(StringRef text, std::string &name) {
+  name = text;
+  return text.empty() ? absl::InvalidArgumentError("expected a name") : absl::OkStatus();
+}
+
 static absl::Status parseState(StringRef text, driver::PipelineOptions &options) {
   auto [output, input] = text.split('=');
   if (output.empty() || input.empty() || output.count('*') > 1 ||
@@ -157,6 +163,13 @@ int compileCommand(Arguments arguments) {
   line.option("--freeze", "NAME=FILE.npy", "Make an input a constant",
               [&](const std::string &text) { return parseFrozen(text, options.inputs); })
       .repeated();
+  frontends::WeightsOptions &weights = options.inputs.weights;
+  line.option("--weights", "CHECKPOINT", "Take the parameters from this file or folder",
+              [&](const std::string &text) { return parseName(text, weights.path); });
+  line.option("--weights-key", "KEY", "Where in the checkpoint they are, such as ema",
+              [&](const std::string &text) { return parseName(text, weights.key); });
+  line.flag("--partial-weights", "Load what fits, and keep the model's own values for the rest",
+            weights.isPartial);
   line.option("--state", "OUTPUT=INPUT",
               "Feed outputs back as inputs, inside the context; * matches any text",
               [&](const std::string &text) { return parseState(text, options.pipeline); })
@@ -172,6 +185,9 @@ int compileCommand(Arguments arguments) {
 
   if (absl::Status status = checkQuantizeOptions(options); !status.ok())
     return line.usageError(messageOf(status));
+  if (weights.path.empty() && (weights.isPartial || !weights.key.empty()))
+    return line.usageError(weights.isPartial ? "--partial-weights needs --weights"
+                                             : "--weights-key needs --weights");
   targets.tf32 = options.pipeline.precision == "tf32";
   if (targets.tf32) {
     options.pipeline.precision = "f32";

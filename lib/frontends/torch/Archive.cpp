@@ -4,9 +4,9 @@
 #include "dialects/graph/Constants.h"
 #include "lib/frontends/Hashes.h"
 #include "lib/frontends/Limits.h"
+#include "lib/frontends/Problem.h"
 
 #include "llvm/ADT/StringExtras.h"
-#include "llvm/Support/CRC.h"
 #include "llvm/Support/CheckedArithmetic.h"
 #include "llvm/Support/FormatVariadic.h"
 
@@ -14,60 +14,12 @@ namespace ingot::frontends::torch {
 using namespace graph;
 
 constexpr StringLiteral kHowToSave = "torch.export.save(torch.export.export(model, inputs), path)";
-constexpr StringLiteral kDamaged = "the archive is truncated or damaged";
-/// Checksums are taken in pieces of this size, whose pages are then given back.
-constexpr size_t kPieceSize = 16 << 20;
 /// A weight whose elements overlap is copied out only up to this many of them.
 constexpr int64_t kMaxOverlappingElements = 1 << 26;
-
-template <typename... Arguments>
-static llvm::Error problem(const char *format, Arguments &&...arguments) {
-  return llvm::createStringError(llvm::formatv(format, std::forward<Arguments>(arguments)...));
-}
-
-static std::span<const std::byte> asBytes(StringRef text) {
-  return std::as_bytes(std::span(text.data(), text.size()));
-}
-
-llvm::Expected<StringRef> Archive::contents(StringRef name) {
-  auto found = entries.find(name);
-  if (found == entries.end())
-    return problem("the archive has no entry '{0}'", name);
-  const support::ZipEntry &entry = found->second;
-  if (entry.isCompressed() || entry.isEncrypted())
-    return problem("the entry '{0}' is {1}; use the file as torch wrote it, or pack it with zip -0",
-                   name, entry.isEncrypted() ? "encrypted" : "compressed");
-  std::optional<std::span<const std::byte>> data = findZipData(asBytes(file->bytes()), entry);
-  if (!data)
-    return problem("{0}, at the entry '{1}'", kDamaged, name);
-  StringRef bytes(reinterpret_cast<const char *>(data->data()), data->size());
-
-  // Torch writes 0 when it is told not to compute checksums.
-  if (entry.checksum == 0 || verified.contains(name))
-    return bytes;
-  uint32_t checksum = 0;
-  for (StringRef rest = bytes; !rest.empty(); rest = rest.substr(kPieceSize)) {
-    checksum = llvm::crc32(checksum, llvm::arrayRefFromStringRef(rest.take_front(kPieceSize)));
-    file->release(rest.take_front(kPieceSize));
-  }
-  if (checksum != entry.checksum)
-    return problem("the entry '{0}' is damaged: it does not match its checksum", name);
-  verified.insert(name);
-  return bytes;
-}
 
 //===----------------------------------------------------------------------===//
 // The program
 //===----------------------------------------------------------------------===//
-
-SmallVector<StringRef> Archive::entriesIn(StringRef folder, StringRef suffix) const {
-  SmallVector<StringRef> names;
-  for (StringRef name : entries.keys())
-    if (name.consume_front(folder) && name.consume_back(suffix))
-      names.push_back(name);
-  llvm::sort(names);
-  return names;
-}
 
 static std::string describeOlder(StringRef release) {
   return llvm::formatv("the archive was saved by torch {0}, which pickles the weights; export the "
@@ -76,46 +28,39 @@ static std::string describeOlder(StringRef release) {
 }
 
 support::Failure Archive::describeOtherKind() const {
-  if (entries.contains("serialized_exported_program.json"))
+  if (zip.contains("serialized_exported_program.json"))
     return describeOlder("2.7 or earlier");
-  if (!entriesIn("data/aotinductor/").empty() || !entriesIn("data/executorch/").empty())
+  if (!zip.entriesIn("data/aotinductor/").empty() || !zip.entriesIn("data/executorch/").empty())
     return "the archive holds only code that was compiled already, by AOTInductor or ExecuTorch, "
            "and no graph; save the graph with " +
            kHowToSave.str();
-  if (entries.contains("constants.pkl"))
+  if (zip.contains("constants.pkl"))
     return "the file is a TorchScript module; save the model that it was made from with " +
            kHowToSave.str();
-  if (entries.contains("data.pkl"))
-    return "the file is a checkpoint from torch.save, which holds weights but no graph; load it "
-           "into its model, and save that with " +
-           kHowToSave.str();
+  if (zip.contains("data.pkl"))
+    return "the file is a checkpoint from torch.save, which holds weights but no graph; save its "
+           "model with " +
+           kHowToSave.str() + ", and compile that with --weights and this file";
   return "the file is a zip archive, but holds no exported PyTorch program; save one with " +
          kHowToSave.str();
 }
 
 support::Failure Archive::read(Program &program) {
-  auto listed = support::listZipEntries(asBytes(file->bytes()));
-  if (!listed)
-    return kDamaged.str();
-  for (const support::ZipEntry &entry : *listed) {
-    auto [top, name] = StringRef(entry.name).split('/');
-    if (!entries.try_emplace(name.empty() ? top : name, entry).second && !name.ends_with("/"))
-      return llvm::formatv("the archive has more than one entry '{0}'", name.empty() ? top : name);
-  }
-
-  SmallVector<StringRef> models = entriesIn("models/", ".json");
-  if (models.empty() || !entries.contains("archive_format"))
+  if (support::Failure failure = zip.readDirectory())
+    return failure;
+  SmallVector<StringRef> models = zip.entriesIn("models/", ".json");
+  if (models.empty() || !zip.contains("archive_format"))
     return describeOtherKind();
   if (models.size() > 1)
     return llvm::formatv("the archive holds {0} programs ({1}); save the one to compile alone, "
                          "with torch.export.save",
                          models.size(), llvm::join(models, ", "));
-  if (!entries.contains(("data/weights/" + models[0] + "_weights_config.json").str()) &&
-      !entriesIn("data/weights/", ".pt").empty())
+  if (!zip.contains(("data/weights/" + models[0] + "_weights_config.json").str()) &&
+      !zip.entriesIn("data/weights/", ".pt").empty())
     return describeOlder("2.8");
 
   auto with = [&](const Twine &name, function_ref<support::Failure(StringRef)> use) {
-    llvm::Expected<StringRef> text = contents(name.str());
+    llvm::Expected<StringRef> text = zip.contents(name.str());
     return text ? use(*text) : llvm::toString(text.takeError());
   };
   support::Failure failure = with("byteorder", [](StringRef order) -> support::Failure {
@@ -132,6 +77,9 @@ support::Failure Archive::read(Program &program) {
       failure = with(folder + models[0] + "_" + kind + "_config.json",
                      [&](StringRef text) { return readWeights(text, folder, program); });
   }
+  for (auto &[name, weight] : program.weights)
+    weight.isEmpty = findSpan(weight.meta).value_or(std::pair(0, 0)).second > 0 &&
+                     (weight.meta.device == "meta" || zip.isEmpty(weight.entry));
   return failure;
 }
 
@@ -194,14 +142,14 @@ llvm::Expected<Value> Archive::load(graph::Builder &b, const StoredTensor &weigh
   Shape shape = llvm::map_to_vector<4>(meta.sizes, [](Size size) { return Dim(*size.example); });
   if (std::optional<std::string> excess = findExcess(shape, element))
     return problem("{0}", *excess);
+  if (weight.isEmpty)
+    return problem("has no values, as in a model that was built on the meta device; name a "
+                   "checkpoint with --weights, or load one before the export");
 
-  llvm::Expected<StringRef> storage = contents(weight.entry);
+  llvm::Expected<StringRef> storage = zip.contents(weight.entry);
   if (!storage)
     return problem("cannot be read: {0}", llvm::toString(storage.takeError()));
   int64_t width = byteWidth(element);
-  if (span->second > 0 && (storage->empty() || meta.device == "meta"))
-    return problem("has no values, as in a model that was built on the meta device; load its "
-                   "weights before the export");
   if (size_t(span->second * width) > storage->size())
     return problem("needs {0} bytes of the entry '{1}', which has {2}", span->second * width,
                    weight.entry, storage->size());

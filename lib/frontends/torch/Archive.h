@@ -4,15 +4,14 @@
 #define INGOT_LIB_FRONTENDS_TORCH_ARCHIVE_H
 
 #include "dialects/graph/Builder.h"
-#include "lib/frontends/MappedFile.h"
+#include "lib/frontends/TorchZip.h"
 #include "lib/frontends/torch/Program.h"
-#include "lib/support/Zip.h"
 
 namespace ingot::frontends::torch {
 
 class Archive {
 public:
-  explicit Archive(std::shared_ptr<MappedFile> file) : file(std::move(file)) {}
+  explicit Archive(const std::shared_ptr<MappedFile> &file) : file(file), zip(file) {}
 
   /// Reads the program, or says what else the file is and how to get one that serves.
   support::Failure read(Program &program);
@@ -21,14 +20,10 @@ public:
   llvm::Expected<Value> load(graph::Builder &b, const StoredTensor &weight, StringRef name);
 
 private:
-  llvm::Expected<StringRef> contents(StringRef name);
   support::Failure describeOtherKind() const;
-  SmallVector<StringRef> entriesIn(StringRef folder, StringRef suffix = "") const;
 
   std::shared_ptr<MappedFile> file;
-  /// By their names under the archive's one top folder.
-  llvm::StringMap<support::ZipEntry> entries;
-  llvm::StringSet<> verified;
+  TorchZip zip;
 };
 
 /// The first and the past-the-last element of its storage that a weight touches. Nothing unless its

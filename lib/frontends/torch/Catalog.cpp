@@ -54,9 +54,7 @@ Location locate(const Call &call, FileLineColLoc file) {
   graph::Origin origin;
   // Before torch 2.12, only results have names.
   origin.node = call.name.empty() && !call.results.empty() ? call.results.front().text : call.name;
-  // The stack is KEY,PATH,CLASS for each module, joined by semicolons.
-  StringRef innermost = call.moduleStack.substr(call.moduleStack.rfind(';') + 1);
-  origin.modulePath = innermost.split(',').second.split(',').first;
+  origin.modulePath = call.modulePath();
   origin.file = file.getFilename().str();
   setSourceFromTrace(origin, call.stackTrace);
   return origin.toLocation(file.getContext());

@@ -74,7 +74,7 @@ std::shared_ptr<Tensor> GraphImporter::findAlias(Node &node, size_t index, Value
     if (!from || !tensor)
       return nullptr;
     if (aliasing == Aliasing::UnlessCopied &&
-        (from->device != to->device ||
+        (from->device != to->device || from->deviceIndex != to->deviceIndex ||
          runsOf(node, node.builder, *from) != runsOf(node, node.builder, *to)))
       return nullptr;
     tensor->read(node.builder);

@@ -2,10 +2,13 @@
 
 #include "lib/frontends/torch/Importer.h"
 #include "dialects/graph/Locations.h"
+#include "lib/frontends/Hashes.h"
+#include "lib/frontends/Problem.h"
 #include "lib/frontends/compose/Site.h"
 #include "lib/frontends/torch/Archive.h"
 #include "lib/frontends/torch/Catalog.h"
 #include "lib/frontends/torch/Inputs.h"
+#include "lib/frontends/torch/Weights.h"
 
 #include "llvm/ADT/MapVector.h"
 
@@ -20,10 +23,11 @@ namespace {
 
 class Importer {
 public:
-  /// `states` names the weights that the program writes to.
+  /// `states` names the weights that the program writes to, and `loaded` has those from a
+  /// checkpoint.
   Importer(FileLineColLoc location, Archive &archive, const Program &program,
-           const llvm::StringSet<> &states)
-      : archive(archive), program(program), states(states), structure(program),
+           const llvm::StringSet<> &states, const llvm::StringMap<ElementsAttr> &loaded)
+      : archive(archive), program(program), states(states), loaded(loaded), structure(program),
         context(program, location), importer(program.graph, context), b(context.builder, location) {
   }
 
@@ -39,6 +43,7 @@ private:
   };
 
   void importWeight(const Role &role, const Argument &input);
+  llvm::Expected<Value> initialValueOf(StringRef name, const StoredTensor &stored);
   Value readState(StringRef name, Value initial);
   void writeStates();
   void applyMutation(const Role &role, Value value);
@@ -52,6 +57,7 @@ private:
   Archive &archive;
   const Program &program;
   const llvm::StringSet<> &states;
+  const llvm::StringMap<ElementsAttr> &loaded;
   Structure structure;
   GraphImporter::Context context;
   GraphImporter importer;
@@ -81,6 +87,28 @@ Value Importer::readState(StringRef name, Value initial) {
   return b.create<SelectOp>(hasStarted, read(name, typeOf(initial)).getResult(), initial);
 }
 
+static bool mayOverlap(const TensorMeta &a, const TensorMeta &b) {
+  auto [first, end] = *findSpan(a);
+  auto [otherFirst, otherEnd] = *findSpan(b);
+  return a.dtype != b.dtype || (first < otherEnd && otherFirst < end);
+}
+
+llvm::Expected<Value> Importer::initialValueOf(StringRef name, const StoredTensor &stored) {
+  ElementsAttr replacement = loaded.lookup(name);
+  llvm::Expected<Value> value =
+      replacement ? b.constant(replacement) : archive.load(b, stored, name);
+  if (!value || !*value)
+    return value;
+  if (replacement)
+    value->getDefiningOp()->setAttr(kWeightAttr, context.builder.getUnitAttr());
+  for (const Weight &other : weights[stored.entry])
+    if (loaded.contains(other.name) != bool(replacement) &&
+        mayOverlap(stored.meta, other.stored->meta))
+      return problem("shares memory with '{0}', but the checkpoint gives only one of them",
+                     other.name);
+  return value;
+}
+
 void Importer::importWeight(const Role &role, const Argument &input) {
   if (input.isNamed())
     importer.define(input.text, {});
@@ -103,13 +131,13 @@ void Importer::importWeight(const Role &role, const Argument &input) {
   const Weight *tied = llvm::find_if(
       neighbours, [&](const Weight &other) { return other.stored->meta == stored.meta; });
   if (tied == neighbours.end()) {
-    llvm::Expected<Value> loaded = archive.load(b, stored, role.target);
-    if (!loaded) {
-      error() << "the weight '" << role.target << "' " << llvm::toString(loaded.takeError());
+    llvm::Expected<Value> initial = initialValueOf(role.target, stored);
+    if (!initial) {
+      error() << "the weight '" << role.target << "' " << llvm::toString(initial.takeError());
       return;
     }
     Value value =
-        *loaded && states.contains(role.target) ? readState(role.target, *loaded) : *loaded;
+        *initial && states.contains(role.target) ? readState(role.target, *initial) : *initial;
     Site site(role.target, context.file, context.builder, context.evaluator);
     value = context.symbols.conform(site, b, value, *meta, "the stored weight");
     hasFailed |= !value;
@@ -128,12 +156,6 @@ llvm::StringSet<> Importer::findWrittenWeights() const {
       if (weight.tensor->storage().isWritten)
         names.insert(weight.name);
   return names;
-}
-
-static bool mayOverlap(const TensorMeta &a, const TensorMeta &b) {
-  auto [first, end] = *findSpan(a);
-  auto [otherFirst, otherEnd] = *findSpan(b);
-  return a.dtype != b.dtype || (first < otherEnd && otherFirst < end);
 }
 
 void Importer::writeStates() {
@@ -251,6 +273,12 @@ OwningOpRef<ModuleOp> importTorch(FileLineColLoc location, const std::shared_ptr
     emitError(location) << *failure;
     return nullptr;
   }
+  separateEmptyWeights(program);
+  FailureOr<llvm::StringMap<ElementsAttr>> loaded = loadWeights(location, program, options.weights);
+  if (failed(loaded)) {
+    (void)reportUnsupported(program.graph, location);
+    return nullptr;
+  }
   // The layers of a model repeat their errors, and their lines.
   llvm::StringSet<> shown;
   ScopedDiagnosticHandler onlyOnce(location.getContext(), [&](Diagnostic &diagnostic) {
@@ -261,7 +289,7 @@ OwningOpRef<ModuleOp> importTorch(FileLineColLoc location, const std::shared_ptr
   // Only following the aliases tells which weights are written, and by then their values have been
   // taken for constants. So a program that has any is imported again.
   for (llvm::StringSet<> states;;) {
-    Importer importer(location, archive, program, states);
+    Importer importer(location, archive, program, states, *loaded);
     OwningOpRef<ModuleOp> module = importer.run(options);
     size_t known = states.size();
     states.insert_range(importer.findWrittenWeights().keys());

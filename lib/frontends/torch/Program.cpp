@@ -66,6 +66,7 @@ static TensorMeta readMeta(Field field) {
                   llvm::map_to_vector<0>(field["strides"].items(), readSize),
                   readSize(field["storage_offset"]),
                   field["device"]["type"].text(),
+                  field["device"]["index"] ? field["device"]["index"].integer() : 0,
                   field["layout"].integer() == kStridedLayout};
   field["strides"].expect(!meta.isStrided || meta.sizes.size() == meta.strides.size(),
                           "as long as 'sizes'");
@@ -185,6 +186,8 @@ static std::vector<Role> readRoles(Field specs, size_t count) {
          {"parameter_name", "buffer_name", "tensor_constant_name", "user_input_name"})
       if (chosen[key])
         role.target = chosen[key].text();
+    role.isSaved =
+        role.kind == "parameter" || (role.kind == "buffer" && chosen["persistent"].flag());
   }
   specs.expect(roles.size() == count, "as long as the graph's list");
   return roles;

@@ -31,7 +31,9 @@ struct TensorMeta {
   int64_t dtype = 0;
   SmallVector<Size, 0> sizes, strides;
   Size offset;
+  /// These tell only what has values and what aliases, and never where anything runs.
   StringRef device;
+  int64_t deviceIndex = 0;
   bool isStrided = true;
 
   bool operator==(const TensorMeta &) const = default;
@@ -75,6 +77,11 @@ struct Argument {
 };
 
 struct Call {
+  /// Of the innermost module. The stack is KEY,PATH,CLASS for each, joined by semicolons.
+  StringRef modulePath() const {
+    return moduleStack.substr(moduleStack.rfind(';') + 1).split(',').second.split(',').first;
+  }
+
   /// Without "torch.ops.": "aten.add.Tensor".
   StringRef target;
   /// One that has no name is named by its position.
@@ -106,6 +113,8 @@ struct Role {
   StringRef kind;
   /// The dotted name of a weight, or the graph's name for a mutated input.
   StringRef target;
+  /// Whether a state dict holds it.
+  bool isSaved = false;
 };
 
 /// How Python containers nest around the graph's inputs or outputs, which are its leaves in order.
@@ -129,6 +138,8 @@ struct Range {
 struct StoredTensor {
   std::string entry;
   bool isPickled = false;
+  /// Whether it lacks its values, as on the meta device.
+  bool isEmpty = false;
   TensorMeta meta;
 };
 
