@@ -16,6 +16,11 @@ ingot_library(IngotPasses
   simplify/RecognizeAttention.cpp
   simplify/RecognizeGelu.cpp
   simplify/RecognizeLayerNorm.cpp
+  batch/Analysis.cpp
+  batch/AnalyzeBatch.cpp
+  batch/Facts.cpp
+  batch/Layouts.cpp
+  batch/Numbers.cpp
   quantize/Dequantized.cpp
   quantize/EqualizeLayers.cpp
   quantize/FoldQuantized.cpp

@@ -39,6 +39,14 @@ def LowerPrecision : FunctionPass<"lower-precision", "Gives products and tables 
   let options = [Option<"type", "type", "std::string", "\"f16\"", "f16 or bf16">];
 }
 
+def AnalyzeBatch : FunctionPass<"analyze-batch", "Says how inputs and results relate to the batch"> {
+  let description = [{
+    Each gets a `graph.batch` attribute: it is the `same` in all replicas, `split` along an axis, a
+    `sum`, `mean`, `max` or `min` over the batch, or `mixed`, with the op at fault. A mean whose
+    weights depend on data returns those too, as a result that callers do not see. It never fails.
+  }];
+}
+
 def FoldConstants : ModulePass<"fold-constants", "Computes the ops that depend on no input"> {
   let description = [{
     All such ops are compiled and run together, once, and weights that are then unused are freed.

@@ -1,11 +1,12 @@
 // The C API: checks pointers and option structures, and turns exceptions into error objects.
 
 #include "ingot/runtime.h"
-#include "runtime/Context.h"
 #include "runtime/Error.h"
+#include "runtime/Replicas.h"
 
 #include <algorithm>
 #include <cstring>
+#include <variant>
 
 using namespace ingot;
 using namespace ingot::runtime;
@@ -48,11 +49,13 @@ struct ingot_error {
 
 struct ingot_module {
   explicit ingot_module(std::shared_ptr<const Module> module) : loaded(std::move(module)) {
-    const artifact::Signature &signature = loaded->signature();
+    const artifact::Signature &signature = loaded->interface();
     for (const artifact::Tensor &input : signature.inputs)
       inputs.emplace_back(input, signature);
     for (const artifact::Tensor &output : signature.outputs)
       outputs.emplace_back(output, signature);
+    for (size_t index = 0; index < outputs.size(); ++index)
+      outputs[index].info.per_replica = loaded->isPerReplica(index);
     for (const artifact::Symbol &symbol : signature.symbols)
       symbols.push_back({symbol.name.c_str(), symbol.min, symbol.max});
     devices.push_back({"cpu", loaded->manifest().devices.front().model.c_str(), false});
@@ -69,8 +72,26 @@ struct ingot_module {
   std::vector<ingot_device_info> devices;
 };
 
-struct ingot_context : Context {
-  using Context::Context;
+struct ingot_context {
+  ingot_context(const std::shared_ptr<const Module> &loaded, int threads, bool mayReplay)
+      : module(*loaded), runner(makeRunner(loaded, threads, mayReplay)) {}
+
+  using Runner = std::variant<Context, Replicas>;
+  static Runner makeRunner(const std::shared_ptr<const Module> &module, int threads,
+                           bool mayReplay) {
+    int cores = Context::coresFor(*module, threads);
+    if (module->replicaCount() > 1)
+      return Runner(std::in_place_type<Replicas>, module, threads, cores, mayReplay);
+    return Runner(std::in_place_type<Context>, module, 0, threads, cores, mayReplay);
+  }
+
+  const artifact::Signature &signature() const { return module.interface(); }
+  Bindings &bindings() {
+    return std::visit([](auto &self) -> Bindings & { return self.bindings(); }, runner);
+  }
+
+  const Module &module;
+  Runner runner;
 };
 
 namespace {
@@ -128,11 +149,13 @@ Options readOptions(const Options *given) {
 
 LoadOptions readLoadOptions(const ingot_load_options *given) {
   auto [size, flags, devices, cudaLibrary] = readOptions(given);
-  if (flags & ~uint64_t{INGOT_LOAD_VERIFY_WEIGHTS | INGOT_LOAD_BORROW_MEMORY | INGOT_LOAD_SIMULATE})
+  if (flags & ~uint64_t{INGOT_LOAD_VERIFY_WEIGHTS | INGOT_LOAD_BORROW_MEMORY | INGOT_LOAD_SIMULATE |
+                        INGOT_LOAD_PER_REPLICA})
     throw Error(INGOT_UNSUPPORTED, "a load flag is set that needs a newer Ingot runtime");
   return {.verify = flags & INGOT_LOAD_VERIFY_WEIGHTS ? Verify::Everything : Verify::HeaderAndCode,
           .borrow = (flags & INGOT_LOAD_BORROW_MEMORY) != 0,
           .simulate = (flags & INGOT_LOAD_SIMULATE) != 0,
+          .perReplica = (flags & INGOT_LOAD_PER_REPLICA) != 0,
           .devices = devices ? devices : "",
           .cudaLibrary = cudaLibrary ? cudaLibrary : ""};
 }
@@ -170,6 +193,11 @@ template <typename Key>
 ingot_error *bindOutput(ingot_context *context, Key key, void *data, size_t bytes, Space space) {
   return guarded([&] {
     size_t index = indexOf(required(context, "context")->signature().outputs, key, "output");
+    const std::vector<artifact::Tensor> &outputs = context->signature().outputs;
+    if (data && index < outputs.size() && context->module.replicaCount() > 1 &&
+        context->module.isPerReplica(index))
+      throw Error(INGOT_INVALID_ARGUMENT, "cannot bind output '", outputs[index].name,
+                  "': each replica has its own; read them with ingot_replica_result");
     context->bindings().bindOutput(index, {static_cast<std::byte *>(data), bytes}, space);
   });
 }
@@ -230,6 +258,10 @@ size_t ingot_module_symbol_count(const ingot_module *module) {
 
 size_t ingot_module_device_count(const ingot_module *module) {
   return module ? module->devices.size() : 0;
+}
+
+size_t ingot_module_replica_count(const ingot_module *module) {
+  return module ? module->loaded->replicaCount() : 0;
 }
 
 const ingot_tensor_info *ingot_module_input(const ingot_module *module, size_t index) {
@@ -298,12 +330,12 @@ ingot_error *ingot_context_create(const ingot_module *module, const ingot_contex
 void ingot_context_free(ingot_context *context) { delete context; }
 
 size_t ingot_context_threads(const ingot_context *context) {
-  return context ? context->threads() : 0;
+  return context ? std::visit([](auto &runner) { return runner.threads(); }, context->runner) : 0;
 }
 
 void ingot_context_reset(ingot_context *context) {
   if (context)
-    context->reset();
+    std::visit([](auto &runner) { runner.reset(); }, context->runner);
 }
 
 ingot_error *ingot_bind_input(ingot_context *context, const char *name, ingot_type type,
@@ -348,7 +380,10 @@ ingot_error *ingot_bind_device_output_at(ingot_context *context, size_t index, v
 }
 
 ingot_error *ingot_context_set_stream(ingot_context *context, void *stream) {
-  return guarded([&] { required(context, "context")->setStream(stream); });
+  return guarded([&] {
+    std::visit([&](auto &runner) { runner.setStream(stream); },
+               required(context, "context")->runner);
+  });
 }
 
 void ingot_context_set_allocator(ingot_context *context, ingot_allocator allocate, void *user) {
@@ -357,13 +392,25 @@ void ingot_context_set_allocator(ingot_context *context, ingot_allocator allocat
 }
 
 ingot_error *ingot_run(ingot_context *context) {
-  return guarded([&] { required(context, "context")->run(); });
+  return guarded([&] {
+    std::visit([](auto &runner) { runner.run(); }, required(context, "context")->runner);
+  });
 }
 
 const ingot_tensor *ingot_result(const ingot_context *context, const char *name) {
-  return context && name ? context->result(find(context->signature().outputs, name)) : nullptr;
+  return context && name ? ingot_result_at(context, find(context->signature().outputs, name))
+                         : nullptr;
 }
 
 const ingot_tensor *ingot_result_at(const ingot_context *context, size_t index) {
-  return context ? context->result(index) : nullptr;
+  if (!context || index >= context->signature().outputs.size())
+    return nullptr;
+  return std::visit([&](auto &runner) { return runner.result(index); }, context->runner);
+}
+
+const ingot_tensor *ingot_replica_result(const ingot_context *context, size_t replica,
+                                         size_t index) {
+  if (!context || index >= context->signature().outputs.size())
+    return nullptr;
+  return std::visit([&](auto &runner) { return runner.resultOf(replica, index); }, context->runner);
 }

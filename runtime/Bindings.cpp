@@ -114,8 +114,8 @@ void Bindings::bindInput(size_t index, ingot_type type, const int64_t *shape, si
 }
 
 void Bindings::bindOutput(size_t index, std::span<std::byte> data, Space space) {
-  if (index >= outputs.size())
-    throw invalid("there is no output ", index, ": the model has ", outputs.size());
+  if (size_t count = signature.results().size(); index >= count)
+    throw invalid("there is no output ", index, ": the model has ", count);
   const std::string &name = signature.outputs[index].name;
   if (!data.data() && !data.empty())
     throw invalid("the memory for output '", name, "' is null");
@@ -195,7 +195,8 @@ Region Bindings::produce(size_t index, const int64_t *shape) {
 
   ingot_tensor result{static_cast<ingot_type>(declared.type), output.shape.size(),
                       output.shape.data(), nullptr, *size};
-  bool isAllocated = allocator.allocate && !output.binding.data && *size > 0;
+  bool isAllocated =
+      allocator.allocate && !output.binding.data && *size > 0 && index < signature.results().size();
   Region place = isAllocated ? allocate(index, result) : output.binding;
   if (place.data && place.size < *size)
     throw invalid("output '", declared.name, "' is bound to ", place.size, " bytes, but ",
@@ -235,7 +236,8 @@ void Bindings::checkAllProduced() const {
 }
 
 const ingot_tensor *Bindings::result(size_t index) const {
-  return succeeded && index < outputs.size() ? &outputs[index].result : nullptr;
+  return succeeded && index < outputs.size() && outputs[index].produced ? &outputs[index].result
+                                                                        : nullptr;
 }
 
 } // namespace ingot::runtime

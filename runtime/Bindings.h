@@ -27,6 +27,7 @@ public:
   /// Whether any memory that is bound lies on an accelerator.
   bool liesOnDevice() const;
   const Region &input(size_t index) const { return inputs[index].binding; }
+  std::span<const int64_t> inputShape(size_t index) const { return inputs[index].shape; }
   std::span<const int64_t> symbols() const { return symbolValues; }
   /// Fixes an output's shape, and gives the memory in which the caller will look for it.
   Region produce(size_t index, const int64_t *shape);
@@ -34,7 +35,7 @@ public:
   void checkAllProduced() const;
   void publishResults() { succeeded = true; }
 
-  /// Null unless the last run succeeded.
+  /// Null unless the last run succeeded, and produced it.
   const ingot_tensor *result(size_t index) const;
 
 private:

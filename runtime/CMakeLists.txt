@@ -21,13 +21,16 @@ add_library(IngotRuntime STATIC
   Cores.cpp
   CpuFeatures.cpp
   Device.cpp
+  DeviceList.cpp
   Devices.cpp
+  Gathering.cpp
   HostCode.cpp
   Manifest.cpp
   Memory.cpp
   Module.cpp
   Reader.cpp
   Replays.cpp
+  Replicas.cpp
   Simulators.cpp
   Staging.cpp
   ThreadPool.cpp

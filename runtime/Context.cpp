@@ -16,12 +16,6 @@ constexpr int64_t kMaxArenas = 1 << 16;
 /// Only modules with a single GPU are recorded.
 constexpr int64_t kRecordedDevice = 1;
 
-/// The cores that the host's kernels could use.
-int coresFor(const Module &module, int threads) {
-  bool isIdle = !module.devicePrograms().empty() && module.program().kernelCount == 0;
-  return threads == 1 || isIdle ? 1 : std::min(usableCores(), INGOT_MAX_THREADS);
-}
-
 void checkRequest(int64_t slot, int64_t bytes) {
   checkIndex("arena", slot, kMaxArenas);
   if (bytes < 0)
@@ -31,11 +25,15 @@ void checkRequest(int64_t slot, int64_t bytes) {
 
 } // namespace
 
-Context::Context(const std::shared_ptr<const Module> &module, int threads, bool mayReplay)
-    : Context(module, threads, coresFor(*module, threads), mayReplay) {}
+int Context::coresFor(const Module &module, int threads) {
+  bool isIdle = !module.devicePrograms().empty() && module.program().kernelCount == 0;
+  return threads == 1 || isIdle ? 1 : std::min(usableCores(), INGOT_MAX_THREADS);
+}
 
-Context::Context(std::shared_ptr<const Module> loaded, int threads, int cores, bool mayReplay)
-    : module(std::move(loaded)), devices(*module, threads == 0 ? cores : threads, cores),
+Context::Context(std::shared_ptr<const Module> loaded, size_t replica, int threads, int cores,
+                 bool mayReplay)
+    : module(std::move(loaded)),
+      devices(*module, module->devicePrograms(replica), threads == 0 ? cores : threads, cores),
       bound(signature(), devices), staging(signature(), devices),
       inputAddresses(signature().inputs.size()) {
   if (!mayReplay || !module->usesGpus() || devices.size() != kRecordedDevice + 1)

@@ -15,8 +15,12 @@ namespace ingot::runtime {
 /// The methods throw `Error`, and leave the context usable when they do.
 class Context {
 public:
-  /// Zero threads means one for each core that is usable and of use.
-  Context(const std::shared_ptr<const Module> &module, int threads, bool mayReplay);
+  /// Runs on the devices of `replica`. Zero threads means one for each of `cores`.
+  Context(std::shared_ptr<const Module> loaded, size_t replica, int threads, int cores,
+          bool mayReplay);
+
+  /// The cores that the host's kernels could use.
+  static int coresFor(const Module &module, int threads);
 
   const artifact::Signature &signature() const { return module->signature(); }
   int threads() const { return devices.host.pool.size(); }
@@ -28,10 +32,11 @@ public:
   void reset();
   /// Null unless the last run succeeded.
   const ingot_tensor *result(size_t index) const { return bound.result(index); }
+  const ingot_tensor *resultOf(size_t replica, size_t index) const {
+    return replica == 0 ? result(index) : nullptr;
+  }
 
 private:
-  Context(std::shared_ptr<const Module> loaded, int threads, int cores, bool mayReplay);
-
   void queueWork();
   bool replay();
   void runProgram();

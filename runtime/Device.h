@@ -120,8 +120,10 @@ public:
 
   virtual const DeviceIdentity &identity() const = 0;
   virtual Whereabouts locate(const void *address) const = 0;
-  /// `manifest` is the whole module's. It and this program must outlive the result.
-  virtual std::unique_ptr<Accelerator> open(const artifact::Manifest &manifest) const = 0;
+  /// `manifest` is the whole module's. It and this program must outlive the result. `isAlone` says
+  /// that no other accelerator is entered along with it.
+  virtual std::unique_ptr<Accelerator> open(const artifact::Manifest &manifest,
+                                            bool isAlone) const = 0;
 };
 
 /// The failure of a run that the manifest's message numbered `message` describes.

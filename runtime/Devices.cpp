@@ -6,10 +6,17 @@ namespace ingot::runtime {
 
 using abi::kHostDevice;
 
-Devices::Devices(const Module &module, int threads, int cores)
-    : host(module.manifest(), module.program(), module.weights(), threads, cores), module(module) {
-  for (const auto &program : module.devicePrograms())
-    accelerators.push_back(program->open(module.manifest()));
+Devices::Devices(const Module &module, DevicePrograms programs, int threads, int cores)
+    : host(module.manifest(), module.program(), module.weights(), threads, cores), module(module),
+      programs(programs) {
+  for (const auto &program : programs)
+    accelerators.push_back(program->open(module.manifest(), programs.size() == 1));
+}
+
+bool Devices::isGpu(int64_t device) const {
+  std::span logical = std::span(module.manifest().devices).subspan(1);
+  return device != kHostDevice &&
+         logical[(device - 1) % logical.size()].kind == artifact::DeviceKind::Cuda;
 }
 
 Device &Devices::operator[](int64_t device) {
@@ -17,16 +24,15 @@ Device &Devices::operator[](int64_t device) {
   return device == kHostDevice ? static_cast<Device &>(host) : accelerator(device);
 }
 
-static std::string namesOf(const Module &module) {
-  std::string names;
-  for (const auto &program : module.devicePrograms())
-    names += concat(names.empty() ? "" : ", ", program->identity().name);
-  return names.empty() ? "only the CPU" : names;
+std::string Devices::names() const {
+  std::string text;
+  for (const auto &program : programs)
+    text += concat(text.empty() ? "" : ", ", program->identity().name);
+  return text.empty() ? "only the CPU" : text;
 }
 
 int64_t Devices::locate(Bytes memory, Space space) const {
   auto invalid = [](const auto &...parts) { return Error(INGOT_INVALID_ARGUMENT, parts...); };
-  const auto &programs = module.devicePrograms();
   Whereabouts found = programs.empty() ? Whereabouts() : programs.front()->locate(memory.data());
   if (space == Space::Host) {
     if (!found.isHostAccessible)
@@ -45,10 +51,10 @@ int64_t Devices::locate(Bytes memory, Space space) const {
     throw invalid("it takes ", memory.size(), " bytes, but its allocation on cuda:", found.ordinal,
                   " ends after ", found.room);
   for (size_t index = 0; index < programs.size(); ++index)
-    if (programs[index]->identity().ordinal == found.ordinal)
+    if (isGpu(1 + index) && programs[index]->identity().ordinal == found.ordinal)
       return 1 + index;
   throw invalid("its memory lies on cuda:", found.ordinal, ", but the module is loaded on ",
-                namesOf(module), "; copy it there, or load the module on cuda:", found.ordinal);
+                names(), "; copy it there, or load the module on cuda:", found.ordinal);
 }
 
 void Devices::setStream(void *stream) {
@@ -57,7 +63,7 @@ void Devices::setStream(void *stream) {
     isAdopted |= accelerator->adoptQueue(stream);
   if (!isAdopted)
     throw Error(INGOT_INVALID_ARGUMENT, "the stream is not of the primary context of a GPU that ",
-                "the module is loaded on; it uses ", namesOf(module));
+                "the module is loaded on; it uses ", names());
 }
 
 Devices::Run::Run(Devices &devices, bool followsCaller) : devices(devices) {
@@ -83,11 +89,12 @@ void Devices::Run::leave() {
 void Devices::startTransfer(const Region &to, const Region &from) {
   if (from.size == 0)
     return;
+  // An NPU's buffers are in the host's memory.
   if (to.device == from.device)
     (*this)[to.device].copy(to.data, from.data, from.size);
-  else if (from.device == kHostDevice)
+  else if (!isGpu(from.device) && to.device != kHostDevice)
     accelerator(to.device).startUpload(to.data, from.data, from.size);
-  else if (to.device == kHostDevice)
+  else if (!isGpu(to.device))
     accelerator(from.device).startDownload(to.data, from.data, from.size);
   else
     accelerator(to.device).copyFromPeer(to.data, accelerator(from.device), from.data, from.size);
@@ -96,10 +103,10 @@ void Devices::startTransfer(const Region &to, const Region &from) {
 void Devices::transfer(const Region &to, const Region &from) {
   if (from.size == 0)
     return;
-  if (from.device == kHostDevice && to.device != kHostDevice)
+  if (!isGpu(from.device) && to.device != kHostDevice)
     return accelerator(to.device).upload(to.data, from.data, from.size);
   startTransfer(to, from);
-  if (to.device == kHostDevice)
+  if (!isGpu(to.device))
     (*this)[from.device].wait();
 }
 

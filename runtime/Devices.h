@@ -22,11 +22,13 @@ enum class Space : uint8_t { Host, Device };
 
 class Devices {
 public:
-  Devices(const Module &module, int threads, int cores);
+  /// `programs` are those of one replica, or of all. They follow the host, in that order.
+  Devices(const Module &module, DevicePrograms programs, int threads, int cores);
 
   int64_t size() const { return 1 + std::ssize(accelerators); }
   Device &operator[](int64_t device);
   Accelerator &accelerator(int64_t device) { return *accelerators[device - 1]; }
+  bool isGpu(int64_t device) const;
 
   /// The logical device that holds all of `memory`. Throws if the caller is wrong about it.
   int64_t locate(Bytes memory, Space space) const;
@@ -60,7 +62,10 @@ public:
   HostDevice host;
 
 private:
+  std::string names() const;
+
   const Module &module;
+  DevicePrograms programs;
   std::vector<std::unique_ptr<Accelerator>> accelerators;
 };
 

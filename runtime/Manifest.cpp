@@ -91,6 +91,49 @@ Defect findDeviceDefect(const std::vector<Device> &devices) {
   return std::nullopt;
 }
 
+bool fitsOutput(const BatchRole &role, const Tensor &output, const Signature &signature) {
+  auto isSingleFloat = [](const Tensor &tensor) {
+    return isFloat(tensor.type) &&
+           std::ranges::all_of(tensor.shape, [](const Extent &e) { return e.size == 1; });
+  };
+  if (role.relation == Relation::Mean)
+    return isFloat(output.type) &&
+           (role.weight == -1 || (role.weight >= 0 && role.weight < std::ssize(signature.outputs) &&
+                                  isSingleFloat(signature.outputs[role.weight])));
+  if (role.relation != Relation::Split)
+    return static_cast<int>(role.relation) < kRelationCount;
+  bool hasBlocks = role.blocks.symbol < 0 ? role.blocks.size >= 0
+                                          : role.blocks.symbol < std::ssize(signature.symbols);
+  bool takesOffsets =
+      !isFloat(output.type) && elementSize(output.type) >= 4 &&
+      role.offsetAxis < output.shape.size() &&
+      (role.offsets.size() == 1 || output.shape[role.offsetAxis].size == std::ssize(role.offsets));
+  return role.axis < output.shape.size() && hasBlocks && (role.offsets.empty() || takesOffsets);
+}
+
+Defect findBatchingDefect(const Batching &batching, const Signature &signature) {
+  if (!batching.refusal.empty())
+    return std::nullopt;
+  if (batching.inputs.size() != signature.inputs.size() ||
+      batching.outputs.size() != signature.outputs.size())
+    return "its tensors and their roles in a batch differ in number";
+  bool isAnySplit = false;
+  for (size_t index = 0; index < signature.inputs.size(); ++index) {
+    const BatchRole &role = batching.inputs[index];
+    const Tensor &input = signature.inputs[index];
+    bool isSplit = role.relation == Relation::Split && role.axis < input.shape.size() &&
+                   input.shape[role.axis].symbol >= 0;
+    if (!isSplit && role.relation != Relation::Same)
+      return concat("input '", input.name, "' has an impossible role in a batch");
+    isAnySplit |= isSplit;
+  }
+  for (size_t index = 0; index < signature.outputs.size(); ++index)
+    if (!fitsOutput(batching.outputs[index], signature.outputs[index], signature))
+      return concat("output '", signature.outputs[index].name,
+                    "' has an impossible role in a batch");
+  return isAnySplit ? Defect() : "no input carries its batch";
+}
+
 Defect findNpuDefect(std::span<const NpuProgram> programs, std::span<const CodeUnit> units) {
   // The NPU's addresses have at most this many bits.
   constexpr uint64_t kLargestRegion = uint64_t{1} << 40;
@@ -128,7 +171,12 @@ Defect findDefect(const Manifest &manifest) {
     return defect;
   if (Defect defect = findTensorDefect(signature.outputs, "output", manifest))
     return defect;
-  return findSymbolDefect(signature);
+  if (signature.internalOutputs > signature.outputs.size())
+    return concat(signature.internalOutputs, " of its ", signature.outputs.size(),
+                  " outputs are internal");
+  if (Defect defect = findSymbolDefect(signature))
+    return defect;
+  return manifest.batching ? findBatchingDefect(*manifest.batching, signature) : std::nullopt;
 }
 
 Defect findDefect(const Device &device, std::span<const CodeUnit> units) {
@@ -162,6 +210,12 @@ const char *toString(ElementType type) { return kTypes[static_cast<size_t>(type)
 const char *toString(DeviceKind kind) {
   constexpr std::array<const char *, kDeviceKindCount> kNames = {"cpu", "cuda", "npu"};
   return kNames[static_cast<size_t>(kind)];
+}
+
+const char *toString(Relation relation) {
+  constexpr std::array<const char *, kRelationCount> kNames = {"mixed", "same", "split", "sum",
+                                                               "mean",  "max",  "min"};
+  return kNames[static_cast<size_t>(relation)];
 }
 
 std::string toString(const Extent &extent, const Signature &signature) {

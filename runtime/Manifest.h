@@ -68,8 +68,49 @@ struct Signature {
   std::vector<Tensor> inputs;
   std::vector<Tensor> outputs;
   std::vector<Symbol> symbols;
+  /// How many outputs, at the end, only weigh the replicas' means.
+  uint32_t internalOutputs = 0;
 
+  /// The outputs that callers see.
+  std::span<const Tensor> results() const {
+    return std::span(outputs).first(outputs.size() - internalOutputs);
+  }
   bool operator==(const Signature &) const = default;
+};
+
+/// How the tensor of a whole batch is made of those of the replicas that share the batch.
+enum class Relation : uint8_t { Mixed, Same, Split, Sum, Mean, Max, Min };
+inline constexpr int kRelationCount = 7;
+
+struct BatchRole {
+  Relation relation = Relation::Mixed;
+  /// Split: the axis along which the parts lie. It is made of `blocks`, a size or a symbol, each
+  /// of which holds a piece of every replica in turn. An input has one block, and a symbol there.
+  uint32_t axis = 0;
+  Extent blocks{1};
+  /// Split, of 32- or 64-bit positions: what each sample before a replica's share adds to them.
+  /// There is none, one for all, or one for each index along `offsetAxis`.
+  std::vector<int64_t> offsets;
+  uint32_t offsetAxis = 0;
+  /// Mean: the output whose one float weighs each replica, or -1 for its number of samples.
+  int32_t weight = -1;
+  /// Mixed: the op at fault, and what it does.
+  std::string reason;
+
+  bool operator==(const BatchRole &) const = default;
+};
+
+/// What the compiler proved about running parts of a batch apart.
+struct Batching {
+  /// Why the batch cannot be split at all, and what to do. There are no roles then.
+  std::string refusal;
+  /// The fewest samples that the model's own checks accept.
+  int64_t leastShare = 1;
+  /// One for each of the signature's. An input is the same for all replicas, or split.
+  std::vector<BatchRole> inputs;
+  std::vector<BatchRole> outputs;
+
+  bool operator==(const Batching &) const = default;
 };
 
 /// Text with run-time values between its pieces: pieces[0], value 0, pieces[1], and so on.
@@ -162,6 +203,8 @@ struct Manifest {
   /// Identifies the source model, as `ingot_module_fingerprint` says.
   std::string fingerprint;
   std::vector<Property> metadata;
+  /// Absent from the modules of earlier compilers.
+  std::optional<Batching> batching;
 
   bool operator==(const Manifest &) const = default;
 };
@@ -175,10 +218,14 @@ size_t elementSize(ElementType type);
 /// The size of a dense array, or nothing if an extent is negative or the size passes 63 bits.
 std::optional<size_t> byteSize(ElementType type, std::span<const int64_t> shape);
 
+inline bool isFloat(ElementType type) { return type >= ElementType::F16; }
+
 /// NumPy's name, such as "float32", because users' data comes from there.
 const char *toString(ElementType type);
 /// As the command line spells it, such as "cpu".
 const char *toString(DeviceKind kind);
+/// "split", "mean" and so on.
+const char *toString(Relation relation);
 /// "3", "batch" or "2*seq"; "?" for an extent with no name.
 std::string toString(const Extent &extent, const Signature &signature);
 /// "[batch, 3]".

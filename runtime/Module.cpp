@@ -3,26 +3,28 @@
 #include "runtime/Module.h"
 
 #include "runtime/CpuFeatures.h"
+#include "runtime/DeviceList.h"
 #include "runtime/cuda/CudaProgram.h"
 #include "runtime/npu/NpuModule.h"
 
-#include <charconv>
+#include <algorithm>
 #include <cstring>
-#include <numeric>
 
 namespace ingot::runtime {
 
 using artifact::DeviceKind;
+using artifact::Relation;
 
 static Contents readRunnable(Bytes bytes, Verify verify) {
   Contents contents = readArtifact(bytes, verify);
   std::span devices(contents.manifest.devices);
   checkCompatible(devices.front(), detectCpu());
-  for (const artifact::Device &device : devices.subspan(1))
-    if (device.kind == DeviceKind::Cpu || device.kind != devices[1].kind)
+  for (size_t index = 1; index < devices.size(); ++index)
+    if (const artifact::Device &device = devices[index];
+        device.kind == DeviceKind::Cpu || device.kind < devices[index - 1].kind)
       throw Error(INGOT_UNSUPPORTED, "the module needs a device of kind ", toString(device.kind),
-                  " (", device.architecture, "), but this runtime has only the host CPU with ",
-                  "either GPUs or NPUs");
+                  " (", device.architecture, ") as its device ", index, ", but this runtime has ",
+                  "only the host CPU, then GPUs, then NPUs");
   return contents;
 }
 
@@ -39,45 +41,49 @@ static Mapping moveToOwnMemory(Bytes &weights) {
   return copy;
 }
 
-static const char *nounFor(DeviceKind kind) { return kind == DeviceKind::Npu ? "NPU" : "GPU"; }
-
-DeviceList parseDeviceList(std::string_view list) {
-  DeviceList parsed{list.starts_with("npu") ? DeviceKind::Npu : DeviceKind::Cuda};
-  std::string prefix = concat(toString(parsed.kind), ":");
-  for (size_t start = 0; start <= list.size();) {
-    std::string_view name = list.substr(start, list.find(',', start) - start);
-    const char *end = name.data() + name.size();
-    int ordinal = -1;
-    if (!name.starts_with(prefix) ||
-        std::from_chars(name.data() + prefix.size(), end, ordinal).ptr != end || ordinal < 0)
-      throw Error(INGOT_INVALID_ARGUMENT, "'", name, "' is not ",
-                  parsed.kind == DeviceKind::Npu ? "an NPU" : "a GPU", "; name one as ", prefix,
-                  "0, and several as ", prefix, "0,", prefix, "1");
-    parsed.ordinals.push_back(ordinal);
-    start += name.size() + 1;
-  }
-  return parsed;
+/// A model with a fixed batch may still have a dynamic length, which is then taken for the batch.
+static std::string doubtAboutBatch(const artifact::Manifest &manifest) {
+  const std::vector<artifact::BatchRole> &roles = manifest.batching->inputs;
+  auto split = std::ranges::find(roles, Relation::Split, &artifact::BatchRole::relation);
+  if (split->axis == 0)
+    return {};
+  return concat("the batch is taken to be axis ", split->axis, " of input '",
+                manifest.signature.inputs[split - roles.begin()].name,
+                "'; if it is not, compile the model with a dynamic batch size\n");
 }
 
-/// The real device for each of a module's logical ones beside the host.
-static std::vector<int> chooseDevices(const std::string &list,
-                                      std::span<const artifact::Device> devices) {
-  size_t count = devices.size();
-  if (list.empty()) {
-    std::vector<int> ordinals(count);
-    std::iota(ordinals.begin(), ordinals.end(), 0);
-    return ordinals;
-  }
-  auto [kind, ordinals] = parseDeviceList(list);
-  if (count == 0 || kind != devices.front().kind)
-    throw Error(INGOT_INVALID_ARGUMENT, "cannot use ", list, ": the module runs only on the CPU",
-                count == 0 ? "" : concat(" and the ", nounFor(devices.front().kind)),
-                "; compile it with --target ", toString(kind));
-  if (ordinals.size() != count)
-    throw Error(INGOT_INVALID_ARGUMENT, "the module uses ", count, " ", nounFor(kind),
-                count == 1 ? "" : "s", ", but '", list, "' names ", ordinals.size(),
-                "; name one for each");
-  return ordinals;
+/// Throws unless replicas would give what one device does.
+static void checkReplicable(const artifact::Manifest &manifest, const LoadOptions &options) {
+  auto refusal = [&](const auto &...reason) {
+    return Error(INGOT_INVALID_ARGUMENT, "cannot run replicas on ", options.devices, ": ",
+                 reason...);
+  };
+  if (!manifest.batching)
+    throw refusal("the module does not say which tensors carry the batch, as an earlier Ingot "
+                  "compiled it; compile it again");
+  if (!manifest.batching->refusal.empty())
+    throw refusal(manifest.batching->refusal);
+  std::string mixed;
+  std::span results = manifest.signature.results();
+  for (size_t index = 0; index < results.size() && !options.perReplica; ++index)
+    if (const auto &role = manifest.batching->outputs[index]; role.relation == Relation::Mixed)
+      mixed += concat("result '", results[index].name, "' mixes samples: ", role.reason, "\n");
+  if (!mixed.empty())
+    throw refusal(mixed, doubtAboutBatch(manifest),
+                  "use one device, or get such results once for each replica with "
+                  "--per-replica (INGOT_LOAD_PER_REPLICA in C)");
+}
+
+/// A whole batch may be as large as the replicas' largest shares together.
+static void widenBatch(artifact::Signature &whole, const artifact::Manifest &manifest,
+                       int64_t replicas) {
+  for (size_t index = 0; index < whole.inputs.size(); ++index)
+    if (const auto &role = manifest.batching->inputs[index]; role.relation == Relation::Split) {
+      int32_t symbol = whole.inputs[index].shape[role.axis].symbol;
+      int64_t &max = whole.symbols[symbol].max;
+      if (__builtin_mul_overflow(manifest.signature.symbols[symbol].max, replicas, &max))
+        max = INT64_MAX;
+    }
 }
 
 std::shared_ptr<const Module> Module::loadFile(const char *path, const LoadOptions &options) {
@@ -100,22 +106,39 @@ std::shared_ptr<const Module> Module::loadMemory(Bytes bytes, const LoadOptions 
 }
 
 Module::Module(Contents contents, Mapping storage, const LoadOptions &options)
-    : description(std::move(contents.manifest)), storage(std::move(storage)),
-      weightBytes(contents.weights), code(contents.hostCode) {
+    : description(std::move(contents.manifest)), whole(description.signature),
+      perReplica(options.perReplica), storage(std::move(storage)), weightBytes(contents.weights),
+      code(contents.hostCode) {
+  whole.outputs.resize(whole.results().size());
+  whole.internalOutputs = 0;
   std::span devices = std::span(description.devices).subspan(1);
-  std::vector<int> ordinals = chooseDevices(options.devices, devices);
-  std::optional<cuda::Driver> driver;
-  if (usesGpus())
-    driver.emplace(options.cudaLibrary, options.simulate);
-  for (size_t index = 0; index < ordinals.size(); ++index) {
-    const Payload &payload = contents.payloads[index];
-    if (driver)
-      programs.push_back(
-          std::make_unique<cuda::CudaProgram>(*driver, ordinals[index], devices[index], payload));
-    else
-      programs.push_back(std::make_unique<npu::NpuModule>(ordinals[index], options.simulate,
-                                                          devices[index], payload));
+  DeviceChoice choice = chooseDevices(options.devices, devices);
+  replicas = choice.replicas;
+  if (replicas > 1) {
+    checkReplicable(description, options);
+    widenBatch(whole, description, static_cast<int64_t>(replicas));
   }
+
+  std::optional<cuda::Driver> driver;
+  for (int ordinal : choice.ordinals) {
+    size_t index = programs.size() % devices.size();
+    const artifact::Device &device = devices[index];
+    const Payload &payload = contents.payloads[index];
+    if (device.kind == DeviceKind::Npu) {
+      programs.push_back(
+          std::make_unique<npu::NpuModule>(ordinal, options.simulate, device, payload));
+      continue;
+    }
+    if (!driver)
+      driver.emplace(options.cudaLibrary, options.simulate);
+    programs.push_back(std::make_unique<cuda::CudaProgram>(*driver, ordinal, device, payload));
+  }
+}
+
+bool Module::isPerReplica(size_t result) const {
+  const std::optional<artifact::Batching> &batching = description.batching;
+  return perReplica && batching && batching->refusal.empty() &&
+         batching->outputs[result].relation == Relation::Mixed;
 }
 
 } // namespace ingot::runtime

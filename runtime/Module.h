@@ -16,17 +16,12 @@ struct LoadOptions {
   Verify verify = Verify::HeaderAndCode;
   bool borrow = false;
   bool simulate = false;
+  bool perReplica = false;
   std::string devices;
   std::string cudaLibrary;
 };
 
-struct DeviceList {
-  artifact::DeviceKind kind;
-  std::vector<int> ordinals;
-};
-
-/// Reads a list such as "cuda:0,cuda:2" or "npu:1". Throws `Error`.
-DeviceList parseDeviceList(std::string_view list);
+using DevicePrograms = std::span<const std::unique_ptr<DeviceProgram>>;
 
 class Module {
 public:
@@ -38,16 +33,33 @@ public:
   Module(Contents contents, Mapping storage, const LoadOptions &options);
 
   const artifact::Manifest &manifest() const { return description; }
+  /// The signature of the code, and so of one replica.
   const artifact::Signature &signature() const { return description.signature; }
+  /// The signature for callers: without internal outputs, and with room for all replicas' shares.
+  const artifact::Signature &interface() const { return whole; }
   const abi::Program &program() const { return code.program(); }
   const std::byte *weights() const { return weightBytes.data(); }
-  /// Its devices beside the host are all of one kind.
-  bool usesGpus() const { return description.devices.back().kind == artifact::DeviceKind::Cuda; }
+  /// GPUs come right after the host.
+  bool usesGpus() const {
+    return !programs.empty() && description.devices[1].kind == artifact::DeviceKind::Cuda;
+  }
+
+  size_t replicaCount() const { return replicas; }
+  /// Whether the result comes back once for each replica, because it cannot be combined.
+  bool isPerReplica(size_t result) const;
   /// One for each of the manifest's devices after the host.
-  const std::vector<std::unique_ptr<DeviceProgram>> &devicePrograms() const { return programs; }
+  DevicePrograms devicePrograms(size_t replica) const {
+    size_t each = description.devices.size() - 1;
+    return devicePrograms().subspan(replica * each, each);
+  }
+  /// Those of all replicas, one replica after the other.
+  DevicePrograms devicePrograms() const { return programs; }
 
 private:
   artifact::Manifest description;
+  artifact::Signature whole;
+  size_t replicas = 1;
+  bool perReplica;
   Mapping storage;
   Bytes weightBytes;
   HostCode code;

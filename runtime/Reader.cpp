@@ -20,6 +20,7 @@ using namespace artifact;
 
 static_assert(static_cast<int>(format::ElementType::MAX) + 1 == kElementTypeCount);
 static_assert(static_cast<int>(format::DeviceKind::MAX) + 1 == kDeviceKindCount);
+static_assert(static_cast<int>(format::Relation::MAX) + 1 == kRelationCount);
 
 template <typename... Parts>
 Error damaged(const Parts &...parts) {
@@ -112,6 +113,19 @@ DeviceKernel decode(const format::DeviceKernel *kernel) {
 
 NpuPort decode(const format::NpuPort *port) { return {port->offset(), port->size()}; }
 
+/// Only replicas need a relation, so one of a later compiler does not stop the module from loading.
+BatchRole decode(const format::BatchRole *role) {
+  if (role->relation() > format::Relation::MAX)
+    return {.reason = "combining it needs a newer Ingot runtime"};
+  return {static_cast<Relation>(role->relation()),
+          role->axis(),
+          decode(role->blocks()),
+          {role->offsets()->begin(), role->offsets()->end()},
+          role->offset_axis(),
+          role->weight(),
+          decode(role->reason())};
+}
+
 NpuProgram decode(const format::NpuProgram *program);
 Tensor decode(const format::Tensor *tensor);
 Message decode(const format::Message *message);
@@ -159,11 +173,14 @@ Device decode(const format::Device *device) {
 Manifest readManifest(const format::Header &header) {
   const format::Signature &signature = *header.signature();
   Manifest manifest{{decodeAll(signature.inputs()), decodeAll(signature.outputs()),
-                     decodeAll(signature.symbols())},
+                     decodeAll(signature.symbols()), signature.internal_outputs()},
                     decodeAll(header.devices()),
                     decodeAll(header.messages()),
                     decode(header.fingerprint()),
                     decodeAll(header.metadata())};
+  if (const format::Batching *batching = header.batching())
+    manifest.batching = {decode(batching->refusal()), batching->least_share(),
+                         decodeAll(batching->inputs()), decodeAll(batching->outputs())};
   if (std::optional<std::string> defect = findDefect(manifest))
     throw damaged(*defect);
   return manifest;

@@ -102,14 +102,19 @@ enum {
    *  and its contexts are freed. The weights are then used in place if it is 64-byte aligned. */
   INGOT_LOAD_BORROW_MEMORY = 2,
   /** Runs the code of devices other than the CPU in Ingot's simulator. */
-  INGOT_LOAD_SIMULATE = 4
+  INGOT_LOAD_SIMULATE = 4,
+  /** Accepts replicas although some results mix samples in a way that cannot be combined. Those
+   *  come back once for each replica, from ingot_replica_result. */
+  INGOT_LOAD_PER_REPLICA = 8
 };
 
 typedef struct ingot_load_options {
   size_t size;    /**< sizeof(ingot_load_options) */
   uint64_t flags; /**< Any of INGOT_LOAD_*. */
   /** The GPUs that the module's own are bound to, in order, such as "cuda:1" or "cuda:2,cuda:3".
-   *  Likewise its NPU, as "npu:1". NULL means the machine's first. */
+   *  Likewise its NPU, as "npu:1". NULL means the machine's first. Naming n times as many as the
+   *  module has gives n replicas, which share each run's batch; so does "cpu,cpu" for a module that
+   *  has only the CPU. */
   const char *devices;
   /** The file to load in place of libcuda.so.1, or with INGOT_LOAD_SIMULATE, the simulator's. */
   const char *cuda_library;
@@ -145,6 +150,8 @@ typedef struct ingot_tensor_info {
   const char *const *extents;
   /** The index of the module's device on which the model uses it. Memory elsewhere is copied. */
   size_t device;
+  /** Whether it is an output that INGOT_LOAD_PER_REPLICA leaves uncombined. */
+  int per_replica;
 } ingot_tensor_info;
 
 /** A size that the inputs decide. Its bounds are inclusive. */
@@ -154,7 +161,7 @@ typedef struct ingot_symbol_info {
   int64_t max;
 } ingot_symbol_info;
 
-/** A device that the module is loaded on. The first is always the CPU. */
+/** A device that the module is loaded on: first the CPU, then those of each replica in turn. */
 typedef struct ingot_device_info {
   const char *name;  /**< "cpu", or such as "cuda:1" or "npu:0". */
   const char *model; /**< Such as "NVIDIA H100 PCIe"; for the CPU, what the code was tuned for. */
@@ -166,6 +173,7 @@ INGOT_API size_t ingot_module_input_count(const ingot_module *module);
 INGOT_API size_t ingot_module_output_count(const ingot_module *module);
 INGOT_API size_t ingot_module_symbol_count(const ingot_module *module);
 INGOT_API size_t ingot_module_device_count(const ingot_module *module);
+INGOT_API size_t ingot_module_replica_count(const ingot_module *module);
 INGOT_API const ingot_tensor_info *ingot_module_input(const ingot_module *module, size_t index);
 INGOT_API const ingot_tensor_info *ingot_module_output(const ingot_module *module, size_t index);
 INGOT_API const ingot_symbol_info *ingot_module_symbol(const ingot_module *module, size_t index);
@@ -198,7 +206,8 @@ enum {
 typedef struct ingot_context_options {
   size_t size; /**< sizeof(ingot_context_options) */
   /** How many threads run the model, the caller's included. Zero means one for each core that the
-   *  process may use, going by its affinity mask and its container's quota. */
+   *  process may use, going by its affinity mask and its container's quota. Replicas
+   *  divide them, and have at least one each. */
   size_t threads;
   uint64_t flags; /**< Any of INGOT_CONTEXT_*. */
 } ingot_context_options;
@@ -269,6 +278,12 @@ typedef struct ingot_tensor {
  *  there is no such output. */
 INGOT_API const ingot_tensor *ingot_result(const ingot_context *context, const char *name);
 INGOT_API const ingot_tensor *ingot_result_at(const ingot_context *context, size_t index);
+
+/** The same for one replica's share of the batch, before results are gathered. NULL also for a
+ *  replica that had no share, which only those at the end can be. With several replicas, this is
+ *  the only way to an output that is `per_replica`, which cannot be bound either. */
+INGOT_API const ingot_tensor *ingot_replica_result(const ingot_context *context, size_t replica,
+                                                   size_t index);
 
 /** Gives memory for `output`, whose `data` is not set yet, on the terms of ingot_bind_output. It
  *  sets `*on_device` for memory on a GPU. NULL fails the run. It must not use the context. */

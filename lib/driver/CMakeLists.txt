@@ -8,6 +8,7 @@ target_link_options(IngotLinker PRIVATE LINKER:--exclude-libs,ALL)
 ingot_library(IngotDriver
   AuditedNpu.cpp
   Backends.cpp
+  Batching.cpp
   Code.cpp
   Compiler.cpp
   Diagnostics.cpp

@@ -1,6 +1,7 @@
 // Takes a model through the stages, and stops at the one that was asked for.
 
 #include "lib/driver/Compiler.h"
+#include "lib/driver/Batching.h"
 #include "lib/driver/Diagnostics.h"
 #include "lib/driver/Handovers.h"
 #include "lib/driver/NativeEvaluator.h"
@@ -80,6 +81,10 @@ public:
   artifact::Manifest model;
 
 private:
+  bool mayHaveReplicas() const {
+    return options.emit >= Emit::Fused && options.emit != Emit::Static;
+  }
+
   void recordOptions() {
     std::vector<artifact::Property> chosen{
         {"compiler", options.compilerVersion},
@@ -131,6 +136,9 @@ private:
         addExportPasses(passes, evaluator);
       else
         addGraphPasses(passes, evaluator, options.pipeline);
+      // The numbers are final by now, and no op is fused yet.
+      if (mayHaveReplicas())
+        passes.addNestedPass<func::FuncOp>(createAnalyzeBatch());
     };
     auto fuse = [&](PassManager &passes) {
       addFusionPasses(passes, targets, evaluator, options.pipeline);
@@ -144,6 +152,8 @@ private:
       return failure();
     // State has left the signature, and the fallbacks are known.
     model = describeModel(*module);
+    if (mayHaveReplicas())
+      addBatching(*module, model);
     return success(runStage(Emit::Plan, "planning",
                             [&](PassManager &passes) { addPlanPasses(passes, targets); }));
   }

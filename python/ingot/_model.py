@@ -1,13 +1,16 @@
 """A compiled model, and the contexts in which it runs."""
 
+import mmap
 import operator
 import os
+import pickle
 import secrets
+import tempfile
 import weakref
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple, Unpack
+from typing import Any, NamedTuple, SupportsIndex, Unpack
 
 import numpy as np
 
@@ -15,6 +18,9 @@ from . import _arrays, _native
 from ._errors import InvalidArgumentError, InvalidModuleError, UnsupportedError
 from ._options import LoadOptions, StrPath, check_names, split
 from ._structure import Structure, TensorInfo
+
+#: How the runtime's messages spell the option `per_replica`.
+_PER_REPLICA = "--per-replica (INGOT_LOAD_PER_REPLICA in C)"
 
 
 class Device(NamedTuple):
@@ -45,6 +51,8 @@ class Model:
 
     A call takes the arguments of the original model, and returns its result in new arrays: tensors
     if any input is PyTorch's, and otherwise NumPy's. Each call starts from the initial state.
+
+    A pickle of it holds the whole module and its options, and is loaded when it is first used.
     """
 
     def __init__(self, path: Path, options: LoadOptions, *, name: str) -> None:
@@ -104,6 +112,10 @@ class Model:
         return tuple(Device(*device) for device in self._load().module.devices())
 
     @property
+    def replicas(self) -> int:
+        return self._load().module.replicas()
+
+    @property
     def fingerprint(self) -> str:
         return self._load().module.fingerprint()
 
@@ -115,9 +127,20 @@ class Model:
     def __repr__(self) -> str:
         return f"<ingot.Model of {self._name}>"
 
-    def __reduce__(self) -> Any:
-        # A copy would share the descriptor without keeping it open.
-        raise TypeError("a Model cannot be pickled or copied; save it, and load that")
+    def __reduce_ex__(self, protocol: SupportsIndex, /) -> Any:
+        mapped = mmap.mmap(self._file, 0, access=mmap.ACCESS_READ)
+        # A buffer goes to the pickle, or to Ray's object store, with no copy on the way.
+        module = pickle.PickleBuffer(mapped) if operator.index(protocol) >= 5 else mapped[:]
+        return _unpickle, (module, self._options, self._name), {"report": self.report}
+
+    def __copy__(self) -> "Model":
+        """The module never changes, so copies share its memory."""
+        copy = Model(_path_of(self._file), self._options, name=self._name)
+        copy.report, copy._loaded = self.report, self._loaded
+        return copy
+
+    def __deepcopy__(self, memo: object) -> "Model":
+        return self.__copy__()
 
     def _try_on(self, args: Sequence[object], kwargs: Mapping[str, object]) -> None:
         """Raises what a call would, unless the model is for another machine."""
@@ -137,21 +160,42 @@ class Model:
         return self._loaded
 
     def _load_module(self) -> _native.Module:
-        options, path = self._options, f"/proc/self/fd/{self._file}"
+        options, path = self._options, str(_path_of(self._file))
         devices, library = options.get("devices"), options.get("cuda_library")
         try:
             return _native.Module(
                 path.encode(),
                 verify=bool(options.get("verify")),
                 simulate=bool(options.get("simulate")),
+                per_replica=bool(options.get("per_replica")),
                 devices=devices
                 if devices is None or isinstance(devices, str)
                 else ",".join(devices),
                 cuda_library=None if library is None else os.fspath(library),
             )
-        except (InvalidModuleError, UnsupportedError, OSError) as error:
+        except (InvalidArgumentError, InvalidModuleError, UnsupportedError, OSError) as error:
             message = str(error).replace(path, self._name).replace("--simulate", "simulate=True")
+            message = message.replace(_PER_REPLICA, "per_replica=True")
             raise type(error)(f"{self._name}: {message}") from None
+
+
+def _path_of(descriptor: int) -> Path:
+    return Path(f"/proc/self/fd/{descriptor}")
+
+
+def _unpickle(module: Any, options: LoadOptions, name: str) -> Model:
+    """Pickles name this function. A file with no name needs no cleanup."""
+    with tempfile.TemporaryFile(prefix="ingot-") as file:
+        file.write(module)
+        file.flush()
+        return Model(_path_of(file.fileno()), options, name=name)
+
+
+def _convert(convert: Callable[[Any, str], Any], output: Any, type_name: str) -> Any:
+    """Converts NumPy's arrays, of which an output that is per replica has a list."""
+    if isinstance(output, list):
+        return [_convert(convert, part, type_name) for part in output]
+    return convert(output, type_name) if isinstance(output, np.ndarray) else output
 
 
 class Context:
@@ -170,6 +214,12 @@ class Context:
             self._check_writable(inputs, index)
         outputs = self._run(inputs)
         for before, after in structure.mutations:
+            if isinstance(outputs[after], list):
+                raise InvalidArgumentError(
+                    f"the model writes to input '{self._loaded.inputs[before].name}' what mixes "
+                    "samples, so it has no one value with per_replica; use one device without it"
+                )
+        for before, after in structure.mutations:
             if _arrays.is_tensor(inputs[before]):
                 inputs[before].copy_(outputs[after])
             else:
@@ -185,7 +235,9 @@ class Context:
         tensors = [value for value in inputs if _arrays.is_tensor(value)]
         if not tensors:
             arrays = self._native.run([_arrays.to_dlpack(value) for value in inputs], None, 0)
-            return list(map(_arrays.from_output, arrays, types))
+            return [
+                _convert(_arrays.from_output, *each) for each in zip(arrays, types, strict=True)
+            ]
 
         from . import _tensors
 
@@ -195,9 +247,11 @@ class Context:
         ]
         allocate, stream = _tensors.placement(tensors)
         outputs = self._native.run(capsules, allocate, stream)
-        if allocate is None:
-            outputs = list(map(_tensors.from_numpy, outputs, types))
-        _tensors.refuse_backward(outputs, tensors)
+        outputs = [
+            _convert(_tensors.from_numpy, *each) for each in zip(outputs, types, strict=True)
+        ]
+        parts = [x for each in outputs for x in (each if isinstance(each, list) else [each])]
+        _tensors.refuse_backward(parts, tensors)
         return outputs
 
     def _check_writable(self, inputs: Sequence[Any], index: int) -> None:

@@ -51,7 +51,10 @@ class LoadOptions(TypedDict, total=False):
 
     #: For each call, the caller's included. The default is one for each usable core.
     threads: int
+    #: Several, as in "cuda:0,cuda:1", give replicas that split each call's batch.
     devices: str | Sequence[str]
+    #: Gives a result that replicas cannot combine as a list, with one value for each.
+    per_replica: bool
     simulate: bool
     cuda_library: StrPath
     #: False records no CUDA graph.

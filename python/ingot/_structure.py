@@ -181,7 +181,10 @@ def _build(node: Node, outputs: Mapping[str, Any]) -> object:
         case {"tensor": name}:
             return outputs.get(name)
         case {"number": name}:
-            return outputs[name].item() if name in outputs else None
+            number = outputs.get(name)
+            if isinstance(number, list):
+                return [of_replica.item() for of_replica in number]
+            return None if number is None else number.item()
         case {"list": nodes}:
             return [_build(child, outputs) for child in nodes]
         case {"tuple": nodes}:

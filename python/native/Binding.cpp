@@ -18,11 +18,12 @@ NB_MODULE(_native, extension) {
 
   using Text = const std::optional<std::string> &;
   nb::class_<Module>(extension, "Module")
-      .def(nb::init<const nb::bytes &, bool, bool, Text, Text>(), "path"_a, "verify"_a,
-           "simulate"_a, "devices"_a.none(), "cuda_library"_a.none())
+      .def(nb::init<const nb::bytes &, bool, bool, bool, Text, Text>(), "path"_a, "verify"_a,
+           "simulate"_a, "per_replica"_a, "devices"_a.none(), "cuda_library"_a.none())
       .def("inputs", &Module::inputs)
       .def("outputs", &Module::outputs)
       .def("devices", &Module::devices)
+      .def("replicas", &Module::replicas)
       .def("metadata", &Module::metadata)
       .def("fingerprint", &Module::fingerprint)
       .def("structure", &Module::structure);

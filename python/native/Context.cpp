@@ -3,6 +3,7 @@
 #include "python/native/Context.h"
 
 #include <bit>
+#include <cstring>
 #include <exception>
 #include <vector>
 
@@ -42,18 +43,40 @@ public:
     std::rethrow_exception(failure);
   }
 
-  nb::list take(const ingot_context *context) {
+  nb::list take(const ingot_module *module, const ingot_context *context) {
     nb::list arrays;
-    for (size_t index = 0; const ingot_tensor *tensor = ingot_result_at(context, index); ++index) {
-      if (allocateOnDevice.is_none())
-        arrays.append(toNumpy(*tensor, std::move(host[index])));
-      else // A run asks for no memory for an empty output.
-        arrays.append(device[index].is_valid() ? device[index] : makeOnDevice(*tensor));
+    for (size_t index = 0; const auto *declared = ingot_module_output(module, index); ++index) {
+      const ingot_tensor *whole = ingot_result_at(context, index);
+      if (!declared->per_replica) {
+        arrays.append(take(index, *whole));
+        continue;
+      }
+      nb::list parts;
+      if (whole)
+        parts.append(take(index, *whole));
+      while (const ingot_tensor *part = ingot_replica_result(context, parts.size(), index))
+        parts.append(copyToNumpy(*part));
+      arrays.append(parts);
     }
     return arrays;
   }
 
 private:
+  nb::object take(size_t index, const ingot_tensor &tensor) {
+    if (allocateOnDevice.is_none())
+      return toNumpy(tensor, std::move(host[index]));
+    // A run asks for no memory for an empty output.
+    return device[index].is_valid() ? device[index] : makeOnDevice(tensor);
+  }
+
+  static nb::object copyToNumpy(const ingot_tensor &tensor) {
+    HostMemory memory = allocateHost(tensor.bytes);
+    if (!memory)
+      raise(INGOT_OUT_OF_MEMORY, "out of memory: cannot copy a replica's result");
+    std::memcpy(memory.get(), tensor.data, tensor.bytes);
+    return toNumpy(tensor, std::move(memory));
+  }
+
   nb::object makeOnDevice(const ingot_tensor &tensor) {
     nb::list shape;
     for (size_t axis = 0; axis < tensor.rank; ++axis)
@@ -138,7 +161,7 @@ nb::list Context::run(const nb::list &inputs, nb::handle allocate, uintptr_t str
   // The stream is the caller's, and may not outlive this call.
   ingot_error_free(ingot_context_set_stream(handle.get(), nullptr));
   outputs.checkAfter(error);
-  return outputs.take(handle.get());
+  return outputs.take(module, handle.get());
 }
 
 void Context::reset() {

@@ -17,7 +17,7 @@ public:
 
   /// `inputs` are DLPack's objects or capsules, in the signature's order. Outputs are NumPy's
   /// arrays, but for those that `allocate(type name, shape)` makes on a GPU, if it is not None.
-  /// `stream` is a CUDA stream's address, or 0.
+  /// One that is per replica is a list. `stream` is a CUDA stream's address, or 0.
   nb::list run(const nb::list &inputs, nb::handle allocate, uintptr_t stream);
   void reset();
 

@@ -25,7 +25,7 @@ nb::str toText(const char *bytes) {
   return nb::steal<nb::str>(text);
 }
 
-Module::Module(const nb::bytes &path, bool verify, bool simulate,
+Module::Module(const nb::bytes &path, bool verify, bool simulate, bool perReplica,
                const std::optional<std::string> &devices,
                const std::optional<std::string> &cudaLibrary) {
   ingot_load_options options{.size = sizeof options,
@@ -35,6 +35,8 @@ Module::Module(const nb::bytes &path, bool verify, bool simulate,
     options.flags |= INGOT_LOAD_VERIFY_WEIGHTS;
   if (simulate)
     options.flags |= INGOT_LOAD_SIMULATE;
+  if (perReplica)
+    options.flags |= INGOT_LOAD_PER_REPLICA;
   const char *file = path.c_str();
   ingot_module *loaded = nullptr;
   check(withoutGil([&] { return ingot_module_load_file(file, &options, &loaded); }));

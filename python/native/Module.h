@@ -41,7 +41,7 @@ nb::str toText(const char *bytes);
 
 class Module {
 public:
-  Module(const nb::bytes &path, bool verify, bool simulate,
+  Module(const nb::bytes &path, bool verify, bool simulate, bool perReplica,
          const std::optional<std::string> &devices, const std::optional<std::string> &cudaLibrary);
 
   const ingot_module *get() const { return handle.get(); }
@@ -51,6 +51,7 @@ public:
   nb::list outputs() const;
   /// Each device's name, and whether it is simulated.
   nb::list devices() const;
+  size_t replicas() const { return ingot_module_replica_count(get()); }
   /// Pairs of a key and a value.
   nb::list metadata() const;
   nb::str fingerprint() const { return toText(ingot_module_fingerprint(get())); }

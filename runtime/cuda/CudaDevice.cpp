@@ -12,8 +12,8 @@ constexpr size_t kOutboxSize = size_t{256} << 10;
 /// The addresses of `abi::CudaShared` and of the scratch memory.
 constexpr size_t kFixedParameters = 2;
 
-CudaDevice::CudaDevice(const CudaProgram &program, const artifact::Manifest &manifest)
-    : program(program), gpu(program.gpu), driver(gpu.driver), manifest(manifest) {
+CudaDevice::CudaDevice(const CudaProgram &program, const artifact::Manifest &manifest, bool isAlone)
+    : program(program), gpu(program.gpu), driver(gpu.driver), manifest(manifest), isAlone(isAlone) {
   Gpu::Current current(gpu);
   ownStream = gpu.createStream();
   shared = gpu.allocate(sizeof(abi::CudaShared), "working memory");
@@ -48,6 +48,8 @@ void CudaDevice::enter(bool followsCaller) {
     if (status != kNotCapturing)
       throw Error(INGOT_INVALID_ARGUMENT, "the stream is being captured into a CUDA graph, which ",
                   "a run cannot be part of, because it waits for its results");
+    // Another GPU that copies from this one has to wait for the caller's work too.
+    backlog.hasWork |= !isAlone && stream != ownStream.get();
     if (!isSharedZero) {
       std::memset(fault.get(), 0, sizeof(abi::Fault));
       zero(shared.get(), sizeof(abi::CudaShared));
@@ -73,7 +75,7 @@ void CudaDevice::leave(bool hasFailed) noexcept {
 
 /// Every GPU of the run has pushed its context, so the top of the stack is ours to replace.
 void CudaDevice::makeCurrent() const {
-  if (manifest.devices.size() > 2)
+  if (!isAlone)
     gpu.check(driver.ctxSetCurrent(gpu.context()), "enter the context");
 }
 

@@ -9,7 +9,7 @@ namespace ingot::runtime::cuda {
 
 class CudaDevice final : public Accelerator {
 public:
-  CudaDevice(const CudaProgram &program, const artifact::Manifest &manifest);
+  CudaDevice(const CudaProgram &program, const artifact::Manifest &manifest, bool isAlone);
 
   void enter(bool followsCaller) override;
   void leave(bool hasFailed) noexcept override;
@@ -74,6 +74,7 @@ private:
   const Gpu &gpu;
   const Driver &driver;
   const artifact::Manifest &manifest;
+  const bool isAlone;
 
   Owned<Stream> ownStream;
   Stream callerStream = nullptr;

@@ -135,8 +135,9 @@ Whereabouts CudaProgram::locate(const void *address) const {
           start + size - addressOf(address)};
 }
 
-std::unique_ptr<Accelerator> CudaProgram::open(const artifact::Manifest &manifest) const {
-  return std::make_unique<CudaDevice>(*this, manifest);
+std::unique_ptr<Accelerator> CudaProgram::open(const artifact::Manifest &manifest,
+                                               bool isAlone) const {
+  return std::make_unique<CudaDevice>(*this, manifest, isAlone);
 }
 
 } // namespace ingot::runtime::cuda

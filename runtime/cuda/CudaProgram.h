@@ -21,7 +21,8 @@ public:
 
   const DeviceIdentity &identity() const override { return gpu.identity(); }
   Whereabouts locate(const void *address) const override;
-  std::unique_ptr<Accelerator> open(const artifact::Manifest &manifest) const override;
+  std::unique_ptr<Accelerator> open(const artifact::Manifest &manifest,
+                                    bool isAlone) const override;
 
   const Kernel &kernel(int64_t index) const;
   /// Null if there are none.

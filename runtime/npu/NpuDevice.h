@@ -44,7 +44,7 @@ public:
   void upload(std::byte *to, const std::byte *from, size_t bytes) override {
     copy(to, from, bytes);
   }
-  /// A module's accelerators are all of one kind.
+  /// `Devices` takes its memory for the host's, so the source is never a GPU.
   void copyFromPeer(std::byte *to, Accelerator &, const std::byte *from, size_t bytes) override {
     copy(to, from, bytes);
   }

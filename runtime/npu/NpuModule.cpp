@@ -118,7 +118,7 @@ NpuModule::Program NpuModule::load(const artifact::NpuProgram &declared,
   return program;
 }
 
-std::unique_ptr<Accelerator> NpuModule::open(const artifact::Manifest &) const {
+std::unique_ptr<Accelerator> NpuModule::open(const artifact::Manifest &, bool) const {
   driver.checkProcess();
   return std::make_unique<NpuDevice>(*this);
 }

@@ -29,7 +29,8 @@ public:
   const DeviceIdentity &identity() const override { return who; }
   /// The plan's buffers are the host's memory, on whichever device it says that they lie.
   Whereabouts locate(const void *address) const override { return {}; }
-  std::unique_ptr<Accelerator> open(const artifact::Manifest &manifest) const override;
+  std::unique_ptr<Accelerator> open(const artifact::Manifest &manifest,
+                                    bool isAlone) const override;
 
   const Driver driver;
   std::vector<Program> programs;

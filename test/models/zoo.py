@@ -85,6 +85,15 @@ def continuation(batch, length, past):
     return gpt2_step(ids, past) | gpt2_cache(batch, past)
 
 
+def narrow_inputs(name, batch):
+    """For the models of narrow.py. Each text ends in its own amount of padding."""
+    generator = np.random.default_rng(0)
+    if name == "resnet":
+        return {"image": generator.standard_normal((batch, 3, 32, 32), np.float32)}
+    mask = np.int64(np.arange(9) < 9 - np.arange(batch)[:, None])
+    return {"ids": generator.integers(1, 100, mask.shape) * mask, "mask": mask}
+
+
 IMAGES = [(2, 224, 224), (1, 224, 224), (3, 161, 199)]
 BATCHES = [(2, 224, 224), (1, 224, 224), (3, 224, 224)]
 

@@ -276,10 +276,10 @@ TEST(Artifact, ModuleForAnotherMachineIsRefused) {
   EXPECT_THAT(outcomeAfter([](auto &devices) { devices[0].features = {"avx9000"}; }),
               HasSubstr("cannot test the CPU for avx9000"));
   EXPECT_THAT(outcomeAfter([](auto &devices) {
-                devices.push_back({artifact::DeviceKind::Cuda, "sm_90"});
                 devices.push_back({artifact::DeviceKind::Npu, "u65"});
+                devices.push_back({artifact::DeviceKind::Cuda, "sm_90"});
               }),
-              HasSubstr("needs a device of kind npu (u65)"));
+              HasSubstr("needs a device of kind cuda (sm_90) as its device 2"));
 }
 
 TEST(CpuFeatures, RefusalNamesEveryMissingFeature) {

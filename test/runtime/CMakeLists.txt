@@ -17,6 +17,7 @@ add_executable(ingot-runtime-tests
   FromC.c
   NpuTest.cpp
   NumpyTest.cpp
+  ReplicasTest.cpp
   SupportTest.cpp
   ThreadPoolTest.cpp)
 # Optimising GoogleTest's macros takes longer than running the tests.

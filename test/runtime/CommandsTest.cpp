@@ -136,7 +136,8 @@ TEST(RandomInputs, DefaultSizesKeepWithinBoundsAndIntegersAreIndices) {
       .inputs = {{"ids", ElementType::I16, {{.symbol = 0}, {.symbol = 1}}}},
       .symbols = {{"batch", 2}, {"seq", 1, 64}}};
   cli::Arrays arrays;
-  EXPECT_EQ(*cli::addRandomInputs(signature, {}, arrays), (cli::Dims{{"batch", 2}, {"seq", 64}}));
+  EXPECT_EQ(*cli::addRandomInputs(signature, {}, 1, arrays),
+            (cli::Dims{{"batch", 2}, {"seq", 64}}));
   const auto *ids = reinterpret_cast<const int16_t *>(arrays.at("ids").bytes().data());
   EXPECT_THAT(std::set(ids, ids + 2 * 64), ElementsAre(0, 1));
 }
@@ -209,7 +210,7 @@ TEST_F(GpuCommands, RunWithoutADriverOrWithWrongDevicesFails) {
   EXPECT_THAT(err, StartsWith("m.ingot: error: the module needs an NVIDIA GPU"));
   EXPECT_EQ(out, "");
   EXPECT_EQ(shell("./ingot-run run m.ingot --simulate --devices cuda:0,cuda:1"), 1);
-  EXPECT_THAT(err, HasSubstr("the module uses 1 GPU"));
+  EXPECT_THAT(err, HasSubstr("cannot run replicas on cuda:0,cuda:1"));
   EXPECT_EQ(shell("./ingot-run run m.ingot --devices gpu"), 2);
   EXPECT_THAT(err, HasSubstr("'gpu' is not a GPU"));
 }

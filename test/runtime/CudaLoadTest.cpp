@@ -94,7 +94,8 @@ TEST_F(CudaLoad, ListOfDevicesMustFitTheModuleAndTheMachine) {
   EXPECT_THAT(open("cuda:2"),
               StartsWith("unsupported: there is no cuda:2: the driver finds 2 GPUs"));
   EXPECT_THAT(open("cuda:0,cuda:1"),
-              StartsWith("invalid argument: the module uses 1 GPU, but 'cuda:0,cuda:1' names 2"));
+              AllOf(StartsWith("invalid argument: cannot run replicas on cuda:0,cuda:1"),
+                    HasSubstr("an earlier Ingot compiled it; compile it again")));
   for (const char *list :
        {"cpu", "cuda", "cuda:", "cuda:-1", "cuda:0,", "cuda:0x", "cuda:9999999999"})
     EXPECT_THAT(open(list), AllOf(StartsWith("invalid argument"), HasSubstr("is not a GPU")))

@@ -53,9 +53,10 @@ public:
         inputs[index].bytes = *copy;
       }
     INGOT_RETURN_IF_ERROR((*this)());
-    for (const auto &[name, array] : model.results()) {
+    for (const artifact::Tensor &output : signature.outputs) {
+      std::optional<ArrayView> array = model.result(outputs.size());
       absl::StatusOr<std::span<std::byte>> memory =
-          allocate(signature.outputs[outputs.size()], array);
+          array ? allocate(output, *array) : std::span<std::byte>();
       INGOT_RETURN_IF_ERROR(memory.status());
       outputs.push_back(*memory);
     }
@@ -75,7 +76,7 @@ public:
 
 private:
   bool isOnDevice(const artifact::Tensor &tensor) const {
-    return onDevice && tensor.device != abi::kHostDevice;
+    return onDevice && model.devices()[tensor.device].name.starts_with("cuda");
   }
 
   Model::Memory memoryOf(const artifact::Tensor &tensor) const {
@@ -159,6 +160,7 @@ std::string toJson(const Report &report) {
                  {"runs", report.times.size()},
                  {"threads", report.model.threads()},
                  {"devices", devices},
+                 {"replicas", report.model.replicas()},
                  {"simulated", report.model.isSimulated()},
                  {"on_device", report.onDevice},
                  {"dims", report.dims},
@@ -179,6 +181,8 @@ std::string toTable(const Report &report) {
                     : device.name.starts_with("npu")
                         ? ", simulated: these times say nothing of an NPU's\n"
                         : ", simulated: these times say nothing of a GPU's\n");
+  if (report.model.replicas() > 1)
+    absl::StrAppend(&text, "replicas ", report.model.replicas(), "\n");
   if (report.onDevice)
     text += "arrays   on the device\n";
   return text + absl::StrFormat("threads  %d\nruns     %d\nmin      %.3f ms\nmedian   %.3f ms\n"
@@ -192,7 +196,8 @@ absl::Status bench(const std::string &path, const BenchOptions &options) {
   progress.stage("loading");
   absl::StatusOr<Model> model = Model::load(path, options.run.machine);
   INGOT_RETURN_IF_ERROR(model.status());
-  if (options.onDevice && !model->devices().back().name.starts_with("cuda"))
+  auto isGpu = [](const Model::Device &device) { return device.name.starts_with("cuda"); };
+  if (options.onDevice && std::ranges::none_of(model->devices(), isGpu))
     return failure("--on-device needs a GPU, but the module runs only on the CPU",
                    model->devices().size() > 1 ? " and the NPU" : "");
   absl::StatusOr<Arrays> arrays = readInputs(options.run);
@@ -202,7 +207,8 @@ absl::Status bench(const std::string &path, const BenchOptions &options) {
   std::vector<Input> inputs;
   for (const artifact::Tensor &input : model->signature().inputs)
     inputs.push_back({{input.name, {}}, !arrays->contains(input.name)});
-  absl::StatusOr<Dims> dims = addRandomInputs(model->signature(), options.dims, *arrays);
+  absl::StatusOr<Dims> dims =
+      addRandomInputs(model->signature(), options.dims, model->replicas(), *arrays);
   INGOT_RETURN_IF_ERROR(dims.status());
   for (Input &input : inputs)
     input.value.array = arrays->at(input.value.name).view();

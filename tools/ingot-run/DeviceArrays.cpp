@@ -2,7 +2,7 @@
 
 #include "tools/ingot-run/DeviceArrays.h"
 
-#include "runtime/Module.h"
+#include "runtime/DeviceList.h"
 
 namespace ingot::cli {
 
@@ -12,7 +12,7 @@ absl::StatusOr<std::span<std::byte>> DeviceArrays::copyTo(size_t device,
   try {
     if (!gpus.contains(device))
       gpus.try_emplace(device, cuda::Driver(machine.cudaLibrary, machine.simulate),
-                       parseDeviceList(model.devices()[device].name).ordinals.front());
+                       parseDeviceList(model.devices()[device].name).front().ordinal);
     const cuda::Gpu &gpu = gpus.at(device);
     cuda::Gpu::Current current(gpu);
     copies.push_back(gpu.copyOf(bytes, "an input or an output"));

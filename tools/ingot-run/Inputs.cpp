@@ -3,7 +3,8 @@
 #include "tools/ingot-run/Inputs.h"
 
 #include "absl/strings/str_join.h"
-#include "runtime/Module.h"
+#include "runtime/DeviceList.h"
+#include "runtime/Error.h"
 #include "tools/ingot-run/Npy.h"
 
 #include <algorithm>
@@ -47,8 +48,10 @@ uint64_t randomElement(ElementType type, std::mt19937 &random) {
   }
 }
 
-/// One sample of a usual size: a batch of one, an image of 224 pixels, a sequence of 128 tokens.
-int64_t usualSize(size_t axis, size_t rank) { return axis == 0 ? 1 : rank == 4 ? 224 : 128; }
+/// One sample for each replica, of a usual size: an image of 224 pixels, a sequence of 128 tokens.
+int64_t usualSize(size_t axis, size_t rank, int64_t replicas) {
+  return axis == 0 ? replicas : rank == 4 ? 224 : 128;
+}
 
 using Sizes = std::vector<std::optional<int64_t>>;
 
@@ -81,7 +84,7 @@ absl::Status applyRequest(const Signature &signature, const std::string &name, i
 }
 
 absl::StatusOr<Sizes> chooseSizes(const Signature &signature, const Dims &requested,
-                                  const Arrays &arrays) {
+                                  int64_t replicas, const Arrays &arrays) {
   Sizes sizes(signature.symbols.size());
   auto fillOpenSizes = [&](const Tensor &input, auto sizeOfAxis) {
     for (size_t axis = 0; axis < input.shape.size(); ++axis)
@@ -99,7 +102,8 @@ absl::StatusOr<Sizes> chooseSizes(const Signature &signature, const Dims &reques
     accumulate(status, applyRequest(signature, name, size, sizes));
   INGOT_RETURN_IF_ERROR(status);
   for (const Tensor &input : signature.inputs)
-    fillOpenSizes(input, [&](size_t axis) { return usualSize(axis, input.shape.size()); });
+    fillOpenSizes(input,
+                  [&](size_t axis) { return usualSize(axis, input.shape.size(), replicas); });
   return sizes;
 }
 
@@ -129,7 +133,10 @@ void RunOptions::addTo(CommandLine &line) {
     return absl::OkStatus();
   };
   line.option("--devices", "LIST",
-              "The devices to use, such as cuda:1 or npu:1; by default, the first", setDevices);
+              "The devices to use, such as cuda:1; cuda:0,cuda:1 splits the batch between replicas",
+              setDevices);
+  line.flag("--per-replica", "Give results that cannot be combined once for each replica",
+            machine.perReplica);
   line.flag("--simulate", "Run the code for a GPU or an NPU in its simulator", machine.simulate);
   line.option("--cuda-library", "FILE", "Load this in place of libcuda.so.1, or of the simulator",
               machine.cudaLibrary);
@@ -170,8 +177,8 @@ absl::Status bindInputs(Model &model, const Arrays &arrays, Absent absent) {
 }
 
 absl::StatusOr<Dims> addRandomInputs(const Signature &signature, const Dims &requested,
-                                     Arrays &arrays) {
-  absl::StatusOr<Sizes> sizes = chooseSizes(signature, requested, arrays);
+                                     int64_t replicas, Arrays &arrays) {
+  absl::StatusOr<Sizes> sizes = chooseSizes(signature, requested, replicas, arrays);
   INGOT_RETURN_IF_ERROR(sizes.status());
 
   std::mt19937 random; // NOLINT(bugprone-random-generator-seed): benchmarks should repeat.

@@ -32,7 +32,7 @@ using Dims = std::map<std::string, int64_t>;
 /// Adds a random array for each input that has none; the others already fit the signature. A symbol
 /// takes its size from those, else from `requested`, else a default. Gives every symbol's size.
 absl::StatusOr<Dims> addRandomInputs(const artifact::Signature &signature, const Dims &requested,
-                                     Arrays &arrays);
+                                     int64_t replicas, Arrays &arrays);
 
 } // namespace ingot::cli
 

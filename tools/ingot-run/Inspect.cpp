@@ -88,7 +88,7 @@ std::string describeCode(const Device &device, const Code &code) {
   return text;
 }
 
-Json toJson(const std::vector<Tensor> &tensors, const Manifest &manifest) {
+Json toJson(std::span<const Tensor> tensors, const Manifest &manifest) {
   const Signature &signature = manifest.signature;
   Json list = Json::array();
   for (const Tensor &tensor : tensors) {
@@ -102,6 +102,18 @@ Json toJson(const std::vector<Tensor> &tensors, const Manifest &manifest) {
   return list;
 }
 
+/// Adds each tensor's role to the list that describes them.
+void addRoles(Json &tensors, const std::vector<BatchRole> &roles) {
+  for (size_t index = 0; index < std::min(tensors.size(), roles.size()); ++index) {
+    const BatchRole &role = roles[index];
+    Json &json = tensors[index]["batch"] = {{"relation", toString(role.relation)}};
+    if (role.relation == Relation::Split)
+      json["axis"] = role.axis;
+    if (role.relation == Relation::Mixed)
+      json["reason"] = role.reason;
+  }
+}
+
 /// Printing recurses, so what is nested deeper than any model's values is left out.
 Json parseShallow(const std::string &text) {
   auto isShallow = [](int depth, Json::parse_event_t, Json &) { return depth < 512; };
@@ -112,7 +124,7 @@ Json parseShallow(const std::string &text) {
 Json toJson(const Manifest &manifest, std::span<const Payload> payloads = {}) {
   const Signature &signature = manifest.signature;
   Json json = {{"inputs", toJson(signature.inputs, manifest)},
-               {"outputs", toJson(signature.outputs, manifest)},
+               {"outputs", toJson(signature.results(), manifest)},
                {"symbols", Json::array()},
                {"fingerprint", manifest.fingerprint},
                {"metadata", Json::object()}};
@@ -120,6 +132,12 @@ Json toJson(const Manifest &manifest, std::span<const Payload> payloads = {}) {
     json["symbols"].push_back({{"name", symbol.name},
                                {"min", symbol.min},
                                {"max", hasMax(symbol) ? Json(symbol.max) : Json()}});
+  if (const std::optional<Batching> &batching = manifest.batching) {
+    addRoles(json["inputs"], batching->inputs);
+    addRoles(json["outputs"], batching->outputs);
+    if (!batching->refusal.empty())
+      json["no_replicas"] = batching->refusal;
+  }
   if (!manifest.devices.empty())
     json["fallbacks"] = Json::array();
   for (const Property &property : manifest.metadata)
@@ -170,11 +188,31 @@ std::string section(const char *heading, const Rows &rows) {
   return text;
 }
 
-Rows toRows(const std::vector<Tensor> &tensors, const Signature &signature) {
+Rows toRows(std::span<const Tensor> tensors, const Signature &signature) {
   Rows rows;
   for (const Tensor &tensor : tensors)
     rows.emplace_back(tensor.name, toString(tensor.type) + toString(tensor.shape, signature));
   return rows;
+}
+
+std::string describeBatching(const Batching &batching, const Signature &signature) {
+  if (!batching.refusal.empty())
+    return absl::StrCat("no replicas: ", printable(batching.refusal), "\n");
+  Rows rows;
+  auto add = [&](std::span<const Tensor> tensors, std::span<const BatchRole> roles) {
+    for (size_t index = 0; index < tensors.size(); ++index) {
+      const BatchRole &role = roles[index];
+      std::string text = toString(role.relation);
+      if (role.relation == Relation::Split)
+        absl::StrAppend(&text, " along axis ", role.axis);
+      if (role.relation == Relation::Mixed)
+        absl::StrAppend(&text, ": ", role.reason);
+      rows.emplace_back(tensors[index].name, text);
+    }
+  };
+  add(signature.inputs, batching.inputs);
+  add(signature.results(), batching.outputs);
+  return section("across replicas", rows);
 }
 
 std::string toTable(const Manifest &manifest, std::span<const Payload> payloads = {}) {
@@ -199,9 +237,11 @@ std::string toTable(const Manifest &manifest, std::span<const Payload> payloads 
                       printable(property.value), "\n");
     else if (property.key != kStructure)
       metadata.emplace_back(property.key, property.value);
-  return absl::StrCat(describe(manifest.signature),
-                      "fingerprint: ", printable(manifest.fingerprint), "\n",
-                      section("devices", devices), fallbacks, section("metadata", metadata));
+  return absl::StrCat(
+      describe(manifest.signature), "fingerprint: ", printable(manifest.fingerprint), "\n",
+      section("devices", devices), fallbacks,
+      manifest.batching ? describeBatching(*manifest.batching, manifest.signature) : "",
+      section("metadata", metadata));
 }
 
 std::string describeModule(const runtime::Contents &contents, Format format) {
@@ -254,7 +294,7 @@ std::string describe(const Signature &signature) {
     symbols.emplace_back(symbol.name, hasMax(symbol) ? absl::StrCat(symbol.min, "..", symbol.max)
                                                      : absl::StrCat(symbol.min, " or more"));
   return absl::StrCat(section("inputs", toRows(signature.inputs, signature)),
-                      section("outputs", toRows(signature.outputs, signature)),
+                      section("outputs", toRows(signature.results(), signature)),
                       section("symbols", symbols));
 }
 

@@ -2,6 +2,8 @@
 
 #include "tools/ingot-run/Model.h"
 
+#include "absl/strings/str_cat.h"
+
 #include <algorithm>
 
 namespace ingot::cli {
@@ -35,8 +37,10 @@ static artifact::Signature signatureOf(const ingot_module *module) {
 }
 
 absl::StatusOr<Model> Model::load(const std::string &path, const Machine &machine) {
-  ingot_load_options loadOptions{sizeof loadOptions, machine.simulate ? INGOT_LOAD_SIMULATE : 0U,
-                                 machine.devices.c_str(), machine.cudaLibrary.c_str()};
+  uint64_t flags = (machine.simulate ? INGOT_LOAD_SIMULATE : 0U) |
+                   (machine.perReplica ? INGOT_LOAD_PER_REPLICA : 0U);
+  ingot_load_options loadOptions{sizeof loadOptions, flags, machine.devices.c_str(),
+                                 machine.cudaLibrary.c_str()};
   ingot_module *loaded = nullptr;
   INGOT_RETURN_IF_ERROR(toStatus(ingot_module_load_file(path.c_str(), &loadOptions, &loaded)));
   std::unique_ptr<ingot_module, void (*)(ingot_module *)> module(loaded, ingot_module_free);
@@ -48,6 +52,9 @@ absl::StatusOr<Model> Model::load(const std::string &path, const Machine &machin
   Model model;
   model.context.reset(context);
   model.declared = signatureOf(module.get());
+  model.replicaCount = ingot_module_replica_count(loaded);
+  while (const ingot_tensor_info *output = ingot_module_output(loaded, model.isPerReplica.size()))
+    model.isPerReplica.push_back(output->per_replica != 0);
   while (const ingot_device_info *device = ingot_module_device(loaded, model.loadedOn.size()))
     model.loadedOn.push_back({device->name, device->model, device->simulated != 0});
   return model;
@@ -72,13 +79,29 @@ absl::Status Model::run() {
   return toStatus(ingot_run(context.get()));
 }
 
+static ArrayView toView(const ingot_tensor &tensor) {
+  return {static_cast<ElementType>(tensor.type),
+          {tensor.shape, tensor.rank},
+          {static_cast<const std::byte *>(tensor.data), tensor.bytes}};
+}
+
+std::optional<ArrayView> Model::result(size_t index) const {
+  const ingot_tensor *tensor = ingot_result_at(context.get(), index);
+  return tensor && !isPerReplica[index] ? std::optional(toView(*tensor)) : std::nullopt;
+}
+
 std::vector<NamedView> Model::results() const {
   std::vector<NamedView> views;
-  while (const ingot_tensor *result = ingot_result_at(context.get(), views.size()))
-    views.push_back({declared.outputs[views.size()].name,
-                     {static_cast<ElementType>(result->type),
-                      {result->shape, result->rank},
-                      {static_cast<const std::byte *>(result->data), result->bytes}}});
+  for (size_t index = 0; index < declared.outputs.size(); ++index) {
+    const std::string &name = declared.outputs[index].name;
+    if (std::optional<ArrayView> whole = result(index)) {
+      views.push_back({name, *whole});
+      continue;
+    }
+    for (size_t replica = 0;
+         const ingot_tensor *part = ingot_replica_result(context.get(), replica, index); ++replica)
+      views.push_back({absl::StrCat(name, "@", replica), toView(*part)});
+  }
   return views;
 }
 

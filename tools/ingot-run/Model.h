@@ -16,6 +16,7 @@ struct Machine {
   std::string devices;
   std::string cudaLibrary;
   bool noGraphs = false;
+  bool perReplica = false;
 };
 
 class Model {
@@ -35,17 +36,22 @@ public:
   /// The first is the CPU.
   const std::vector<Device> &devices() const { return loadedOn; }
   bool isSimulated() const;
+  size_t replicas() const { return replicaCount; }
 
   absl::Status bindInput(size_t index, const ArrayView &array, Memory where = Memory::Host);
   absl::Status bindOutput(size_t index, std::span<std::byte> memory, Memory where = Memory::Host);
   /// Each run starts from empty state, so that the same inputs mean the same work.
   absl::Status run();
-  /// The outputs of a run that succeeded, valid until the next one.
+  /// An output of a run that succeeded, valid until the next one. Nothing if it is per replica.
+  std::optional<ArrayView> result(size_t index) const;
+  /// All of them. Those that are per replica are named "loss@0", "loss@1" and so on.
   std::vector<NamedView> results() const;
 
 private:
   artifact::Signature declared;
   std::vector<Device> loadedOn;
+  size_t replicaCount = 1;
+  std::vector<bool> isPerReplica;
   std::unique_ptr<ingot_context, void (*)(ingot_context *)> context{nullptr, ingot_context_free};
 };
 

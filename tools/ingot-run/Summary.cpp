@@ -17,7 +17,6 @@ constexpr size_t kValuesShown = 10;
 constexpr size_t kLargestShown = 5;
 constexpr size_t kRowsShown = 10;
 
-bool isFloat(ElementType type) { return type >= ElementType::F16; }
 bool isSigned(ElementType type) { return type >= ElementType::I8 && type <= ElementType::I64; }
 
 uint64_t bitsAt(const ArrayView &array, size_t index) {

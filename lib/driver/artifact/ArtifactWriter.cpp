@@ -95,7 +95,23 @@ class HeaderEncoder {
   Offset<format::Signature> encode(const Signature &signature) {
     auto inputs = encodeAll(signature.inputs);
     auto outputs = encodeAll(signature.outputs);
-    return format::CreateSignature(builder, inputs, outputs, encodeAll(signature.symbols));
+    return format::CreateSignature(builder, inputs, outputs, encodeAll(signature.symbols),
+                                   signature.internalOutputs);
+  }
+
+  Offset<format::BatchRole> encode(const BatchRole &role) {
+    auto blocks = encode(role.blocks);
+    auto offsets = builder.CreateVector(role.offsets);
+    return format::CreateBatchRole(builder, static_cast<format::Relation>(role.relation), role.axis,
+                                   blocks, offsets, role.offsetAxis, role.weight,
+                                   encode(role.reason));
+  }
+
+  Offset<format::Batching> encode(const Batching &batching) {
+    auto refusal = encode(batching.refusal);
+    auto inputs = encodeAll(batching.inputs);
+    return format::CreateBatching(builder, refusal, batching.leastShare, inputs,
+                                  encodeAll(batching.outputs));
   }
 
   Offset<format::Message> encode(const Message &message) {
@@ -150,8 +166,9 @@ public:
     auto messages = encodeAll(manifest.messages);
     auto fingerprint = encode(manifest.fingerprint);
     auto metadata = encodeAll(manifest.metadata);
-    builder.Finish(
-        format::CreateHeader(builder, signature, devices, table, messages, fingerprint, metadata));
+    auto batching = manifest.batching ? encode(*manifest.batching) : 0;
+    builder.Finish(format::CreateHeader(builder, signature, devices, table, messages, fingerprint,
+                                        metadata, batching));
     const auto *first = reinterpret_cast<const std::byte *>(builder.GetBufferPointer());
     return {first, first + builder.GetSize()};
   }
