@@ -31,6 +31,7 @@ demo: setup build ## Compile a model to an executable and run it [MODEL=FILE [IN
 test: setup setup-torch build ## Run the unit, lit, end-to-end and conformance tests
 	build/bin/ingot-runtime-tests --gtest_brief=1
 	build/bin/ingot-dialect-tests --gtest_brief=1
+	build/bin/ingot-pass-tests --gtest_brief=1
 	$(LIT) -sv test
 	@scripts/install-overlay.sh .venv cutlass requirements/cutlass.txt
 	@scripts/install-overlay.sh .venv tosa requirements/tosa.txt

@@ -35,9 +35,15 @@ ingot_library(IngotPasses
   quantize/fixed/Arithmetic.cpp
   quantize/fixed/Elementwise.cpp
   quantize/fixed/Products.cpp
+  place/Assignment.cpp
+  place/Costs.cpp
   place/Fallbacks.cpp
-  place/FormRegions.cpp
+  place/InsertTransfers.cpp
+  place/MinCut.cpp
+  place/Pin.cpp
   place/Place.cpp
+  place/Regions.cpp
+  place/Steering.cpp
   fuse/AppendInPlace.cpp
   fuse/ChannelsLast.cpp
   fuse/Fuse.cpp

@@ -3,7 +3,7 @@
 #ifndef INGOT_PASSES_PASSES_H
 #define INGOT_PASSES_PASSES_H
 
-#include "lib/targets/Target.h"
+#include "lib/targets/Targets.h"
 #include "passes/Evaluator.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -21,12 +21,15 @@ struct Recipe;
 std::unique_ptr<Pass> createFoldConstants(const Evaluator &evaluator);
 /// Without a recipe, it makes one from its options.
 std::unique_ptr<Pass> createInsertQuantization(const quantize::Recipe *recipe);
-std::unique_ptr<Pass> createExpandAttention(const Target &target);
+std::unique_ptr<Pass> createExpandAttention(Targets targets);
 std::unique_ptr<Pass> createChannelsLast(const Target &target);
-std::unique_ptr<Pass> createPackOperands(const Target &target);
-std::unique_ptr<Pass> createFormRegions(Targets targets, bool strict);
-std::unique_ptr<Pass> createPlace(Targets targets, bool strict);
+std::unique_ptr<Pass> createPackOperands(Targets targets);
+std::unique_ptr<Pass> createPin(Targets targets, ArrayRef<std::string> pins);
+std::unique_ptr<Pass> createPlace(Targets targets, const PlaceOptions &options);
 std::unique_ptr<Pass> createSchedule(Targets targets);
+
+/// What `ingot-insert-transfers` does. A function that has its transfers is left alone.
+void insertTransfers(func::FuncOp function);
 
 struct PassEnvironment {
   Targets targets;

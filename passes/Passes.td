@@ -128,7 +128,7 @@ def RecognizeAttention : FunctionPass<"recognize-attention", "Finds a softmax be
 
 def ExpandAttention : FunctionPass<"expand-attention", "Spells out attention that has no kernel"> {
   let description = "This expansion is attention's definition, and what the reference path runs.";
-  let constructor = "createExpandAttention(*environment().targets.back())";
+  let constructor = "createExpandAttention(environment().targets)";
 }
 
 def AppendInPlace : FunctionPass<"append-in-place", "Lets state and carried values grow where they lie"> {
@@ -140,7 +140,7 @@ def ChannelsLast : FunctionPass<"channels-last", "Moves the channels of images t
     Converts the convolutions and pools for which the target asks, and carries the layout through
     the ops between them, so that transposes remain only where an image enters or leaves.
   }];
-  let constructor = "createChannelsLast(*environment().targets.back())";
+  let constructor = "createChannelsLast(environment().targets[environment().targets.preferred()])";
 }
 
 def PackOperands : FunctionPass<"pack-operands", "Lays operands out as the target's kernels read"> {
@@ -150,27 +150,42 @@ def PackOperands : FunctionPass<"pack-operands", "Lays operands out as the targe
     strides into its channels, stores its padding, pads the depth with zeros, and gives operands of
     8 bits opposite signs. Quantized weights and tables stay integers, two to a byte if they fit.
   }];
-  let constructor = "createPackOperands(*environment().targets.back())";
+  let constructor = "createPackOperands(environment().targets)";
 }
 
-def FormRegions : ModulePass<"form-regions", "Outlines what a device takes as whole regions"> {
+def Pin : FunctionPass<"pin", "Marks the ops that the user wants on a device"> {
   let description = [{
-    Regions are as few and as large as they can be without a cycle. A layer that does not fit, that
-    the device's compiler refuses, or whose region is too small, stays on the host with a warning.
-    Converting a tensor as it enters or leaves a region is no fallback.
+    The mark is part of an op's location, so it passes to whatever the op is rewritten as. A pin
+    that matches nothing, or only shape arithmetic, is an error.
   }];
-  let options = [Option<"strict", "strict", "bool", "false", "Make a fallback an error">];
-  let constructor = "createFormRegions(environment().targets, false)";
+  let options = [ListOption<"pins", "pins", "std::string", "GLOB=DEVICE, as for --place">];
+  let constructor = "createPin(environment().targets, {})";
+}
+
+def Place : ModulePass<"place", "Gives each op a device"> {
+  let description = [{
+    An op goes where it is pinned, or else to the preferred device. It leaves that, with a warning,
+    if there is no kernel for it, and also where the transfers that this saves take longer than what
+    it loses. The few numbers that only decide sizes and control flow stay on the host.
+
+    A device of regions gets as few and as large ones as there can be without a cycle. A layer that
+    does not fit, that the device's compiler refuses, or whose region is too small, stays on the host
+    with a warning. Converting a tensor as it enters or leaves a region is no fallback.
+  }];
+  let options = [
+    Option<"strict", "strict", "bool", "false", "Let no op fall back to the host">,
+    Option<"folds", "folds", "bool", "false", "Leave out the ops that constant folding will compute">
+  ];
+  let constructor = "createPlace(environment().targets, {})";
   let dependentDialects = ["::ingot::plan::PlanDialect"];
 }
 
-def Place : FunctionPass<"place", "Gives each op a device"> {
+def InsertTransfers : FunctionPass<"insert-transfers", "Copies values to the devices that read them"> {
   let description = [{
-    An op goes to the preferred device. If that has no kernel for it, it stays on the host, with a
-    warning. So do, silently, the few numbers that only decide sizes and control flow.
+    A value is transferred once to each other device that reads it, outside any loop that would
+    repeat that, and a constant is stored for each. The function becomes `graph.placed`, so that the
+    verifier proves every operand to lie on its op's device.
   }];
-  let options = [Option<"strict", "strict", "bool", "false", "Make a fallback an error">];
-  let constructor = "createPlace(environment().targets, false)";
 }
 
 def Fuse : FunctionPass<"fuse", "Groups ops into kernels"> {
@@ -187,8 +202,7 @@ def Schedule : FunctionPass<"schedule", "Attaches the target's schedule to each 
 
 def BuildPlan : ModulePass<"build-plan", "Turns a fused graph into kernels and a host program"> {
   let description = [{
-    Fusions that compute alike share one kernel. A value is transferred once to each other device
-    that reads it, and a constant is stored for each.
+    Fusions that compute alike share one kernel. Transfers are inserted first if they are not there.
   }];
   let dependentDialects = ["::ingot::plan::PlanDialect"];
 }

@@ -2,8 +2,7 @@
 
 #include "passes/Rewriting.h"
 #include "dialects/graph/Constants.h"
-
-#include "llvm/ADT/SetVector.h"
+#include "dialects/graph/Devices.h"
 
 #include <cmath>
 
@@ -25,17 +24,77 @@ static void eraseWithOperands(Operation *op) {
   }
 }
 
+/// The ops that `rewrite` has put between `previous` and `op`.
+static SmallVector<Operation *> opsBetween(Operation *previous, Operation *op) {
+  SmallVector<Operation *> ops;
+  for (Operation *next = op->getPrevNode(); next != previous; next = next->getPrevNode())
+    ops.push_back(next);
+  return ops;
+}
+
 void rewriteInOrder(Operation *root, Rewrite rewrite) {
   root->walk([&](TensorOp op) {
+    Operation *previous = op->getPrevNode();
     OpBuilder insertion(op);
     Builder builder(insertion, op.getLoc());
     // Extents that only a check proves equal may be spelled differently in the new value.
     Value result = op->getResult(0);
     if (Value replacement = builder.reshape(rewrite(builder, op), shapeOf(result))) {
+      for (Operation *made : opsBetween(previous, op))
+        if (!isa<ConstantOp>(made))
+          placeOn(made, placeOf(op));
       result.replaceAllUsesWith(replacement);
       eraseWithOperands(op);
     }
   });
+}
+
+/// `op`, and the ops that would be dead if `replacement` took its place.
+static llvm::SetVector<Operation *> findReplaced(Operation *op, Value replacement) {
+  llvm::SetVector<Operation *> replaced;
+  replaced.insert(op);
+  auto isReplaced = [&](Operation *user) { return replaced.contains(user); };
+  for (size_t i = 0; i < replaced.size(); ++i)
+    for (Value operand : replaced[i]->getOperands())
+      if (isa_and_nonnull<TensorOp>(operand.getDefiningOp()) && operand != replacement &&
+          !operand.getDefiningOp<ConstantOp>() && llvm::all_of(operand.getUsers(), isReplaced))
+        replaced.insert(operand.getDefiningOp());
+  return replaced;
+}
+
+void mergeInOrder(Operation *root, Rewrite rewrite) {
+  rewriteInOrder(root, [&](Builder &b, Operation *op) -> Value {
+    Operation *previous = op->getPrevNode();
+    Value replacement = rewrite(b, op);
+    if (!replacement)
+      return {};
+    llvm::SetVector<Operation *> replaced = findReplaced(op, replacement);
+    auto pinned = llvm::find_if(replaced, [](Operation *part) { return pinOf(part); });
+    if (pinned == replaced.end())
+      return replacement;
+    int64_t device = *pinOf(*pinned);
+    bool agree = llvm::all_of(replaced, [&](Operation *part) {
+      return pinOf(part) ? pinOf(part) == device : !part->hasTrait<Anchor>();
+    });
+    for (Operation *made : opsBetween(previous, op))
+      if (!agree)
+        made->erase();
+      else if (!pinOf(made))
+        made->setLoc(withPin(made->getLoc(), device));
+    return agree ? replacement : Value();
+  });
+}
+
+llvm::SetVector<Operation *> findFoldableOps(Operation *root) {
+  llvm::SetVector<Operation *> ops;
+  auto isKnown = [&](Value value) {
+    return value.getDefiningOp<ConstantOp>() || ops.contains(value.getDefiningOp());
+  };
+  root->walk([&](TensorOp op) {
+    if (llvm::all_of(op->getOperands(), isKnown) && isFoldable(op))
+      ops.insert(op);
+  });
+  return ops;
 }
 
 SmallVector<int64_t> moveAxis(int64_t rank, int64_t from, int64_t to) {

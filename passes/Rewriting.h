@@ -5,14 +5,22 @@
 
 #include "dialects/graph/Builder.h"
 
+#include "llvm/ADT/SetVector.h"
+
 namespace ingot {
 
 /// Gives the value that replaces an op's result, or null to leave the op alone.
 using Rewrite = function_ref<Value(graph::Builder &, Operation *)>;
 
 /// Offers each tensor op under `root` to `rewrite`, once and in order, so that an op sees its
-/// operands already rewritten. Erases what that makes dead.
+/// operands already rewritten. Erases what that makes dead. New ops get the old one's device.
 void rewriteInOrder(Operation *root, Rewrite rewrite);
+/// The same for an optional rewrite that makes one op of several. That op takes their pin, and the
+/// rewrite is undone if it would join different pins, or give one to an anchor that had none.
+void mergeInOrder(Operation *root, Rewrite rewrite);
+
+/// The ops that constant folding computes, in order.
+llvm::SetVector<Operation *> findFoldableOps(Operation *root);
 
 /// The order of a transpose that moves axis `from` to position `to`.
 SmallVector<int64_t> moveAxis(int64_t rank, int64_t from, int64_t to);

@@ -3,4 +3,5 @@
 add_subdirectory(runtime)
 if(INGOT_BUILD_COMPILER)
   add_subdirectory(dialects)
+  add_subdirectory(passes)
 endif()

@@ -3,7 +3,7 @@
 
 #include "dialects/graph/Builder.h"
 #include "dialects/graph/Constants.h"
-#include "dialects/graph/GraphOps.h"
+#include "dialects/graph/Devices.h"
 
 namespace ingot::graph {
 
@@ -64,7 +64,8 @@ LogicalResult TransposeOp::canonicalize(TransposeOp op, PatternRewriter &rewrite
       op.getOrder(), [&](int64_t axis) { return shapeOf(op.getInput())[axis] != 1; });
   if (!llvm::is_sorted(moved))
     return failure();
-  rewriter.replaceOpWithNewOp<ReshapeOp>(op, op.getType(), op.getInput());
+  int64_t device = placeOf(op);
+  placeOn(rewriter.replaceOpWithNewOp<ReshapeOp>(op, op.getType(), op.getInput()), device);
   return success();
 }
 

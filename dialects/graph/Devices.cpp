@@ -27,7 +27,7 @@ int64_t placeOfResult(Operation *op, size_t result) {
 }
 
 int64_t homeOf(Value value) {
-  while (auto append = value.getDefiningOp<AppendOp>())
+  if (auto append = value.getDefiningOp<AppendOp>())
     value = append.getBase();
   if (auto argument = dyn_cast<BlockArgument>(value)) {
     Operation *owner = argument.getOwner()->getParentOp();
@@ -42,21 +42,22 @@ int64_t homeOf(Value value) {
   return isa<OffloadOp>(op) ? kHost : placeOfResult(op, cast<OpResult>(value).getResultNumber());
 }
 
+Value receiverOf(OpOperand &use) {
+  Operation *op = use.getOwner(), *owner = isa<YieldOp>(op) ? op->getParentOp() : op;
+  if (owner == op && !isa<WhileOp>(op))
+    return {};
+  // A loop's condition comes first.
+  int64_t number = int64_t(use.getOperandNumber()) - isa<WhileOp>(owner);
+  return number >= 0 && number < owner->getNumResults() ? owner->getResult(number) : Value();
+}
+
 std::optional<int64_t> demandOf(OpOperand &use) {
   Operation *op = use.getOwner();
-  unsigned number = use.getOperandNumber();
   if (isa<TransferOp, func::ReturnOp>(op))
     return std::nullopt;
-  if (isa<OffloadOp, BindOp, IfOp>(op))
-    return kHost;
-  if (isa<AppendOp>(op))
-    return homeOf(op->getOperand(0));
-  if (!isa<WhileOp, YieldOp>(op))
-    return placeOf(op);
-  Operation *owner = isa<YieldOp>(op) ? op->getParentOp() : op;
-  if (!isa<WhileOp>(owner))
-    return placeOfResult(owner, number);
-  return number == 0 ? kHost : placeOfResult(owner, number - 1);
+  if (Value receiver = isa<AppendOp>(op) ? op->getResult(0) : receiverOf(use))
+    return homeOf(receiver);
+  return isa<OffloadOp, BindOp, IfOp, WhileOp, YieldOp>(op) ? kHost : placeOf(op);
 }
 
 std::string nameDevice(Operation *op, int64_t device) {

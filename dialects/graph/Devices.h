@@ -18,6 +18,8 @@ inline constexpr StringLiteral kDevicesAttr = "graph.devices";
 inline constexpr StringLiteral kDeviceNamesAttr = "graph.device_names";
 /// On a function: all its transfers are explicit, which the verifier proves from then on.
 inline constexpr StringLiteral kPlacedAttr = "graph.placed";
+/// On a function, until it is placed: the device of each of the user's pins.
+inline constexpr StringLiteral kPinnedAttr = "graph.pinned";
 /// On a function: a line for each kind of op that the preferred device did not take.
 inline constexpr StringLiteral kFallbacksAttr = "graph.fallbacks";
 
@@ -27,8 +29,9 @@ int64_t placeOfResult(Operation *op, size_t result);
 
 /// The device whose memory holds `value`.
 int64_t homeOf(Value value);
-/// The device on which an operand must lie. Nothing for a transfer's or a result, which can lie
-/// anywhere.
+/// The result of the branch or the loop that an operand becomes, or null.
+Value receiverOf(OpOperand &use);
+/// The device on which an operand must lie. Nothing for that of a transfer or a return.
 std::optional<int64_t> demandOf(OpOperand &use);
 
 /// "cuda:1", by the module around `op`, or "device 2" if that has no names.

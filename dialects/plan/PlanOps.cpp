@@ -1,6 +1,7 @@
 // Syntax and verifiers of the plan dialect.
 
 #include "dialects/plan/PlanOps.h"
+#include "dialects/graph/Devices.h"
 #include "dialects/graph/Syntax.h"
 
 #include "mlir/IR/DialectImplementation.h"
@@ -118,12 +119,58 @@ LogicalResult KernelOp::verifyRegions() {
                                  getIsRegion());
 }
 
+static bool isWrittenBy(OpOperand &use) {
+  if (auto launch = dyn_cast<LaunchOp>(use.getOwner()))
+    return use.getOperandNumber() >= launch.getInputs().size();
+  return isa<TransferOp>(use.getOwner()) && use.getOperandNumber() == 1;
+}
+
+/// A transfer that is missing leaves its destination like this.
+static LogicalResult verifyWritten(Value buffer) {
+  if (buffer.use_empty() || tensorOf(buffer).getNumElements() == 0 ||
+      llvm::any_of(buffer.getUses(), isWrittenBy) ||
+      llvm::any_of(buffer.getUsers(), llvm::IsaPred<ViewOp>))
+    return success();
+  Operation *reader = *buffer.user_begin();
+  return reader->emitOpError("reads a buffer on ")
+         << nameDevice(reader, deviceOf(buffer)) << " that no launch and no transfer writes";
+}
+
+/// Launches and views check their own buffers.
+static LogicalResult verifyDevices(ProgramOp program) {
+  DenseMap<int64_t, int64_t> variables;
+  auto verifyOp = [&](Operation *op) -> LogicalResult {
+    if (isa<BufferOp, ViewOp>(op))
+      return verifyWritten(op->getResult(0));
+    bool usesVariable = isa<ReadOp, ExtendOp, WriteOp>(op);
+    if (!usesVariable && !isa<BindOp, IfOp, WhileOp, ContinueOp>(op))
+      return success();
+    for (Value buffer : llvm::concat<Value>(op->getOperands(), op->getResults())) {
+      int64_t wanted = kHost;
+      if (usesVariable)
+        wanted =
+            variables
+                .try_emplace(op->getAttrOfType<IntegerAttr>("variable").getInt(), deviceOf(buffer))
+                .first->second;
+      if (deviceOf(buffer) != wanted)
+        return op->emitOpError("needs its buffers on ")
+               << nameDevice(op, wanted) << (usesVariable ? ", where its variable lies" : "")
+               << ", but has one on " << nameDevice(op, deviceOf(buffer));
+    }
+    return success();
+  };
+  return failure(
+      program.walk<WalkOrder::PreOrder>([&](Operation *op) { return WalkResult(verifyOp(op)); })
+          .wasInterrupted());
+}
+
 LogicalResult ProgramOp::verifyRegions() {
   llvm::StringSet<> bound;
   for (SymbolOp symbol : getOps<SymbolOp>())
     if (!bound.insert(symbol.getName()).second)
       return symbol.emitOpError("binds '") << symbol.getName() << "' a second time";
-  return graph::verifySymbolScopes(*getBody(), std::move(bound));
+  return success(succeeded(graph::verifySymbolScopes(*getBody(), std::move(bound))) &&
+                 succeeded(verifyDevices(*this)));
 }
 
 std::optional<int64_t> variableOf(Value buffer) {
@@ -181,9 +228,12 @@ LogicalResult LaunchOp::verifySymbolUses(SymbolTableCollection &symbolTable) {
       kernel.getFunctionType() !=
           FunctionType::get(getContext(), tensorsOf(getInputs()), tensorsOf(getOutputs())))
     return emitOpError("needs buffers of its kernel's types");
-  for (Value buffer : getOperands())
-    if (deviceOf(buffer) != deviceOf(getOutputs().front()))
-      return emitOpError("needs all its buffers on one device");
+  int64_t device = deviceOf(getOutputs().front());
+  for (auto [number, buffer] : llvm::enumerate(getOperands()))
+    if (deviceOf(buffer) != device)
+      return emitOpError("needs all its buffers on one device, but operand ")
+             << number << " lies on " << nameDevice(*this, deviceOf(buffer))
+             << " and the output on " << nameDevice(*this, device);
   auto faults = llvm::count_if(*kernel.getBody(), [&](Operation &op) {
     return !kernel.getIsRegion() && graph::mayFault(&op);
   });

@@ -60,7 +60,7 @@ static FailureOr<LoadedModel> load(plan::KernelOp region, const npu::NpuTarget &
   builder.setInsertionPointToEnd(function.addEntryBlock());
   auto launch = OffloadOp::create(builder, location, function.getResultTypes(), region.getSymName(),
                                   function.getArguments());
-  placeOn(launch, backends.deviceOf(&npu));
+  placeOn(launch, backends.devicesOf(&npu).front());
   func::ReturnOp::create(builder, location, launch.getResults());
   return LoadedModel::build(*module, backends);
 }

@@ -5,11 +5,41 @@
 
 namespace ingot::driver {
 
+std::optional<DeviceName> DeviceName::parse(StringRef text) {
+  if (text == "cpu" || text == "cuda" || text == "npu")
+    return DeviceName{text};
+  DeviceName name{"cuda"};
+  bool isGpu = text.consume_front("cuda:") && !text.getAsInteger(10, name.number) &&
+               name.number >= 0 && name.number < kMaxGpus && text == std::to_string(name.number);
+  return isGpu ? std::optional(name) : std::nullopt;
+}
+
+std::optional<DeviceName> DeviceName::ofPin(StringRef pin) {
+  auto [glob, device] = pin.rsplit('=');
+  return glob.empty() ? std::nullopt : parse(device);
+}
+
+/// Logical devices of one kind are numbered without a gap.
+static int64_t countDevices(const TargetOptions &options, StringRef kind) {
+  int64_t count = options.target == kind;
+  for (const std::string &pin : options.pins)
+    if (std::optional<DeviceName> name = DeviceName::ofPin(pin); name && name->kind == kind)
+      count = std::max(count, name->number + 1);
+  return count;
+}
+
+bool TargetOptions::uses(StringRef kind) const { return countDevices(*this, kind) > 0; }
+
 Backends::Backends(const cpu::CpuTarget &host, const npu::NpuTarget *npu)
     : hostTarget(std::make_unique<cpu::CpuTarget>(host)), npuTarget(npu),
-      targets{hostTarget.get()} {
+      devices{{"cpu", hostTarget.get()}} {
   if (npu)
-    targets.push_back(npu);
+    devices.push_back({"npu", npu});
+}
+
+SmallVector<int64_t> Backends::devicesOf(const Target *target) const {
+  return llvm::filter_to_vector(llvm::seq<int64_t>(std::ssize(devices)),
+                                [&](int64_t device) { return devices[device].target == target; });
 }
 
 static llvm::Expected<std::unique_ptr<npu::NpuTarget>> chooseNpu(const TargetOptions &options) {
@@ -26,32 +56,38 @@ static llvm::Expected<std::unique_ptr<npu::NpuTarget>> chooseNpu(const TargetOpt
   return std::make_unique<npu::NpuTarget>(*npu, vela);
 }
 
-llvm::Expected<Backends> Backends::choose(const TargetOptions &options, bool optimize) {
-  using Mode = cpu::CpuTarget::Mode;
-  llvm::Expected<cpu::Machine> machine = cpu::Machine::named(options.cpu);
-  if (!machine)
-    return machine.takeError();
-  Backends backends({*machine, optimize ? Mode::Tuned : Mode::Reference});
-  if (options.target == "cpu")
-    return backends;
-  if (options.target == "npu") {
-    if (llvm::Error error = chooseNpu(options).moveInto(backends.ownNpu))
-      return error;
-    backends.npuTarget = backends.ownNpu.get();
-    backends.targets.push_back(backends.npu());
-    return backends;
-  }
-  if (options.target != "cuda")
-    return llvm::createStringError("unknown target '" + options.target + "'; use cpu, cuda or npu");
-
+llvm::Error Backends::addGpus(const TargetOptions &options) {
   llvm::Expected<cuda::Gpu> gpu = cuda::Gpu::named(options.cudaArch);
   if (!gpu)
     return gpu.takeError();
   llvm::Expected<cuda::Toolkit> toolkit = cuda::Toolkit::find(options.cudaToolkit);
   if (!toolkit)
     return toolkit.takeError();
-  backends.gpuTarget = std::make_unique<cuda::CudaTarget>(*gpu, *toolkit, options.tf32);
-  backends.targets.push_back(backends.gpu());
+  gpuTarget = std::make_unique<cuda::CudaTarget>(*gpu, *toolkit, options.tf32);
+  for (int64_t number : llvm::seq(countDevices(options, "cuda")))
+    devices.push_back({"cuda:" + std::to_string(number), gpuTarget.get()});
+  return llvm::Error::success();
+}
+
+llvm::Expected<Backends> Backends::choose(const TargetOptions &options, bool optimize) {
+  using Mode = cpu::CpuTarget::Mode;
+  llvm::Expected<cpu::Machine> machine = cpu::Machine::named(options.cpu);
+  if (!machine)
+    return machine.takeError();
+  Backends backends({*machine, optimize ? Mode::Tuned : Mode::Reference});
+  if (options.uses("cuda"))
+    if (llvm::Error error = backends.addGpus(options))
+      return error;
+  if (options.uses("npu")) {
+    if (llvm::Error error = chooseNpu(options).moveInto(backends.ownNpu))
+      return error;
+    backends.npuTarget = backends.ownNpu.get();
+    backends.devices.push_back({"npu", backends.npu()});
+  }
+  std::optional<int64_t> preferred = backends.all().find(options.target);
+  if (!preferred)
+    return llvm::createStringError("unknown target '" + options.target + "'; use cpu, cuda or npu");
+  backends.preferred = *preferred;
   return backends;
 }
 

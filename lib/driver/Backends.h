@@ -3,6 +3,7 @@
 #ifndef INGOT_LIB_DRIVER_BACKENDS_H
 #define INGOT_LIB_DRIVER_BACKENDS_H
 
+#include "lib/targets/Targets.h"
 #include "lib/targets/cpu/CpuTarget.h"
 #include "lib/targets/cuda/CudaTarget.h"
 #include "lib/targets/npu/NpuTarget.h"
@@ -21,6 +22,22 @@ struct TargetOptions {
   std::optional<int64_t> npuSramBytes;
   /// As for `npu::Vela::find`. With "none", regions can only be printed.
   std::string vela;
+  /// GLOB=DEVICE. Each device that one names is part of the compilation.
+  std::vector<std::string> pins;
+
+  /// Whether the preferred device or that of a pin is of this kind.
+  bool uses(StringRef kind) const;
+};
+
+/// "cpu", "npu", "cuda", or "cuda:N".
+struct DeviceName {
+  static constexpr int64_t kMaxGpus = 64;
+  static std::optional<DeviceName> parse(StringRef text);
+  /// The device of GLOB=DEVICE.
+  static std::optional<DeviceName> ofPin(StringRef pin);
+
+  StringRef kind;
+  int64_t number = 0;
 };
 
 class Backends {
@@ -33,18 +50,19 @@ public:
   /// Each is null without one.
   const cuda::CudaTarget *gpu() const { return gpuTarget.get(); }
   const npu::NpuTarget *npu() const { return npuTarget; }
-  /// The logical device of one of these, or a number that no device has.
-  int64_t deviceOf(const Target *target) const {
-    return llvm::find(targets, target) - targets.begin();
-  }
-  Targets all() const { return targets; }
+  /// The logical devices of one of these.
+  SmallVector<int64_t> devicesOf(const Target *target) const;
+  Targets all() const { return {devices, preferred}; }
 
 private:
+  llvm::Error addGpus(const TargetOptions &options);
+
   std::unique_ptr<cpu::CpuTarget> hostTarget;
   std::unique_ptr<cuda::CudaTarget> gpuTarget;
   std::unique_ptr<npu::NpuTarget> ownNpu;
   const npu::NpuTarget *npuTarget;
-  std::vector<const Target *> targets;
+  std::vector<LogicalDevice> devices;
+  int64_t preferred = 0;
 };
 
 } // namespace ingot::driver

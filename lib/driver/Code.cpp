@@ -19,16 +19,16 @@ using llvm::CodeGenOptLevel;
 /// of a GPU's units costs a run of the assembler, and a call of the driver at every load.
 constexpr size_t kMaxHostUnits = 32, kMaxGpuUnits = 8;
 
-static SmallVector<GeneratedKernel> kernelsOn(int64_t device, ModuleOp module) {
-  llvm::StringSet<> launched;
+static SmallVector<GeneratedKernel> kernelsOn(ArrayRef<int64_t> devices, ModuleOp module) {
+  llvm::StringMap<int64_t> launched;
   module.walk([&](plan::LaunchOp launch) {
-    if (launch.getDevice() == device)
-      launched.insert(launch.getKernel());
+    if (llvm::is_contained(devices, launch.getDevice()))
+      launched[launch.getKernel()] = launch.getDevice();
   });
   SmallVector<GeneratedKernel> kernels;
   for (plan::KernelOp op : module.getOps<plan::KernelOp>())
     if (launched.contains(op.getSymName()))
-      kernels.push_back({op, device});
+      kernels.push_back({op, launched.at(op.getSymName())});
   return kernels;
 }
 
@@ -41,21 +41,28 @@ public:
 
   FailureOr<Code> run() {
     SmallVector<GeneratedKernel> kernels = kernelsOn(0, module);
-    Code code{.gpuKernels = kernelsOn(backends.deviceOf(backends.gpu()), module),
-              .npuKernels = kernelsOn(backends.deviceOf(backends.npu()), module)};
+    SmallVector<int64_t> gpus = backends.devicesOf(backends.gpu());
+    Code code{.npuKernels = kernelsOn(backends.devicesOf(backends.npu()), module)};
     if (progress)
-      progress->stage("generating kernels", kernels.size() + code.gpuKernels.size());
-    if (failed(compileGpuKernels(code)) || failed(compileRegions(code)))
-      return failure();
+      progress->stage("generating kernels", kernels.size() + kernelsOn(gpus, module).size());
+    // PTX that is asked for by name is one module, so that other tools can read it.
     if (stage == CodeStage::Ptx) {
-      code.bytes = code.gpuUnits[0].text;
-      return code;
+      GpuCode all{kernelsOn(gpus, module)};
+      if (failed(compileGpuKernels(all)))
+        return failure();
+      return Code{.bytes = all.units[0].text};
     }
+    for (int64_t device : gpus)
+      if (failed(compileGpuKernels(code.gpus.emplace_back(GpuCode{kernelsOn(device, module)}))))
+        return failure();
+    if (failed(compileRegions(code)))
+      return failure();
     FailureOr<std::vector<std::string>> units = compileHostKernels(kernels);
     if (failed(units))
       return failure();
 
-    llvm::append_range(kernels, code.gpuKernels);
+    for (const GpuCode &gpu : code.gpus)
+      llvm::append_range(kernels, gpu.kernels);
     llvm::append_range(kernels, code.npuKernels);
     OwningOpRef<ModuleOp> unit = ModuleOp::create(module.getLoc());
     auto builder = OpBuilder::atBlockEnd(unit->getBody());
@@ -66,7 +73,8 @@ public:
     units->push_back(std::move(*program));
 
     if (stage != CodeStage::Binary) {
-      llvm::append_range(*units, llvm::map_range(code.gpuUnits, std::mem_fn(&GpuUnit::text)));
+      for (const GpuCode &gpu : code.gpus)
+        llvm::append_range(*units, llvm::map_range(gpu.units, std::mem_fn(&GpuUnit::text)));
       llvm::append_range(*units, regionTexts);
       code.bytes = llvm::join(*units, "\n");
       return code;
@@ -87,7 +95,7 @@ private:
       auto builder = OpBuilder::atBlockEnd(unit->getBody());
       for (size_t i = number; i < kernels.size(); i += count) {
         FailureOr<Entries> entries =
-            backends.all()[kernels[i].device]->generate(kernels[i].op, builder);
+            backends.all()[kernels[i].device].generate(kernels[i].op, builder);
         if (failed(entries))
           return failure();
         kernels[i].entries = std::move(*entries);
@@ -129,11 +137,9 @@ private:
     return units;
   }
 
-  LogicalResult compileGpuKernels(Code &code) {
+  LogicalResult compileGpuKernels(GpuCode &code) {
     const cuda::CudaTarget *target = backends.gpu();
-    // PTX that is asked for by name is one module, so that other tools can read it.
-    code.gpuUnits.resize(stage == CodeStage::Ptx ? 1
-                                                 : std::min(code.gpuKernels.size(), kMaxGpuUnits));
+    code.units.resize(stage == CodeStage::Ptx ? 1 : std::min(code.kernels.size(), kMaxGpuUnits));
     std::atomic_flag hasComplained;
     auto finish = [&](size_t number, ModuleOp unit) -> LogicalResult {
       FailureOr<std::string> text = stage == CodeStage::Loops
@@ -141,12 +147,12 @@ private:
                                         : emitPtx(unit, target->gpu, target->toolkit, textForm());
       if (failed(text))
         return failure();
-      code.gpuUnits[number].text = *text;
+      code.units[number].text = *text;
       if (stage != CodeStage::Binary || target->toolkit.ptxas.empty())
         return success();
       llvm::Expected<std::string> cubin = target->toolkit.assemble(*text, target->gpu);
       if (cubin) {
-        code.gpuUnits[number].cubin = std::move(*cubin);
+        code.units[number].cubin = std::move(*cubin);
         return success();
       }
       // An assembler that is too old fails on every unit, and once says it all.
@@ -156,7 +162,7 @@ private:
             << "; name another toolkit with --cuda-toolkit, or 'none' to store only PTX";
       return failure();
     };
-    return forEachUnit(code.gpuKernels, code.gpuUnits.size(), finish);
+    return forEachUnit(code.kernels, code.units.size(), finish);
   }
 
   LogicalResult compileRegions(Code &code) {
@@ -193,7 +199,7 @@ FailureOr<Code> generateCode(ModuleOp module, const Backends &backends, CodeStag
 
 FailureOr<std::vector<std::string>> serializeRegions(ModuleOp module, const Backends &backends) {
   std::vector<std::string> files;
-  for (GeneratedKernel &kernel : kernelsOn(backends.deviceOf(backends.npu()), module))
+  for (GeneratedKernel &kernel : kernelsOn(backends.devicesOf(backends.npu()), module))
     if (llvm::Error error = backends.npu()->serialize(kernel.op).moveInto(files.emplace_back()))
       return emitError(kernel.op.getLoc(), llvm::toString(std::move(error)));
   return files;

@@ -19,13 +19,18 @@ struct GpuUnit {
   std::string cubin;
 };
 
+struct GpuCode {
+  /// Kernel `i` is in unit `i` modulo the number of units.
+  SmallVector<cpu::GeneratedKernel> kernels;
+  std::vector<GpuUnit> units;
+};
+
 struct Code {
   /// The text of a stage, or the host's ELF file.
   std::string bytes;
   cpu::HostData data;
-  /// The GPU's kernel `i` is in unit `i` modulo the number of units.
-  SmallVector<cpu::GeneratedKernel> gpuKernels;
-  std::vector<GpuUnit> gpuUnits;
+  /// One for each logical GPU.
+  std::vector<GpuCode> gpus;
   /// The NPU's regions, and their programs, which belong to its target.
   SmallVector<cpu::GeneratedKernel> npuKernels;
   std::vector<const npu::Program *> npuPrograms;

@@ -93,12 +93,17 @@ private:
       chosen.push_back({"precision", options.targets.tf32 ? "tf32" : options.pipeline.precision});
     if (!options.pipeline.state.empty())
       chosen.push_back({"state", llvm::join(options.pipeline.state, " ")});
+    for (const std::string &pin : options.targets.pins)
+      chosen.push_back({"place", pin});
     if (quantization)
       llvm::append_range(chosen, quantization->properties());
     model.metadata.insert(model.metadata.begin(), chosen.begin(), chosen.end());
   }
 
-  LogicalResult quantize(const Target &target) {
+  LogicalResult quantize(Targets targets) {
+    // A scheme is for the whole model, so it has to suit the NPU if there is one.
+    const Target &target =
+        targets[targets.regionTarget() ? targets.size() - 1 : targets.preferred()];
     llvm::Expected<quantize::Scheme> scheme = quantize::Scheme::parse(
         options.quantization.scheme,
         {.int8 = target.name() == "npu" ? "ethos-u" : "", .weightBits = target.fastWeightBits()});
@@ -126,6 +131,9 @@ private:
     };
     bool quantizes = !options.quantization.scheme.empty() && options.emit != Emit::Imported;
     auto simplify = [&](PassManager &passes) {
+      // Pins name the model's own ops, so they come before any rewrite.
+      if (!options.targets.pins.empty())
+        passes.addNestedPass<func::FuncOp>(createPin(targets, options.targets.pins));
       // The reference path must run the same quantized model, and so must find the same layers.
       PipelineOptions own = options.pipeline;
       own.optimize |= quantizes;
@@ -144,8 +152,8 @@ private:
       addFusionPasses(passes, targets, evaluator, options.pipeline);
     };
     if (!runStage(Emit::Graph, "simplifying", simplify) ||
-        (quantizes && failed(quantize(*targets.back()))) ||
-        failed(requireQuantized(*targets.back())) || !runStage(Emit::Graph, "simplifying", lower) ||
+        (quantizes && failed(quantize(targets))) || failed(requireQuantized()) ||
+        !runStage(Emit::Graph, "simplifying", lower) ||
         !runStage(Emit::Fused, "packing weights", fuse))
       return failure();
     if (options.emit == Emit::Static && failed(findHandovers(*module, handovers)))
@@ -158,13 +166,13 @@ private:
                             [&](PassManager &passes) { addPlanPasses(passes, targets); }));
   }
 
-  LogicalResult requireQuantized(const Target &target) {
+  LogicalResult requireQuantized() {
     auto findPair = [](Operation *op) {
       return isa<graph::QuantizeOp, graph::DequantizeOp, graph::RescaleOp>(op)
                  ? WalkResult::interrupt()
                  : WalkResult::advance();
     };
-    if (target.name() != "npu" || options.emit == Emit::Imported ||
+    if (!options.targets.uses("npu") || options.emit == Emit::Imported ||
         module->walk(findPair).wasInterrupted())
       return success();
     return report("the NPU runs only 8-bit layers, and this model is not quantized; add "

@@ -2,6 +2,7 @@
 
 #include "lib/driver/NativeEvaluator.h"
 #include "dialects/graph/Constants.h"
+#include "dialects/graph/Devices.h"
 #include "lib/driver/LoadedModel.h"
 #include "lib/driver/Package.h"
 #include "lib/driver/Pipeline.h"
@@ -34,7 +35,7 @@ static OwningOpRef<ModuleOp> outline(ArrayRef<Operation *> ops, ArrayRef<Value> 
         builder.clone(*constant, copies);
       }
     }
-    builder.clone(*op, copies);
+    placeOn(builder.clone(*op, copies), kHost);
   }
   auto returned = func::ReturnOp::create(
       builder, location, llvm::map_to_vector(results, [&](Value v) { return copies.lookup(v); }));
@@ -49,7 +50,7 @@ static FailureOr<LoadedModel> compile(ModuleOp module) {
   Backends backends({*machine, cpu::CpuTarget::Mode::Reference});
 
   PassManager passes(module.getContext());
-  passes.addNestedPass<func::FuncOp>(createExpandAttention(backends.host()));
+  passes.addNestedPass<func::FuncOp>(createExpandAttention(backends.all()));
   passes.addNestedPass<func::FuncOp>(createFuse());
   if (failed(passes.run(module)))
     return failure();

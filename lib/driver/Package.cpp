@@ -6,7 +6,7 @@
 #include "dialects/graph/Signature.h"
 #include "lib/frontends/Frontend.h"
 #include "lib/frontends/Hashes.h"
-#include "lib/targets/common/Geometry.h"
+#include "passes/place/Costs.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 
@@ -65,20 +65,6 @@ artifact::Manifest describeModel(ModuleOp module) {
   return manifest;
 }
 
-/// With dynamic extents at a typical size.
-static double countMultiplyAdds(Operation *op) {
-  if (!isa<graph::MatMulOp, graph::ConvOp, graph::AttentionOp>(op))
-    return 0;
-  ArrayRef<Dim> result = graph::shapeOf(op->getResult(0));
-  if (auto attention = dyn_cast<graph::AttentionOp>(op)) {
-    ArrayRef<Dim> keys = graph::shapeOf(attention.getKey());
-    return double(product(result.drop_back()).estimate()) *
-           double((keys.end()[-2] * (keys.back() + result.back())).estimate());
-  }
-  return double(product(result).estimate()) *
-         double(codegen::ContractionSizes(op).depth.estimate());
-}
-
 /// A model with no products at all is divided by its launches.
 static void divideWork(ModuleOp module, std::vector<artifact::Device> &devices) {
   SymbolTable kernels(module);
@@ -118,16 +104,16 @@ uint64_t Package::addWeights(const Code &code, int64_t device,
   return weights->second.bytes;
 }
 
-void Package::addGpu(const Code &code, const cuda::Gpu &gpu) {
+void Package::addGpu(const Code &code, const GpuCode &own, const cuda::Gpu &gpu) {
   artifact::Device device{
       .kind = artifact::DeviceKind::Cuda, .architecture = gpu.name.str(), .model = gpu.name.str()};
-  for (auto [number, kernel] : llvm::enumerate(code.gpuKernels))
+  for (auto [number, kernel] : llvm::enumerate(own.kernels))
     for (const auto &[name, shape] : kernel.entries)
-      device.kernels.push_back({name, uint32_t(number % code.gpuUnits.size()),
-                                uint32_t(shape.threads), uint32_t(shape.sharedBytes)});
+      device.kernels.push_back({name, uint32_t(number % own.units.size()), uint32_t(shape.threads),
+                                uint32_t(shape.sharedBytes)});
   artifact.manifest.devices.push_back(std::move(device));
   artifact::DevicePayload &payload = artifact.payloads.emplace_back();
-  for (const GpuUnit &unit : code.gpuUnits)
+  for (const GpuUnit &unit : own.units)
     payload.units.push_back(
         {std::as_bytes(std::span(unit.text)), std::as_bytes(std::span(unit.cubin))});
   payload.weightsSize = addWeights(code, int64_t(artifact.payloads.size()), payload.weights);
@@ -157,8 +143,8 @@ Package::Package(artifact::Manifest model, ModuleOp module, const Code &code,
     artifact.manifest.messages.push_back({pieces});
   artifact.hostCode = std::as_bytes(std::span(code.bytes));
   artifact.weightsSize = addWeights(code, 0, artifact.weights);
-  if (backends.gpu())
-    addGpu(code, backends.gpu()->gpu);
+  for (const GpuCode &gpu : code.gpus)
+    addGpu(code, gpu, backends.gpu()->gpu);
   if (!code.npuPrograms.empty())
     addNpu(code, backends.npu()->npu);
   placePorts(module, artifact.manifest.signature);

@@ -23,7 +23,7 @@ struct Package {
 private:
   /// Gives the size of them all.
   uint64_t addWeights(const Code &code, int64_t device, std::vector<artifact::WeightPiece> &pieces);
-  void addGpu(const Code &code, const cuda::Gpu &gpu);
+  void addGpu(const Code &code, const GpuCode &own, const cuda::Gpu &gpu);
   void addNpu(const Code &code, const npu::Npu &npu);
 
   std::deque<SmallVector<char, 0>> storage;

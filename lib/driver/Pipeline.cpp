@@ -104,29 +104,31 @@ void addGraphPasses(OpPassManager &passes, const Evaluator &evaluator,
 
 void addFusionPasses(OpPassManager &passes, Targets targets, const Evaluator &evaluator,
                      const PipelineOptions &options) {
-  if (targets.back()->takesRegions()) {
-    // Regions leave the function first, so that the rest is laid out for the device that runs it.
-    passes.addNestedPass<FuncOp>(createChannelsLast(*targets.back()));
-    addCleanup(passes);
-    passes.addPass(createFoldConstants(evaluator));
-    passes.addPass(createFormRegions(targets, options.strict));
-    targets = targets.drop_back();
+  passes.addNestedPass<FuncOp>(createExpandAttention(targets));
+  // Every device wants its images channels-last, and placement has to price the transposes.
+  if (targets.regionTarget())
+    passes.addNestedPass<FuncOp>(createChannelsLast(targets[targets.size() - 1]));
+  if (options.optimize)
+    passes.addNestedPass<FuncOp>(createChannelsLast(targets[targets.preferredForKernels()]));
+  if (targets.size() > 1) {
+    if (options.optimize || targets.regionTarget())
+      addCleanup(passes);
+    // A region holds its weights as they finally are.
+    if (targets.regionTarget())
+      passes.addPass(createFoldConstants(evaluator));
   }
-  // No op that has a layout ever falls back, so layouts are those of the preferred device.
-  const Target &target = *targets.back();
-  passes.addNestedPass<FuncOp>(createExpandAttention(target));
+  passes.addPass(createPlace(targets, {.strict = options.strict, .folds = options.optimize}));
   if (options.optimize) {
-    // Packing reads a filter in its channels-last form.
-    passes.addNestedPass<FuncOp>(createChannelsLast(target));
-    passes.addNestedPass<FuncOp>(createPackOperands(target));
+    // Each device has panels of its own. Packing reads a filter in its channels-last form.
+    passes.addNestedPass<FuncOp>(createPackOperands(targets));
     // Cancels the transposes that met, and packs a shared weight once.
     addCleanup(passes);
     // Scaling, transposing and packing a weight are one kernel here, so it is copied once.
     passes.addPass(createFoldConstants(evaluator));
   }
-  // After folding, so that what is computed at compile time cannot count as a fallback.
-  passes.addNestedPass<FuncOp>(createPlace(targets, options.strict));
   passes.addNestedPass<FuncOp>(createFuse({.separate = !options.optimize}));
+  // Only now is it known which values are stored at all.
+  passes.addNestedPass<FuncOp>(createInsertTransfers());
 }
 
 void addPlanPasses(OpPassManager &passes, Targets targets) {

@@ -45,6 +45,7 @@ public:
 
   const RegionTarget *takesRegions() const final { return this; }
   Refusal whyUnsupported(Operation *op) const final { return matchLayer(op).refusal; }
+  Speeds speeds(Type) const final { return {}; }
   DictionaryAttr schedule(graph::FusionOp) const final { return {}; }
 };
 

@@ -44,6 +44,18 @@ struct Entry {
 };
 using Entries = SmallVector<Entry, 1>;
 
+/// Rough figures from which placement compares devices. Rates are for a second.
+struct Speeds {
+  double multiplyAdds = 0;
+  /// Of elementwise ops, pools and reductions.
+  double steps = 0;
+  /// To and from the device's own memory.
+  double bytes = 0;
+  double launchSeconds = 0;
+  /// Between that memory and another device's, and what starting such a copy takes.
+  double transferBytes = 0, transferSeconds = 0;
+};
+
 class RegionTarget;
 
 class Target {
@@ -62,6 +74,9 @@ public:
   /// The widest symmetric weights that products of bytes multiply at full speed.
   virtual int64_t fastWeightBits() const { return 8; }
 
+  /// For operands of this type.
+  virtual Speeds speeds(Type element) const = 0;
+
   virtual Layout chooseLayout(Operation *anchor) const = 0;
 
   /// Chooses the generator and the tiles of a fusion whose operands are laid out as it asked.
@@ -72,9 +87,6 @@ public:
   /// word each: the first of the kernel's fault messages, its inputs, its outputs and its symbols.
   virtual FailureOr<Entries> generate(plan::KernelOp kernel, OpBuilder &builder) const = 0;
 };
-
-/// The target of each logical device. The first is the host, and the last is preferred.
-using Targets = ArrayRef<const Target *>;
 
 } // namespace ingot
 

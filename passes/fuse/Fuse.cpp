@@ -72,6 +72,7 @@ public:
 
 private:
   std::optional<Reach> copyLimit(Operation *op) const;
+  bool mayEmigrate(Operation *op) const;
   bool canJoin(Operation *op, const Readers &readers) const;
   void join(Operation *op, Kernel &kernel, Access access);
 
@@ -181,6 +182,15 @@ std::optional<Reach> Grouping::copyLimit(Operation *op) const {
   return std::nullopt;
 }
 
+/// Whether a kernel on another device may compute `op` for itself. It then reads the operand, so a
+/// part of a tensor is taken before the transfer.
+bool Grouping::mayEmigrate(Operation *op) const {
+  if (isa<ReshapeOp>(op) || isFromPositions(op) || decoding.contains(op))
+    return true;
+  return !pinOf(op) && typeOf(op->getResult(0)).getByteSize().estimate() >=
+                           typeOf(op->getOperand(0)).getByteSize().estimate();
+}
+
 bool Grouping::canJoin(Operation *op, const Readers &readers) const {
   if (separate || !llvm::all_of(op->getUsers(), llvm::IsaPred<TensorOp>))
     return false;
@@ -188,12 +198,13 @@ bool Grouping::canJoin(Operation *op, const Readers &readers) const {
   bool isAnchor = op->hasTrait<Anchor>();
   // A scatter's elements are final only at its end. What moved into a loop would be repeated.
   if (!limit && (readers.size() != 1 || isa<ConstantOp, ScatterOp>(op) ||
-                 readers.front().first->ops.front()->getBlock() != op->getBlock() ||
-                 placeOf(readers.front().first->ops.front()) != placeOf(op)))
+                 readers.front().first->ops.front()->getBlock() != op->getBlock()))
     return false;
 
   return llvm::all_of(readers, [&](const auto &reader) {
     auto [kernel, access] = reader;
+    if (placeOf(kernel->ops.front()) != placeOf(op) && !(limit && mayEmigrate(op)))
+      return false;
     if (isAnchor)
       return access.reach == Reach::OneToOne && !kernel->hasAnchor;
     // If its anchor cannot follow a quantize into the kernel, it is better to store the integers.

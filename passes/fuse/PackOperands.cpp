@@ -9,6 +9,7 @@
 // or a NaN in the input beside the window.
 
 #include "dialects/graph/Constants.h"
+#include "dialects/graph/Devices.h"
 #include "passes/Passes.h"
 #include "passes/fuse/PackWeights.h"
 #include "passes/quantize/Dequantized.h"
@@ -185,23 +186,30 @@ static Value layOut(Builder &b, Operation *op, Layout layout) {
 
 namespace {
 struct PackOperands : impl::PackOperandsBase<PackOperands> {
-  explicit PackOperands(const Target &target) : target(target) {}
+  explicit PackOperands(Targets targets) : targets(targets) {}
+
+  /// Before placement, every op is taken to be on the preferred device.
+  const Target &targetOf(Operation *op) {
+    bool isPlaced = getOperation()->getParentOp()->hasAttr(kDeviceNamesAttr) &&
+                    size_t(placeOf(op)) < targets.size();
+    return targets[isPlaced ? placeOf(op) : targets.preferredForKernels()];
+  }
 
   void runOnOperation() override {
     rewriteInOrder(getOperation(), [&](Builder &b, Operation *op) {
       if (auto gather = dyn_cast<GatherOp>(op))
         return packQuantizedTable(b, gather);
       bool hasLayout = isa<MatMulOp>(op) || (isa<ConvOp>(op) && Window(op).channelsLast);
-      return hasLayout ? layOut(b, op, target.chooseLayout(op)) : Value();
+      return hasLayout ? layOut(b, op, targetOf(op).chooseLayout(op)) : Value();
     });
   }
 
-  const Target &target;
+  Targets targets;
 };
 } // namespace
 
-std::unique_ptr<Pass> createPackOperands(const Target &target) {
-  return std::make_unique<PackOperands>(target);
+std::unique_ptr<Pass> createPackOperands(Targets targets) {
+  return std::make_unique<PackOperands>(targets);
 }
 
 } // namespace ingot

@@ -18,12 +18,12 @@ struct Schedule : impl::ScheduleBase<Schedule> {
       return fusion.emitOpError("is placed on a device that has no target");
     bool supported = true;
     for (Operation &op : fusion.getBody()->without_terminator())
-      if (std::optional<std::string> reason = targets[device]->whyUnsupported(&op)) {
+      if (std::optional<std::string> reason = targets[device].whyUnsupported(&op)) {
         graph::emitModelError(&op) << "the target has no kernel: " << *reason;
         supported = false;
       }
     if (supported)
-      fusion.setScheduleAttr(targets[device]->schedule(fusion));
+      fusion.setScheduleAttr(targets[device].schedule(fusion));
     return success(supported);
   }
 

@@ -1,35 +1,46 @@
-// Words the reports of fallbacks.
+// Words the reports of fallbacks, and of pins that cannot be honoured.
 
 #include "passes/place/Fallbacks.h"
 #include "dialects/graph/Devices.h"
 
 namespace ingot {
 
-void Fallbacks::add(Operation *op, const std::string &reason) {
-  places[{op->getName().stripDialect(), reason}].push_back(op->getLoc());
+void Fallbacks::add(Operation *op, const Twine &text, bool isError) {
+  places[{op->getName().stripDialect().str(), text.str(), isError}].push_back(op->getLoc());
 }
 
-LogicalResult Fallbacks::report(Operation *function, const Target &preferred, bool strict) const {
+void Fallbacks::addRefusal(Operation *op, int64_t device, const std::string &reason) {
+  if (pinOf(op) == device)
+    return add(op, "is pinned to " + targets.nameOf(device) + ", which cannot run it: " + reason,
+               /*isError=*/true);
+  StringRef outcome = strict ? "--strict allows no fallback" : "falls back to the CPU";
+  add(op, "cannot run on " + targets[device].name() + ", and " + outcome + ": " + reason, strict);
+}
+
+void Fallbacks::addSaving(Operation *op, int64_t device) {
+  add(op,
+      "stays on the CPU, because its transfers would cost more than " + targets[device].name() +
+          " saves; --place or --strict moves it",
+      /*isError=*/false);
+}
+
+LogicalResult Fallbacks::report(Operation *function) const {
   MLIRContext *context = function->getContext();
   SmallVector<Attribute> lines;
-  if (auto earlier = function->getAttrOfType<ArrayAttr>(kFallbacksAttr))
-    llvm::append_range(lines, earlier);
-  for (const auto &[key, locations] : places) {
-    auto [name, reason] = key;
+  for (const auto &[finding, locations] : places) {
     std::string count =
-        locations.size() == 1 ? "" : " (" + std::to_string(locations.size()) + " ops)";
-    std::string text = (name + count + " cannot run on " + preferred.name()).str();
-    if (strict) {
-      emitError(locations.back()) << text << ", and --strict allows no fallback: " << reason;
+        locations.size() == 1 ? " " : " (" + std::to_string(locations.size()) + " ops) ";
+    std::string text = finding.name + count + finding.text;
+    if (finding.isError) {
+      emitError(locations.front(), text);
       continue;
     }
-    text += ", and falls back to the CPU: " + reason;
-    emitWarning(locations.back(), text);
+    emitWarning(locations.front(), text);
     lines.push_back(StringAttr::get(context, text));
   }
   if (!lines.empty())
     function->setAttr(kFallbacksAttr, ArrayAttr::get(context, lines));
-  return failure(strict && !places.empty());
+  return success(lines.size() == places.size());
 }
 
 } // namespace ingot

@@ -27,17 +27,6 @@ static llvm::hash_code hashBody(FusionOp fusion) {
   return hash;
 }
 
-/// The host, if anything there reads the input. The runtime then has no copy to make for it.
-static int64_t placeOfInput(Value input) {
-  auto placeOfUse = [](OpOperand &use) -> int64_t {
-    auto loop = dyn_cast<graph::WhileOp>(use.getOwner());
-    if (loop && use.getOperandNumber() > 0)
-      return placeOfResult(loop, use.getOperandNumber() - 1);
-    return isa<graph::OffloadOp>(use.getOwner()) ? kHost : placeOf(use.getOwner());
-  };
-  return input.use_empty() ? 0 : std::ranges::min(llvm::map_to_vector(input.getUses(), placeOfUse));
-}
-
 namespace {
 class PlanBuilder {
 public:
@@ -53,7 +42,7 @@ public:
     for (auto [input, argument] : llvm::zip(signature.inputs, function.getArguments()))
       buffers.map(argument,
                   InputOp::create(builder, argument.getLoc(),
-                                  BufferType::get(input.type, placeOfInput(argument)), input.name));
+                                  BufferType::get(input.type, homeOf(argument)), input.name));
     // A fusion writes straight into the first output that returns its value.
     OperandRange returned = function.front().getTerminator()->getOperands();
     for (auto [index, value] : llvm::enumerate(returned))
@@ -72,13 +61,12 @@ public:
     SmallVector<int64_t> variables;
     SmallVector<Value> values;
     for (graph::WriteStateOp write : function.getOps<graph::WriteStateOp>()) {
-      variables.push_back(
-          stateVariable(write.getName(), deviceOf(buffers.lookup(write.getValue()))));
+      variables.push_back(stateVariable(write.getName(), placeOf(write)));
       values.push_back(write.getValue());
     }
     assign(variables, values);
 
-    // A constant starts on the host, where nothing may read it.
+    // Only a launch with no elements reads these.
     program.walk([](WeightOp weight) {
       if (weight.use_empty())
         weight.erase();
@@ -101,8 +89,8 @@ private:
     addChecks(nullptr);
     for (Operation &op : block.without_terminator()) {
       TypeSwitch<Operation *>(&op)
-          .Case<graph::ConstantOp, FusionOp, graph::OffloadOp, graph::BindOp, graph::IfOp,
-                graph::WhileOp, graph::ReadStateOp, graph::AppendOp>(
+          .Case<graph::ConstantOp, FusionOp, graph::OffloadOp, graph::TransferOp, graph::BindOp,
+                graph::IfOp, graph::WhileOp, graph::ReadStateOp, graph::AppendOp>(
               [&](auto typed) { convert(typed); })
           .Case<graph::CheckOp, graph::WriteStateOp>([](Operation *) {})
           .Default([&](Operation *other) {
@@ -115,25 +103,8 @@ private:
     }
   }
 
-  /// The buffer of `value` on `device`. A transfer stands in the value's own block, so that it
-  /// serves all later readers and is not repeated in a loop.
-  Value bufferOn(Value value, int64_t device) {
-    Value home = buffers.lookup(value);
-    if (deviceOf(home) == device)
-      return home;
-    Value &copy = copies[{home, device}];
-    if (copy)
-      return copy;
-    OpBuilder::InsertionGuard guard(builder);
-    if (builder.getBlock() != home.getParentBlock())
-      builder.setInsertionPoint(
-          home.getParentBlock()->findAncestorOpInBlock(*builder.getBlock()->getParentOp()));
-    auto type = BufferType::get(tensorOf(home), device);
-    if (auto weight = home.getDefiningOp<WeightOp>())
-      return copy = WeightOp::create(builder, value.getLoc(), type, weight.getValue());
-    copy = BufferOp::create(builder, value.getLoc(), type);
-    TransferOp::create(builder, value.getLoc(), home, copy);
-    return copy;
+  SmallVector<Value> buffersOf(ValueRange values) const {
+    return llvm::map_to_vector(values, [&](Value value) { return buffers.lookup(value); });
   }
 
   Value output(int64_t index, int64_t device) {
@@ -143,12 +114,18 @@ private:
   }
 
   void convert(graph::ConstantOp op) {
-    buffers.map(Value(op), WeightOp::create(builder, op.getLoc(), BufferType::get(op.getType()),
-                                            op.getValue()));
+    buffers.map(Value(op),
+                WeightOp::create(builder, op.getLoc(), BufferType::get(op.getType(), placeOf(op)),
+                                 op.getValue()));
+  }
+
+  void convert(graph::TransferOp op) {
+    Value copy = allocate(op, homeOf(op));
+    TransferOp::create(builder, op.getLoc(), buffers.lookup(op.getInput()), copy);
   }
 
   void convert(graph::BindOp op) {
-    BindOp::create(builder, op.getLoc(), bufferOn(op.getValues(), kHost), op.getSymbols(),
+    BindOp::create(builder, op.getLoc(), buffers.lookup(op.getValues()), op.getSymbols(),
                    op.getWhat());
   }
 
@@ -174,9 +151,8 @@ private:
   }
 
   /// The buffer of `value`, or a copy if writing one of `variables` but `except` would destroy it.
-  Value outOfReach(Value value, int64_t device, ArrayRef<int64_t> variables,
-                   std::optional<int64_t> except) {
-    Value buffer = bufferOn(value, device);
+  Value outOfReach(Value value, ArrayRef<int64_t> variables, std::optional<int64_t> except) {
+    Value buffer = buffers.lookup(value);
     std::optional<int64_t> home = variableOf(buffer);
     if (!home || home == except || !llvm::is_contained(variables, *home))
       return buffer;
@@ -189,7 +165,7 @@ private:
   void assign(ArrayRef<int64_t> variables, ValueRange values) {
     SmallVector<Value> sources;
     for (auto [variable, value] : llvm::zip_equal(variables, values))
-      sources.push_back(outOfReach(value, variableDevices[variable], variables, variable));
+      sources.push_back(outOfReach(value, variables, variable));
     for (auto [variable, source] : llvm::zip_equal(variables, sources))
       WriteOp::create(builder, source.getLoc(), variable, source);
   }
@@ -208,7 +184,7 @@ private:
 
   void convert(graph::IfOp op) {
     SmallVector<int64_t> variables = variablesFor(op);
-    auto branch = IfOp::create(builder, op.getLoc(), bufferOn(op.getCondition(), kHost));
+    auto branch = IfOp::create(builder, op.getLoc(), buffers.lookup(op.getCondition()));
     for (auto [from, to] : llvm::zip(op->getRegions(), branch->getRegions())) {
       builder.createBlock(&to);
       convertBlock(from.front());
@@ -223,7 +199,7 @@ private:
   void convert(graph::WhileOp op) {
     SmallVector<int64_t> variables = variablesFor(op);
     assign(variables, op.getInitial());
-    auto loop = WhileOp::create(builder, op.getLoc(), bufferOn(op.getCondition(), kHost));
+    auto loop = WhileOp::create(builder, op.getLoc(), buffers.lookup(op.getCondition()));
     builder.createBlock(&loop.getBodyRegion());
     Block &body = op.getBodyRegion().front();
     read(op, variables, body.getArguments());
@@ -231,7 +207,7 @@ private:
     if (hasFailed)
       return;
     OperandRange yielded = body.getTerminator()->getOperands();
-    Value condition = outOfReach(yielded.front(), kHost, variables, std::nullopt);
+    Value condition = outOfReach(yielded.front(), variables, std::nullopt);
     assign(variables, yielded.drop_front());
     ContinueOp::create(builder, op.getLoc(), condition);
     builder.setInsertionPointAfter(loop);
@@ -247,7 +223,7 @@ private:
             device = variableDevices[variable];
     buffers.map(Value(op),
                 ExtendOp::create(builder, op.getLoc(), BufferType::get(op.getType(), device),
-                                 variable, bufferOn(op.getMore(), device)));
+                                 variable, buffers.lookup(op.getMore())));
   }
 
   //===--------------------------------------------------------------------===//
@@ -264,24 +240,21 @@ private:
 
   /// A region's device reads and writes the host's memory.
   void convert(graph::OffloadOp op) {
-    auto inputs = llvm::map_to_vector(op.getInputs(), [&](Value v) { return bufferOn(v, kHost); });
     auto outputs =
         llvm::map_to_vector(op.getResults(), [&](Value v) { return allocate(v, kHost); });
-    LaunchOp::create(builder, op.getLoc(), op.getKernel(), inputs, outputs,
+    LaunchOp::create(builder, op.getLoc(), op.getKernel(), buffersOf(op.getInputs()), outputs,
                      builder.getArrayAttr({}), builder.getI64IntegerAttr(placeOf(op)));
   }
 
   void convert(FusionOp fusion) {
-    int64_t device = placeOf(fusion);
-    Value result = allocate(fusion, device);
+    Value result = allocate(fusion, placeOf(fusion));
     if (fusion.getType().getNumElements() == 0)
       return;
     SmallVector<Attribute> origins;
     for (Operation &op : *fusion.getBody())
       if (graph::mayFault(&op))
         origins.push_back(builder.getStringAttr(graph::Origin::of(op.getLoc()).str()));
-    auto inputs =
-        llvm::map_to_vector(fusion.getInputs(), [&](Value v) { return bufferOn(v, device); });
+    SmallVector<Value> inputs = buffersOf(fusion.getInputs());
     LaunchOp::create(builder, fusion.getLoc(), kernelFor(fusion).getSymName(), inputs, result,
                      builder.getArrayAttr(origins), IntegerAttr());
   }
@@ -312,7 +285,6 @@ private:
   OpBuilder builder;
   ProgramOp program;
   IRMapping buffers;
-  DenseMap<std::pair<Value, int64_t>, Value> copies;
   DenseMap<Value, int64_t> directOutputs;
   llvm::StringMap<int64_t> states;
   DenseMap<std::pair<int64_t, llvm::hash_code>, SmallVector<KernelOp, 1>> kernels;
@@ -328,6 +300,7 @@ struct BuildPlan : impl::BuildPlanBase<BuildPlan> {
       getOperation().emitError("a plan is built from exactly one function with one block");
       return signalPassFailure();
     }
+    insertTransfers(functions[0]);
     if (failed(PlanBuilder(functions[0]).build()))
       return signalPassFailure();
     functions[0].erase();

@@ -1,5 +1,6 @@
 // Replaces attention with its definition where the target has no kernel for it.
 
+#include "dialects/graph/Devices.h"
 #include "passes/Passes.h"
 #include "passes/Rewriting.h"
 
@@ -25,21 +26,24 @@ static Value expand(Builder &b, AttentionOp op) {
 
 namespace {
 struct ExpandAttention : impl::ExpandAttentionBase<ExpandAttention> {
-  explicit ExpandAttention(const Target &target) : target(target) {}
+  explicit ExpandAttention(Targets targets) : targets(targets) {}
 
   void runOnOperation() override {
     rewriteInOrder(getOperation(), [&](Builder &b, Operation *op) {
       auto attention = dyn_cast<AttentionOp>(op);
-      return attention && target.whyUnsupported(op) ? expand(b, attention) : Value();
+      int64_t device = pinOf(op).value_or(INT64_MAX);
+      if (size_t(device) >= targets.kernelDevices())
+        device = targets.preferredForKernels();
+      return attention && targets[device].whyUnsupported(op) ? expand(b, attention) : Value();
     });
   }
 
-  const Target &target;
+  Targets targets;
 };
 } // namespace
 
-std::unique_ptr<Pass> createExpandAttention(const Target &target) {
-  return std::make_unique<ExpandAttention>(target);
+std::unique_ptr<Pass> createExpandAttention(Targets targets) {
+  return std::make_unique<ExpandAttention>(targets);
 }
 
 } // namespace ingot

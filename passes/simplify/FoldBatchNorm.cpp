@@ -131,7 +131,7 @@ static Value foldIntoConv(Builder &b, Operation *op) {
 
 namespace {
 struct FoldBatchNorm : impl::FoldBatchNormBase<FoldBatchNorm> {
-  void runOnOperation() override { rewriteInOrder(getOperation(), foldIntoConv); }
+  void runOnOperation() override { mergeInOrder(getOperation(), foldIntoConv); }
 };
 } // namespace
 

@@ -3,26 +3,13 @@
 #include "dialects/graph/Builder.h"
 #include "dialects/graph/Constants.h"
 #include "passes/Passes.h"
-
-#include "llvm/ADT/SetVector.h"
+#include "passes/Rewriting.h"
 
 namespace ingot {
 #define GEN_PASS_DEF_FOLDCONSTANTS
 #include "passes/Passes.h.inc"
 
 using namespace graph;
-
-static llvm::SetVector<Operation *> findFoldableOps(func::FuncOp function) {
-  llvm::SetVector<Operation *> ops;
-  auto isKnown = [&](Value value) {
-    return value.getDefiningOp<ConstantOp>() || ops.contains(value.getDefiningOp());
-  };
-  function.walk([&](TensorOp op) {
-    if (llvm::all_of(op->getOperands(), isKnown) && isFoldable(op))
-      ops.insert(op);
-  });
-  return ops;
-}
 
 static LogicalResult fold(func::FuncOp function, const Evaluator &evaluator) {
   llvm::SetVector<Operation *> ops = findFoldableOps(function);

@@ -5,6 +5,7 @@
 // What follows a slice cannot be the product's epilogue, so only a product that would be stored
 // as it is takes part. The two of a gated MLP, `silu(x w1) * (x w2)`, do not.
 
+#include "dialects/graph/Devices.h"
 #include "passes/Passes.h"
 #include "passes/Rewriting.h"
 
@@ -47,7 +48,8 @@ static std::optional<Projection> matchProjection(MatMulOp product) {
   if (!found.weights || rankOf(found.weights) != 2)
     return std::nullopt;
   auto sum = product->hasOneUse() ? dyn_cast<AddOp>(*product->user_begin()) : nullptr;
-  if (sum && sum.getType() == product.getType() && sum->getBlock() == product->getBlock()) {
+  if (sum && sum.getType() == product.getType() && sum->getBlock() == product->getBlock() &&
+      (!pinOf(sum) || pinOf(sum) == pinOf(product))) {
     auto bias = sum->getOperand(sum.getLhs() == found.result).getDefiningOp<ConstantOp>();
     Dim columns = shapeOf(product).back();
     if (bias && rankOf(bias) > 0 && shapeOf(bias).back() == columns &&
@@ -102,15 +104,17 @@ static void merge(MutableArrayRef<Projection> parts) {
 namespace {
 struct MergeProducts : impl::MergeProductsBase<MergeProducts> {
   void runOnOperation() override {
-    // Siblings share a block, a first operand, and the type of a column of weights and of a sum.
-    using Family = std::tuple<Block *, Value, Type, Type>;
+    // Siblings share a block, a pin, a first operand, and the type of a column of weights and of a
+    // sum.
+    using Family = std::tuple<Block *, int64_t, Value, Type, Type>;
     llvm::MapVector<Family, SmallVector<Projection>> siblings;
     getOperation().walk([&](MatMulOp op) {
       std::optional<Projection> part = matchProjection(op);
       if (!part)
         return;
       Type column = graph::TensorType::get(shapeOf(op.getRhs())[0], elementOf(op.getRhs()));
-      siblings[{op->getBlock(), op.getLhs(), column, elementOf(op)}].push_back(*part);
+      siblings[{op->getBlock(), pinOf(op).value_or(-1), op.getLhs(), column, elementOf(op)}]
+          .push_back(*part);
     });
     for (auto &[key, parts] : siblings)
       if (parts.size() > 1)

@@ -120,7 +120,7 @@ static Value recognizeAttention(Builder &b, Operation *op) {
 
 namespace {
 struct RecognizeAttention : impl::RecognizeAttentionBase<RecognizeAttention> {
-  void runOnOperation() override { rewriteInOrder(getOperation(), recognizeAttention); }
+  void runOnOperation() override { mergeInOrder(getOperation(), recognizeAttention); }
 };
 } // namespace
 

@@ -49,7 +49,7 @@ static Value recognizeGelu(Builder &b, Operation *op) {
 
 namespace {
 struct RecognizeGelu : impl::RecognizeGeluBase<RecognizeGelu> {
-  void runOnOperation() override { rewriteInOrder(getOperation(), recognizeGelu); }
+  void runOnOperation() override { mergeInOrder(getOperation(), recognizeGelu); }
 };
 } // namespace
 

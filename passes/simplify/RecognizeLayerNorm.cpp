@@ -49,7 +49,7 @@ static Value recognizeLayerNorm(Builder &b, Operation *op) {
 
 namespace {
 struct RecognizeLayerNorm : impl::RecognizeLayerNormBase<RecognizeLayerNorm> {
-  void runOnOperation() override { rewriteInOrder(getOperation(), recognizeLayerNorm); }
+  void runOnOperation() override { mergeInOrder(getOperation(), recognizeLayerNorm); }
 };
 } // namespace
 

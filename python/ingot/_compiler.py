@@ -98,6 +98,8 @@ def _flags(options: Mapping[str, Any], folder: Path) -> Iterator[tuple[str, ...]
     for name, size in items("dim"):
         bounds = size if isinstance(size, tuple | list) else [size]
         yield "--dim", f"{name}={'..'.join(map(str, bounds))}"
+    for glob, device in items("place"):
+        yield "--place", f"{glob}={device}"
     for output, name in items("state"):
         yield "--state", f"{output}={name}"
     for index, (name, value) in enumerate(items("freeze")):

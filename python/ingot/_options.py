@@ -12,6 +12,8 @@ class CompileOptions(TypedDict, total=False):
     """Those of `ingot compile`."""
 
     target: Literal["cpu", "cuda", "npu"]
+    #: From globs over the names of nodes and the paths of modules to "cpu", "cuda:N" or "npu".
+    place: Mapping[str, str]
     strict: bool
     cpu: str
     cuda_arch: str

@@ -88,8 +88,8 @@ plan.kernel @copy(%a: f32[4]) -> f32[4] {
 }
 plan.program {
   %a = plan.buffer : f32[4]
-  %b = plan.buffer : f32[4] on 1
-  // expected-error @below {{needs all its buffers on one device}}
+  %b = plan.input "x" : f32[4] on 1
+  // expected-error @below {{on one device, but operand 0 lies on device 1 and the output on cpu}}
   plan.launch @copy(%b) into %a : (f32[4] on 1) -> f32[4]
 }
 
@@ -102,4 +102,30 @@ plan.program {
   %a = plan.buffer : f32[4]
   // expected-error @below {{needs one origin for each op of its kernel that can fail}}
   plan.launch @copy(%a) into %a {origins = ["node n"]} : (f32[4]) -> f32[4]
+}
+
+// -----
+
+plan.program {
+  %a = plan.buffer : f32[4] on 1
+  %b = plan.output 0 "y" : f32[4]
+  // expected-error @below {{reads a buffer on device 1 that no launch and no transfer writes}}
+  plan.transfer %a into %b : f32[4] on 1 -> f32[4]
+}
+
+// -----
+
+plan.program {
+  %a = plan.input "x" : f32[4] on 1
+  plan.write 0, %a : f32[4] on 1
+  // expected-error @below {{needs its buffers on device 1, where its variable lies, but has one on cpu}}
+  %b = plan.read 0 binds [] : f32[4]
+}
+
+// -----
+
+plan.program {
+  %a = plan.input "x" : si64[1] on 1
+  // expected-error @below {{needs its buffers on cpu, but has one on device 1}}
+  plan.bind %a to [n], "the size" : si64[1] on 1
 }

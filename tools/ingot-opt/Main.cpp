@@ -40,6 +40,7 @@ int main(int argc, char **argv) {
   llvm::cl::opt<std::string> toolkit("cuda-toolkit", llvm::cl::desc("A folder, or none"));
   llvm::cl::opt<std::string> vela("vela", llvm::cl::desc("The NPU's compiler, or none"),
                                   llvm::cl::init("none"));
+  llvm::cl::list<std::string> others("device", llvm::cl::desc("Another device, such as cuda:1"));
   llvm::cl::opt<bool> reference("O0", llvm::cl::desc("Ask the reference path instead"));
 
   evaluator.words = ArrayRef(argv, argc);
@@ -50,11 +51,15 @@ int main(int argc, char **argv) {
   DialectRegistry registry;
   driver::registerDialects(registry);
   auto [input, output] = registerAndParseCLIOptions(argc, argv, "Ingot's pass driver\n", registry);
+  std::vector<std::string> pins;
+  for (const std::string &device : others)
+    pins.push_back("*=" + device);
   backends = orExit(driver::Backends::choose({.target = targetName,
                                               .cpu = cpuName,
                                               .cudaArch = gpuName,
                                               .cudaToolkit = toolkit,
-                                              .vela = vela},
+                                              .vela = vela,
+                                              .pins = pins},
                                              !reference));
   return asMainReturnCode(MlirOptMain(argc, argv, input, output, registry));
 }

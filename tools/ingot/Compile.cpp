@@ -98,6 +98,15 @@ static absl::Status parseState(StringRef text, driver::PipelineOptions &options)
   return absl::OkStatus();
 }
 
+static absl::Status parsePin(StringRef text, driver::TargetOptions &options) {
+  if (!driver::DeviceName::ofPin(text))
+    return absl::InvalidArgumentError("expected a name and one of cpu, npu and cuda:0 to cuda:" +
+                                      std::to_string(driver::DeviceName::kMaxGpus - 1) +
+                                      ", as in 'decoder*=cuda:1'");
+  options.pins.push_back(text.str());
+  return absl::OkStatus();
+}
+
 static std::string findRunner() {
   SmallString<128> path(llvm::sys::fs::getMainExecutable(nullptr, nullptr));
   llvm::sys::path::remove_filename(path);
@@ -133,7 +142,11 @@ int compileCommand(Arguments arguments) {
               emit);
   line.choice("--target", {"cpu", "cuda", "npu"},
               "The device to run on; what it cannot run stays on the CPU", targets.target);
-  line.flag("--strict", "Refuse a model of which anything would stay on the CPU",
+  line.option("--place", "GLOB=DEVICE",
+              "Pin ops, by node name or module path, to cpu, cuda:N or npu",
+              [&](const std::string &text) { return parsePin(text, targets); })
+      .repeated();
+  line.flag("--strict", "Refuse a model of which anything would fall back to the CPU",
             options.pipeline.strict);
   line.option("--cpu", "NAME", "The CPU to run on, such as x86-64-v3; default native", targets.cpu);
   line.option("--cuda-arch", "sm_90",
@@ -195,15 +208,15 @@ int compileCommand(Arguments arguments) {
   }
   if (emit == "ptx")
     needsCuda = "--emit ptx";
-  if (!needsCuda.empty() && targets.target != "cuda")
+  if (!needsCuda.empty() && !targets.uses("cuda"))
     return line.usageError(needsCuda + " needs --target cuda");
   if (emit == "onnx" && (options.pipeline.precision != "f32" || targets.tf32))
     return line.usageError("--emit onnx keeps the model's own types, so it takes no --precision");
   if (emit == "tosa" || emit == "static")
     needsNpu = "--emit " + emit;
-  if (!needsNpu.empty() && targets.target != "npu")
+  if (!needsNpu.empty() && !targets.uses("npu"))
     return line.usageError(needsNpu + " needs --target npu");
-  options.pipeline.fixedPoint |= targets.target == "npu";
+  options.pipeline.fixedPoint |= targets.uses("npu");
   options.pipeline.optimize = !reference;
   options.emit = llvm::find_if(kEmitNames, [&](auto entry) { return entry.first == emit; })->second;
   if (options.emit == Emit::Static)

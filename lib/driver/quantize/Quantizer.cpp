@@ -9,9 +9,9 @@
 #include "lib/frontends/Hashes.h"
 #include "lib/support/AtomicFile.h"
 #include "lib/support/Printable.h"
+#include "passes/NamePattern.h"
 
 #include "mlir/IR/Threading.h"
-#include "llvm/Support/GlobPattern.h"
 
 namespace ingot::driver {
 using namespace graph;
@@ -87,14 +87,10 @@ LogicalResult Quantizer::pinLayers() {
   });
   bool valid = true;
   for (const std::string &text : options.keepFloat) {
-    // A name may hold brackets, so it also stands for itself where it is no valid pattern.
-    std::optional pattern = llvm::expectedToOptional(llvm::GlobPattern::create(text));
-    auto matches = [&](StringRef name) {
-      return !name.empty() && (name == text || (pattern && pattern->match(name)));
-    };
+    NamePattern pattern(text);
     bool found = false;
     for (QuantizationReport::Entry &layer : report.layers)
-      if (matches(layer.name) || matches(layer.module)) {
+      if (pattern.matches(layer.name, layer.module)) {
         found = true;
         layer.whyFloat = "--keep-float";
         recipe.inFloat.insert(layer.name);

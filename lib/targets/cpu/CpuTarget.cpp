@@ -26,6 +26,17 @@ int64_t CpuTarget::fastWeightBits() const {
   return chooseByteDot(machine, /*pairsAreSafe=*/true) == ByteDot::Pairs ? 7 : 8;
 }
 
+/// Two cores at 3 GHz, each with two vector units that tiles keep 70% busy.
+Speeds CpuTarget::speeds(Type element) const {
+  constexpr double kCycles = 2 * 3e9;
+  double lanes = double(machine.vectorBytes) / double(std::max<int64_t>(byteWidth(element), 4));
+  double perLane = byteWidth(element) == 1 ? 2 : 1;
+  return {.multiplyAdds = kCycles * 2 * 0.7 * lanes * perLane,
+          .steps = kCycles * lanes / 2,
+          .bytes = 20e9,
+          .launchSeconds = 0.5e-6};
+}
+
 Layout CpuTarget::chooseLayout(Operation *anchor) const {
   return mode == Mode::Tuned ? chooseTunedLayout(machine, anchor) : Layout();
 }

@@ -21,6 +21,7 @@ public:
   StringRef name() const override { return "cpu"; }
   std::optional<std::string> whyUnsupported(Operation *op) const override;
   int64_t fastWeightBits() const override;
+  Speeds speeds(Type element) const override;
   Layout chooseLayout(Operation *anchor) const override;
   DictionaryAttr schedule(graph::FusionOp fusion) const override;
   FailureOr<Entries> generate(plan::KernelOp op, OpBuilder &builder) const override;

@@ -20,6 +20,18 @@ std::optional<std::string> CudaTarget::whyUnsupported(Operation *op) const {
   return std::nullopt;
 }
 
+/// Half of the peak at 1.5 GHz, with the memory and the bus of a modest card.
+Speeds CudaTarget::speeds(Type element) const {
+  double cycles = 0.5 * 1.5e9 * double(gpu.multiprocessors);
+  bool usesTensorCores = byteWidth(element) <= 2 || (element.isF32() && allowsTf32);
+  return {.multiplyAdds = cycles * double(usesTensorCores ? gpu.halfProducts : gpu.floatProducts),
+          .steps = cycles * double(gpu.floatProducts),
+          .bytes = 300e9,
+          .launchSeconds = 4e-6,
+          .transferBytes = 12e9,
+          .transferSeconds = 10e-6};
+}
+
 Layout CudaTarget::chooseLayout(Operation *anchor) const { return cuda::chooseLayout(anchor); }
 
 DictionaryAttr CudaTarget::schedule(FusionOp fusion) const {

@@ -16,6 +16,7 @@ public:
 
   StringRef name() const override { return "cuda"; }
   std::optional<std::string> whyUnsupported(Operation *op) const override;
+  Speeds speeds(Type element) const override;
   Layout chooseLayout(Operation *anchor) const override;
   DictionaryAttr schedule(graph::FusionOp fusion) const override;
   FailureOr<Entries> generate(plan::KernelOp op, OpBuilder &builder) const override;

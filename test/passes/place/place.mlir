@@ -6,15 +6,15 @@
 // Without libdevice the GPU has no sine. Both are reported at once, and the rest stays on the GPU.
 // CHECK-LABEL: @fallback
 // CHECK-SAME: graph.fallbacks = ["sin (2 ops) cannot run on cuda
-// CHECK-NEXT: graph.exp %arg0 {graph.device = 1}
+// CHECK-NEXT: graph.matmul %arg0, %arg0 {graph.device = 1}
 // CHECK-NEXT: graph.sin %0 :
 // STRICT: error: sin (2 ops) cannot run on cuda, and --strict allows no fallback: it needs libdevice
-func.func @fallback(%x: !graph.tensor<f32[n]>) -> !graph.tensor<f32[n]> {
-  %0 = graph.exp %x : f32[n]
+func.func @fallback(%x: !graph.tensor<f32[256, 256]>) -> !graph.tensor<f32[256, 256]> {
+  %0 = graph.matmul %x, %x : f32[256, 256]
   // expected-warning @+1 {{sin (2 ops) cannot run on cuda, and falls back to the CPU: it needs libdevice}}
-  %1 = graph.sin %0 : f32[n]
-  %2 = graph.sin %1 : f32[n]
-  return %2 : !graph.tensor<f32[n]>
+  %1 = graph.sin %0 : f32[256, 256]
+  %2 = graph.sin %1 : f32[256, 256]
+  return %2 : !graph.tensor<f32[256, 256]>
 }
 
 // A counter and its test stay on the host, which is no fallback. The data stays on the GPU.

@@ -1,4 +1,4 @@
-// RUN: ingot-opt %s --target=npu --ingot-form-regions --verify-diagnostics | FileCheck %s
+// RUN: ingot-opt %s --target=npu --ingot-place --verify-diagnostics | FileCheck %s
 
 // Each refusal gives its reason.
 // CHECK-NOT: graph.offload

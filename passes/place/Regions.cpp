@@ -7,14 +7,14 @@
 // `a` and `c` have stage 0, and `b` and `d` stage 1. The layers of one stage are one region, so no
 // path leaves a region and enters it again, and no two regions could be one.
 //
-// A region goes back to the host if launching it costs more than it saves. One that the device's
-// compiler refuses is halved until the layers at fault are found, and the rest is grouped again.
+// The device is offered the layers that are pinned to it, and if it is preferred, those that have
+// no pin. A region with no pin goes back to the host if launching it costs more than it saves. One
+// that the device's compiler refuses is halved until the layers at fault are found, and the rest is
+// grouped again.
 
+#include "passes/place/Regions.h"
 #include "dialects/graph/Devices.h"
 #include "dialects/graph/Literal.h"
-#include "lib/targets/RegionTarget.h"
-#include "passes/Passes.h"
-#include "passes/place/Fallbacks.h"
 
 #include "mlir/Analysis/TopologicalSortUtils.h"
 #include "mlir/IR/IRMapping.h"
@@ -24,9 +24,6 @@
 #include <map>
 
 namespace ingot {
-#define GEN_PASS_DEF_FORMREGIONS
-#include "passes/Passes.h.inc"
-
 using namespace graph;
 
 namespace {
@@ -40,11 +37,11 @@ struct Group {
 /// Decides which layers of a stretch of pure ops form which regions.
 class Partition {
 public:
-  Partition(const RegionTarget &target, ArrayRef<Operation *> ops, bool keepsSmall)
-      : target(target), ops(ops) {
+  Partition(Targets targets, ArrayRef<Operation *> ops, bool keepsSmall)
+      : targets(targets), ops(ops) {
     for (Operation *op : ops)
       if (isa<TensorOp>(op) && !isa<ConstantOp>(op) && !Literal::of(op->getResult(0)))
-        layers.insert({op, target.matchLayer(op)});
+        layers.insert({op, offer(op)});
     do
       group();
     while ((!keepsSmall && declineSmall()) || declineRefused());
@@ -57,6 +54,7 @@ public:
 
 private:
   bool isTaken(Operation *op) const { return taken.contains(op); }
+  DeviceLayer offer(Operation *last) const;
   void chooseLayers();
   void group();
   Group makeGroup(ArrayRef<const DeviceLayer *> members) const;
@@ -64,7 +62,8 @@ private:
   bool declineRefused();
   bool findCulprits(ArrayRef<const DeviceLayer *> members);
 
-  const RegionTarget &target;
+  Targets targets;
+  const RegionTarget &target = *targets.regionTarget();
   ArrayRef<Operation *> ops;
   /// The last ops of the device's layers, and the ops whose results the host reads.
   DenseSet<Operation *> taken, readByHost;
@@ -72,6 +71,22 @@ private:
   DenseMap<Operation *, int64_t> stages, earliestStages;
 };
 } // namespace
+
+static bool isPinned(const DeviceLayer *layer) {
+  return pinOf(layer->principal) || pinOf(layer->last());
+}
+
+/// A layer that is not meant for the device is refused with no reason.
+DeviceLayer Partition::offer(Operation *last) const {
+  DeviceLayer layer = target.matchLayer(last);
+  auto device = int64_t(targets.kernelDevices());
+  if (pinOf(layer.principal).value_or(pinOf(last) == device ? device : targets.preferred()) !=
+      device)
+    layer.refusal = "";
+  else if (int64_t other = pinOf(last).value_or(device); other != device && !layer.refusal)
+    layer.refusal = "its layer ends in an op that is pinned to " + targets.nameOf(other);
+  return layer;
+}
 
 /// What costs the host nothing stays there, unless it lies between two layers of the device.
 void Partition::chooseLayers() {
@@ -143,7 +158,8 @@ bool Partition::declineSmall() {
     int64_t bytes = 0;
     for (Value value : llvm::concat<const Value>(group.inputs, group.results))
       bytes += typeOf(value).getByteSize().constant();
-    if (&group == largest || workOf(group) >= target.launchCost(bytes))
+    if (&group == largest || llvm::any_of(group.layers, isPinned) ||
+        workOf(group) >= target.launchCost(bytes))
       continue;
     for (const DeviceLayer *layer : group.layers)
       layers[layer->last()].refusal = "its region is too small to repay a launch and its transfers";
@@ -234,7 +250,7 @@ static DenseSet<Operation *> findHandovers(func::FuncOp function) {
 }
 
 //===----------------------------------------------------------------------===//
-// The pass
+// Outlining
 //===----------------------------------------------------------------------===//
 
 /// Ops that bind symbols, hold regions or touch state keep their places, so no region spans one.
@@ -251,85 +267,66 @@ static SmallVector<SmallVector<Operation *>> findStretches(func::FuncOp function
   return stretches;
 }
 
-namespace {
-struct FormRegions : impl::FormRegionsBase<FormRegions> {
-  FormRegions(Targets targets, FormRegionsOptions options)
-      : FormRegionsBase(options), targets(targets) {}
-
-  void getDependentDialects(DialectRegistry &registry) const override {
-    FormRegionsBase::getDependentDialects(registry);
-    if (const RegionTarget *preferred = targets.back()->takesRegions())
-      preferred->getDependentDialects(registry);
+/// Replaces the layers of each of `partition`'s groups with one op.
+static void offload(func::FuncOp function, ArrayRef<Operation *> stretch,
+                    const Partition &partition, Targets targets, int64_t &count) {
+  SmallVector<Operation *> ordered(stretch);
+  OpBuilder builder(stretch.back()->getNextNode());
+  SmallVector<std::tuple<Value, Value>> replacements;
+  for (const Group &group : partition.groups) {
+    std::string name = (targets.regionTarget()->name() + "_" + Twine(count++)).str();
+    plan::KernelOp kernel = outline(group, name).release();
+    OpBuilder(function).insert(kernel);
+    auto op = OffloadOp::create(builder, kernel.getLoc(), kernel.getFunctionType().getResults(),
+                                name, group.inputs.getArrayRef());
+    placeOn(op, int64_t(targets.kernelDevices()));
+    ordered.push_back(op);
+    llvm::append_range(replacements, llvm::zip_equal(group.results, op.getResults()));
   }
+  for (auto [from, to] : replacements)
+    from.replaceAllUsesWith(to);
+  if (ordered.size() > stretch.size())
+    sortTopologically(builder.getBlock(),
+                      {ordered.front()->getIterator(), std::next(ordered.back()->getIterator())});
+}
 
-  void runOnOperation() override {
-    target = targets.back()->takesRegions();
-    if (!target)
+/// `layers` are by their last ops. Those that moved to a region have been erased.
+static void reportRefusals(func::FuncOp function, const DenseMap<Operation *, DeviceLayer> &layers,
+                           int64_t device, Fallbacks &fallbacks) {
+  SmallVector<const DeviceLayer *> refused;
+  DenseSet<Operation *> settled = findHandovers(function);
+  function.walk<WalkOrder::PostOrder, ReverseIterator>([&](TensorOp op) {
+    auto entry = layers.find(op);
+    if (entry == layers.end() || !entry->second.refusal || settled.contains(op))
       return;
-    for (func::FuncOp function : getOperation().getOps<func::FuncOp>()) {
-      left.clear();
-      for (const SmallVector<Operation *> &stretch : findStretches(function))
-        if (failed(offload(function, stretch)))
-          return signalPassFailure();
-      function.walk<WalkOrder::PostOrder, ReverseIterator>([](TensorOp op) {
-        if (op->use_empty())
-          op->erase();
-      });
-      if (failed(report(function)))
-        signalPassFailure();
-    }
+    refused.push_back(&entry->second);
+    settled.insert_range(entry->second.ops);
+  });
+  for (const DeviceLayer *layer : llvm::reverse(refused)) {
+    bool onlyEndIsPinned = !pinOf(layer->principal) && pinOf(layer->last()) == device;
+    if (!layer->refusal->empty())
+      fallbacks.addRefusal(onlyEndIsPinned ? layer->last() : layer->principal, device,
+                           *layer->refusal);
   }
+}
 
-  LogicalResult offload(func::FuncOp function, ArrayRef<Operation *> stretch) {
-    Partition partition(*target, stretch, strict);
+LogicalResult formRegions(func::FuncOp function, Targets targets, int64_t &count,
+                          Fallbacks &fallbacks) {
+  DenseMap<Operation *, DeviceLayer> layers;
+  for (const SmallVector<Operation *> &stretch : findStretches(function)) {
+    Partition partition(targets, stretch, fallbacks.strict);
     if (partition.hasFailed)
       return failure();
-    SmallVector<Operation *> ordered(stretch);
-    OpBuilder builder(stretch.back()->getNextNode());
-    SmallVector<std::tuple<Value, Value>> replacements;
-    for (const Group &group : partition.groups) {
-      std::string name = (target->name() + "_" + Twine(regionCount++)).str();
-      plan::KernelOp kernel = outline(group, name).release();
-      OpBuilder(function).insert(kernel);
-      auto op = OffloadOp::create(builder, kernel.getLoc(), kernel.getFunctionType().getResults(),
-                                  name, group.inputs.getArrayRef());
-      placeOn(op, int64_t(targets.size()) - 1);
-      ordered.push_back(op);
-      llvm::append_range(replacements, llvm::zip_equal(group.results, op.getResults()));
-    }
-    for (auto [from, to] : replacements)
-      from.replaceAllUsesWith(to);
-    if (ordered.size() > stretch.size())
-      sortTopologically(builder.getBlock(),
-                        {ordered.front()->getIterator(), std::next(ordered.back()->getIterator())});
+    offload(function, stretch, partition, targets, count);
     for (auto &[op, layer] : partition.layers)
-      left.try_emplace(op, std::move(layer));
-    return success();
+      layers.try_emplace(op, std::move(layer));
   }
-
-  LogicalResult report(func::FuncOp function) const {
-    Fallbacks fallbacks;
-    DenseSet<Operation *> settled = findHandovers(function);
-    function.walk<WalkOrder::PostOrder, ReverseIterator>([&](TensorOp op) {
-      auto entry = left.find(op);
-      if (entry == left.end() || !entry->second.refusal || settled.contains(op))
-        return;
-      fallbacks.add(entry->second.principal, *entry->second.refusal);
-      settled.insert_range(entry->second.ops);
-    });
-    return fallbacks.report(function, *target, strict);
-  }
-
-  Targets targets;
-  const RegionTarget *target = nullptr;
-  /// By their last ops. Those that moved to a region have been erased.
-  DenseMap<Operation *, DeviceLayer> left;
-  int64_t regionCount = 0;
-};
-} // namespace
-
-std::unique_ptr<Pass> createFormRegions(Targets targets, bool strict) {
-  return std::make_unique<FormRegions>(targets, FormRegionsOptions{.strict = strict});
+  function.walk<WalkOrder::PostOrder, ReverseIterator>([](TensorOp op) {
+    if (op->use_empty())
+      op->erase();
+  });
+  reportRefusals(function, layers, int64_t(targets.kernelDevices()), fallbacks);
+  return success();
 }
 
 } // namespace ingot

@@ -1,5 +1,5 @@
-// RUN: ingot-opt %s --target=npu --ingot-form-regions --split-input-file --verify-diagnostics | FileCheck %s
-// RUN: not ingot-opt %s --target=npu --ingot-form-regions=strict --split-input-file 2>&1 | FileCheck %s --check-prefix=STRICT
+// RUN: ingot-opt %s --target=npu --ingot-place --split-input-file --verify-diagnostics | FileCheck %s
+// RUN: not ingot-opt %s --target=npu --ingot-place=strict --split-input-file 2>&1 | FileCheck %s --check-prefix=STRICT
 
 // The maximum reads the host's result, so it cannot join the first region. The second pool can,
 // though it comes after the host's op.
