@@ -211,9 +211,10 @@ std::vector<Reading> Matcher::run(StringRef prefix) {
     if (Reading reading = resolve(prefixes.first, prefixes.second, met); !reading.matches.empty())
       readings.push_back(std::move(reading));
   auto merit = [](const Reading &reading) {
-    return std::tuple(reading.fitting, reading.matches.size(), reading.prefix.size());
+    return std::tuple(reading.fitting, reading.matches.size(), reading.prefix.size(),
+                      StringRef(reading.prefix), StringRef(reading.modelPrefix));
   };
-  llvm::stable_sort(readings, [&](auto &a, auto &b) { return merit(a) > merit(b); });
+  llvm::sort(readings, [&](auto &a, auto &b) { return merit(a) > merit(b); });
   return readings;
 }
 

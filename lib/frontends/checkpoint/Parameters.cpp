@@ -166,10 +166,16 @@ LogicalResult Loader::choose() {
                              << "; choose one, as in --weights-key " << *keys.rbegin();
 }
 
-/// Counters that layers keep only for training, and that some releases have and others lack.
-static bool isCounter(StringRef name) {
-  return llvm::is_contained({"num_batches_tracked", "n_averaged"},
-                            name.substr(name.rfind('.') + 1));
+/// Buffers that hold nothing learned, and that some releases of a layer save and others lack:
+/// counters, tables of positions, and the causal mask that attention layers called their bias.
+static bool isBookkeeping(const Entry &entry) {
+  StringRef last = StringRef(entry.name).substr(entry.name.rfind('.') + 1);
+  ArrayRef<int64_t> shape = entry.tensor.shape;
+  bool isMask = shape.size() == 4 && shape.equals({1, 1, shape[3], shape[3]});
+  return (last == "bias" && isMask) ||
+         llvm::is_contained(
+             {"num_batches_tracked", "n_averaged", "position_ids", "inv_freq", "masked_bias"},
+             last);
 }
 
 void Loader::sortLeftovers() {
@@ -178,7 +184,7 @@ void Loader::sortLeftovers() {
     scopes.insert(entry->scope);
   for (const Entry &entry : entries) {
     if (!StringRef(entry.name).starts_with(key) || taken.contains(&entry) ||
-        passedOver.contains(&entry) || isCounter(entry.name))
+        passedOver.contains(&entry) || isBookkeeping(entry))
       continue;
     bool isAmongWeights = scopes.empty() || scopes.contains(entry.scope);
     (isAmongWeights && !entry.isTrainingState ? unexpected : neighbours).push_back(&entry);
@@ -264,7 +270,6 @@ LogicalResult Loader::report() {
     return success();
   static constexpr std::array<StringLiteral, 4> kKinds = {"missing", "mis-shaped", "unexpected",
                                                           "unusable"};
-  std::ranges::stable_sort(findings, {}, &Finding::kind);
   SmallVector<std::string> counts;
   for (auto [kind, word] : llvm::enumerate(kKinds))
     if (size_t count = std::ranges::count(findings, Finding::Kind(kind), &Finding::kind))
@@ -281,8 +286,10 @@ LogicalResult Loader::report() {
   else
     message << "the checkpoint does not fit the model: ";
   message << llvm::join(counts, ", ");
-  for (const Finding &finding : findings)
-    message.attachNote() << kKinds[finding.kind] << ": " << finding.text;
+  for (auto [kind, word] : llvm::enumerate(kKinds))
+    for (const Finding &finding : findings)
+      if (finding.kind == kind)
+        message.attachNote() << word << ": " << finding.text;
 
   if (!chosen.modelPrefix.empty())
     message.attachNote() << "the checkpoint was read as the weights of '"

@@ -151,6 +151,10 @@ def test_what_is_not_used_or_not_saved_is_no_nuisance(tmp_path, net):
     extras.check(extras.save(without(extras.state, "auxiliary.weight")))
     more = {"mask": torch.zeros(6), "fc.num_batches_tracked": torch.tensor(1)}
     extras.check(extras.save(extras.state | more | {"auxiliary.bias": torch.ones(9)}))
+    extras.check(extras.save(extras.state | {"attn.bias": torch.ones(1, 1, 4, 4).tril()}))
+    assert "1 unexpected" in extras.refusal(
+        extras.save(extras.state | {"attn.bias": torch.ones(4)})
+    )
 
 
 class Tied(torch.nn.Module):
