@@ -21,10 +21,14 @@ static bool isSafetensors(StringRef bytes) {
   return bytes.substr(4).starts_with(StringLiteral::withInnerNUL("\0\0\0\0{"));
 }
 
-/// A MindSpore checkpoint starts with a newline too, and the next byte is a length.
+/// The tag of its first record is a newline, and the lengths that follow can spell the start of
+/// JSON.
+static bool isMindSpore(StringRef bytes) {
+  return bytes.starts_with("\n") && !bytes.ltrim().starts_with_insensitive("<!doctype");
+}
+
 static bool isIndex(StringRef bytes) {
-  StringRef text = bytes.ltrim();
-  return !isSafetensors(bytes) && text.consume_front("{") && text.ltrim().starts_with("\"");
+  return !isSafetensors(bytes) && !isMindSpore(bytes) && bytes.ltrim().starts_with("{");
 }
 
 static llvm::Expected<Entries> readSingleFile(const File &file) {
@@ -37,7 +41,7 @@ static llvm::Expected<Entries> readSingleFile(const File &file) {
     return readTorchZip(file);
   if (bytes.starts_with("\x80"))
     return readPickleFile(file);
-  if (bytes.starts_with("\n") && !bytes.ltrim().starts_with_insensitive("<!doctype"))
+  if (isMindSpore(bytes))
     return readMindSpore(file);
   if (bytes.starts_with("version https://git-lfs"))
     return problem("the file is a Git LFS pointer; fetch the file itself with 'git lfs pull'");

@@ -319,9 +319,12 @@ void Loader::warnOfNeighbours() {
   llvm::SetVector<StringRef> groups;
   for (const Entry *entry : neighbours) {
     StringRef name = entry->name;
-    bool isSibling = !entry->isTrainingState && name.starts_with(chosen.prefix) &&
-                     entry->tensor.shape.size() > 1;
-    bool isAverage = options.key.empty() && !entry->tensor.shape.empty() && namesAnAverage(name);
+    size_t rank = entry->tensor.shape.size();
+    // Beside an average, it is the plain weights that may have been meant.
+    bool isRelated =
+        name.starts_with(chosen.prefix) || (options.key.empty() && namesAnAverage(chosen.prefix));
+    bool isSibling = isRelated && !entry->isTrainingState && rank > 1;
+    bool isAverage = options.key.empty() && rank > 0 && namesAnAverage(name);
     if (isSibling || isAverage)
       groups.insert(
           StringRef(entry->scope).rtrim('.').empty() ? name : StringRef(entry->scope).drop_back());

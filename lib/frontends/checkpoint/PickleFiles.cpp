@@ -10,8 +10,8 @@ namespace ingot::frontends::checkpoint {
 
 /// The bytes of the number that is the first pickle in torch's older files.
 constexpr StringLiteral kLegacyMagic = "\x8a\x0a\x6c\xfc\x9c\x46\xf9\x20\x6a\xa8\x50\x19";
-constexpr StringLiteral kBigEndian = "the checkpoint was saved on a big-endian machine, which is "
-                                     "not supported";
+constexpr const char *kBigEndian = "the checkpoint was saved on a big-endian machine, which is "
+                                   "not supported";
 
 llvm::Expected<Entries> readTorchZip(const File &file) {
   auto zip = std::make_shared<TorchZip>(file);
@@ -28,7 +28,7 @@ llvm::Expected<Entries> readTorchZip(const File &file) {
   if (!order)
     return order.takeError();
   if (*order != "little")
-    return problem(kBigEndian.data());
+    return problem(kBigEndian);
 
   Pickle pickle;
   llvm::Expected<StringRef> bytes = zip->contents("data.pkl");
@@ -60,7 +60,7 @@ static llvm::Expected<Entries> readLegacyTorch(const File &file) {
   }
   auto [magic, version, machine, root, keys] = parts;
   if (!machine->lookup("little_endian").integer)
-    return problem(kBigEndian.data());
+    return problem(kBigEndian);
 
   // A key is an address in decimal.
   auto shortened = [](StringRef key) { return key.take_front(64); };

@@ -43,12 +43,15 @@ static Storage storageOf(const File &file, const SmallVector<Piece, 1> &pieces) 
   return [file, pieces]() -> llvm::Expected<AsmResourceBlob> {
     auto bytes = std::make_unique<std::string>();
     for (auto [text, isEncoded] : pieces) {
-      for (const char *next = text.begin(); next != text.end(); ++next) {
-        char first = *next;
-        bool isPair = isEncoded && (first & 0x80);
-        if (isPair && ((first & 0xfe) != 0xc2 || ++next == text.end() || (*next & 0xc0) != 0x80))
-          return problem("its bytes are damaged");
-        bytes->push_back(isPair ? char((first & 3) << 6 | (*next & 0x3f)) : first);
+      for (size_t i = 0; i < text.size(); ++i) {
+        char byte = text[i];
+        if (isEncoded && (byte & 0x80)) {
+          ++i;
+          if ((byte & 0xfe) != 0xc2 || i == text.size() || (text[i] & 0xc0) != 0x80)
+            return problem("its bytes are damaged");
+          byte = char((byte & 3) << 6 | (text[i] & 0x3f));
+        }
+        bytes->push_back(byte);
       }
       file->release(text);
     }

@@ -11,8 +11,8 @@ namespace json = llvm::json;
 
 /// The format's own limit.
 constexpr uint64_t kMaxHeaderSize = 100'000'000;
-constexpr StringLiteral kTruncated = "the file is truncated: {0} goes on past its end; copy or "
-                                     "download it again";
+constexpr const char *kTruncated = "the file is truncated: {0} goes on past its end; copy or "
+                                   "download it again";
 
 static llvm::Expected<Tensor> readTensor(const File &file, StringRef data, StringRef name,
                                          const json::Value &description) {
@@ -25,7 +25,7 @@ static llvm::Expected<Tensor> readTensor(const File &file, StringRef data, Strin
       range[0] > range[1])
     return problem("the header is damaged, where it describes '{0}'", name);
   if (size_t(range[1]) > data.size())
-    return problem(kTruncated.data(), "'" + name + "'");
+    return problem(kTruncated, "'" + name + "'");
   const Dtype *dtype = Dtype::find(&Dtype::safetensors, type);
   if (!dtype)
     return Tensor::unreadable("has the dtype " + type + ", which is not supported");
@@ -42,7 +42,7 @@ llvm::Expected<Entries> readSafetensors(const File &file) {
   if (size > kMaxHeaderSize)
     return problem("the header is damaged: it claims {0} bytes", size);
   if (size > rest.size())
-    return problem(kTruncated.data(), "its header");
+    return problem(kTruncated, "its header");
   llvm::Expected<json::Value> document = parseJson(rest.take_front(size));
   if (!document)
     return problem("the header is not valid JSON: {0}", llvm::toString(document.takeError()));

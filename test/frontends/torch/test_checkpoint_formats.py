@@ -222,6 +222,12 @@ def test_mindspore(net, tmp_path, how):
     net.check(written(tmp_path, mindspore_file(state, **how)))
 
 
+def test_mindspores_lengths_can_look_like_json(net, tmp_path):
+    data = mindspore_file({"n" * 34: np.ones(18, np.float32)})
+    assert data.startswith(b'\n{\n"')
+    assert "1 unexpected" in net.refusal(written(tmp_path, data))
+
+
 def test_checksums(net, tmp_path):
     weight = net.state["head.weight"].numpy().tobytes()
     for data in mindspore_file(arrays(net.state), crc=True), net.save(net.state).read_bytes():

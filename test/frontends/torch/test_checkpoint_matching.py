@@ -86,6 +86,8 @@ def test_an_average_is_never_chosen_or_passed_over_in_silence(net):
         net.check(path, "--weights-key", key)
 
     net.check(net.save({"model": state, "best": net.state}))
+    path = net.save({"model": list(own.values()), "ema": state})
+    assert "under 'ema' were loaded; 'model' may hold weights too" in net.check(path, warns=True)
     path = net.save({"model": state, "ema": {"shadow_params": list(own.values())}})
     assert "'ema.shadow_params' may hold weights too" in net.check(path, warns=True)
     net.check(path, "--weights-key", "model")
