@@ -17,7 +17,7 @@ export MODEL INPUTS
 # Prerequisites run in the order written, so that set-up precedes the build. Ninja is parallel.
 .NOTPARALLEL:
 .PHONY: build demo test conformance test-install test-models sweep bench accuracy gpu-bundle lint \
-        format docs setup setup-bench setup-export setup-torch clean help
+        format docs setup setup-bench setup-export setup-ray setup-torch clean help
 
 build: build/build.ninja ## Build the programs into build/bin
 	cmake --build build
@@ -28,7 +28,7 @@ build/build.ninja:
 demo: setup build ## Compile a model to an executable and run it [MODEL=FILE [INPUTS=FILE.npz]]
 	@$(PY) examples/demo.py $${MODEL:+--model="$$MODEL"} $${INPUTS:+--inputs="$$INPUTS"}
 
-test: setup setup-torch build ## Run the unit, lit, end-to-end and conformance tests
+test: setup setup-ray setup-torch build ## Run the unit, lit, end-to-end and conformance tests
 	build/bin/ingot-runtime-tests --gtest_brief=1
 	build/bin/ingot-dialect-tests --gtest_brief=1
 	build/bin/ingot-pass-tests --gtest_brief=1
@@ -84,6 +84,9 @@ setup: ## Install missing Debian packages, and the Python environment .venv
 
 setup-torch: setup ## The same with .venv-torch, which holds PyTorch for the tests
 	@scripts/install-torch.sh .venv-torch requirements/torch.txt
+
+setup-ray: setup ## The same with .venv/ray, which holds Ray for its example
+	@scripts/install-overlay.sh .venv ray requirements/ray.txt
 
 setup-bench: ## The same with .venv-bench, which holds PyTorch and the peers (6 GB)
 	@scripts/install-packages.sh
