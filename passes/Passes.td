@@ -43,7 +43,8 @@ def AnalyzeBatch : FunctionPass<"analyze-batch", "Says how inputs and results re
   let description = [{
     Each gets a `graph.batch` attribute: it is the `same` in all replicas, `split` along an axis, a
     `sum`, `mean`, `max` or `min` over the batch, or `mixed`, with the op at fault. A mean whose
-    weights depend on data returns those too, as a result that callers do not see. It never fails.
+    weights depend on data returns those too, as a result that callers do not see. So does a gather
+    along the batch with its least index, unless that is proved not to be negative. It never fails.
   }];
 }
 

@@ -141,7 +141,7 @@ void concatenate(const BatchRole &role, int64_t blocks, std::span<const Piece> p
 
 double readSingle(const ingot_tensor &tensor) {
   if (tensor.bytes == 0)
-    throw malformed("gives an empty weight for a mean");
+    throw malformed("gives an empty internal output");
   return loadFloat(tensor, 0);
 }
 

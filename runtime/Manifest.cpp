@@ -96,6 +96,8 @@ bool fitsOutput(const BatchRole &role, const Tensor &output, const Signature &si
     return isFloat(tensor.type) &&
            std::ranges::all_of(tensor.shape, [](const Extent &e) { return e.size == 1; });
   };
+  if (role.relation == Relation::Min && &output >= std::to_address(signature.results().end()))
+    return isSingleFloat(output);
   if (role.relation == Relation::Mean)
     return isFloat(output.type) &&
            (role.weight == -1 || (role.weight >= 0 && role.weight < std::ssize(signature.outputs) &&

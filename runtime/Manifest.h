@@ -68,7 +68,8 @@ struct Signature {
   std::vector<Tensor> inputs;
   std::vector<Tensor> outputs;
   std::vector<Symbol> symbols;
-  /// How many outputs, at the end, only weigh the replicas' means.
+  /// How many outputs, at the end, serve only replicas. Each is one float: a mean's weight, or
+  /// with the relation Min, an index that must not be negative for the `reason` of its role.
   uint32_t internalOutputs = 0;
 
   /// The outputs that callers see.

@@ -63,6 +63,8 @@ void Replicas::run() {
   copying.reset();
 
   runAll();
+  if (activeCount > 1)
+    checkGuards();
   for (size_t index = 0; index < module->interface().outputs.size(); ++index)
     if (!module->isPerReplica(index))
       gatherResult(index);
@@ -167,6 +169,16 @@ void Replicas::reportFailure(size_t replica) {
                 programs.empty() ? "cpu" : programs.front()->identity().name, ", samples ",
                 own.firstSample, "..", own.firstSample + own.samples - 1, "): ", error.what());
   }
+}
+
+void Replicas::checkGuards() const {
+  for (size_t index = module->interface().outputs.size(); index < batching.outputs.size(); ++index)
+    for (size_t replica = 0; replica < activeCount; ++replica)
+      if (const BatchRole &role = batching.outputs[index];
+          role.relation == Relation::Min &&
+          readSingle(*replicas[replica].context->result(index)) < 0)
+        throw Error(INGOT_RUN_FAILED, "cannot split this batch: in replica ", replica, ", ",
+                    role.reason, "; use one device");
 }
 
 void Replicas::gatherResult(size_t index) {

@@ -38,6 +38,7 @@ private:
   void scatter(size_t replica, size_t index);
   void runAll();
   [[noreturn]] void reportFailure(size_t replica);
+  void checkGuards() const;
   void gatherResult(size_t index);
 
   std::shared_ptr<const Module> module;

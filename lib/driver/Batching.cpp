@@ -17,7 +17,7 @@ static std::string textOf(DictionaryAttr fields, StringRef name) {
   return text ? text.str() : "";
 }
 
-/// An internal result has no fields, and is never gathered.
+/// A weight has no fields, and is never gathered.
 static artifact::BatchRole toRole(DictionaryAttr fields, const artifact::Signature &signature) {
   artifact::BatchRole role;
   if (!fields)

@@ -113,8 +113,13 @@ Fact Analysis::infer(Operation *op) {
       isa<RemOp>(op) && numbers && operands[0]->is(Relation::Split) &&
       isa_and_nonnull<ExtentsOp>(op->getOperand(1).getDefiningOp()) &&
       llvm::all_of(numbers->entries, [](const Entry &entry) { return entry.most.has_value(); });
+  // A shape holds the batch's size, but a part of it may not.
+  std::optional<Shape> values =
+      numbers && having(Relation::Mixed) ? numbers->exact() : std::nullopt;
   Fact fact;
-  if (isCoordinates) {
+  if (values) {
+    fact = ofExtents(op, *values);
+  } else if (isCoordinates) {
     fact = *operands[0];
     fact.axis += rankOf(op->getResult(0)) - rankOf(op->getOperand(0));
   } else if (const Fact *inherited = having(Relation::Mixed)) {
@@ -124,7 +129,7 @@ Fact Analysis::infer(Operation *op) {
     if (!having(Relation::Split) && hasFixedAttributes(op))
       result = inferReduced(op, operands);
     if (!result)
-      return mixed(op, isa<ExtentsOp>(reduced->origin)
+      return mixed(op, reduced->isSize
                            ? "uses the size of the batch as a number"
                            : "uses what " + describe(reduced->origin) + " takes over the batch");
     fact = *result;

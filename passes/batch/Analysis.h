@@ -20,6 +20,8 @@ public:
   /// Symbols of inputs that are indexed by position in the batch, as in mask[arange(batch)], but
   /// that no check makes equal to it.
   ArrayRef<Dim> companions() const { return indexedByBatch; }
+  /// Gathers along the batch whose facts hold only in runs where no index is negative.
+  ArrayRef<graph::GatherOp> unproved() const { return guardedGathers; }
 
 private:
   /// The axis of the result that an operand's axis becomes, or -1 if the op works along it.
@@ -44,7 +46,7 @@ private:
   // Layouts.cpp
   Fact inferLayout(Operation *op);
   Fact aligned(Operation *op, AxisMap target);
-  Fact ofExtents(graph::ExtentsOp op);
+  Fact ofExtents(Operation *op, ArrayRef<Dim> extents);
   Fact ofReshape(graph::ReshapeOp op);
   Fact ofSlice(graph::SliceOp op);
   std::optional<Fact> ofPlacesOfTrue(graph::SliceOp op);
@@ -56,6 +58,7 @@ private:
 
   Sizes known;
   Shape indexedByBatch;
+  SmallVector<graph::GatherOp> guardedGathers;
   DenseMap<Value, Fact> facts;
   /// The split symbol that each sum was first bound to, and the reverse.
   DenseMap<Value, Dim> symbolOfCount;

@@ -61,7 +61,9 @@ private:
   Operation *returned() { return function.front().getTerminator(); }
   DictionaryAttr roleOf(Value value, StringRef name);
   StringRef addSplit(const Fact &fact, NamedAttrList &fields);
+  unsigned addInternal(Value value, std::string name);
   int64_t addWeight(const Fact &mean, StringRef name);
+  void addGuard(GatherOp gather);
   int64_t leastShare();
 
   func::FuncOp function;
@@ -119,25 +121,43 @@ StringRef Recorder::addSplit(const Fact &fact, NamedAttrList &fields) {
   return {};
 }
 
-/// Returns a mean's weight too, since the runtime cannot know it.
+/// Gives the index of a new result that only the runtime reads.
+unsigned Recorder::addInternal(Value value, std::string name) {
+  while (llvm::any_of(signature.outputs, [&](const auto &port) { return port.name == name; }))
+    name += '_';
+  signature.outputs.push_back({name, typeOf(value)});
+  unsigned index = returned()->getNumOperands();
+  returned()->insertOperands(index, value);
+  (void)function.insertResult(
+      index, value.getType(),
+      builder.getDictionaryAttr(builder.getNamedAttr(kNameAttr, builder.getStringAttr(name))));
+  return index;
+}
+
 int64_t Recorder::addWeight(const Fact &mean, StringRef name) {
   Value weight = mean.weight;
   if (!weight) {
     graph::Builder b(builder, mean.origin->getLoc());
     weight = b.cast(b.extents({mean.symbol}, {}), builder.getF32Type());
   }
-  auto [known, isNew] = weights.try_emplace(weight, returned()->getNumOperands());
-  if (!isNew)
-    return known->second;
-  std::string unique = (name + ".weight").str();
-  while (llvm::any_of(signature.outputs, [&](const auto &port) { return port.name == unique; }))
-    unique += '_';
-  signature.outputs.push_back({unique, typeOf(weight)});
-  returned()->insertOperands(known->second, weight);
-  (void)function.insertResult(
-      known->second, weight.getType(),
-      builder.getDictionaryAttr(builder.getNamedAttr(kNameAttr, builder.getStringAttr(unique))));
+  auto [known, isNew] = weights.try_emplace(weight);
+  if (isNew)
+    known->second = addInternal(weight, (name + ".weight").str());
   return known->second;
+}
+
+/// Returns the least index, which the runtime demands not to be negative.
+void Recorder::addGuard(GatherOp gather) {
+  graph::Builder b(builder, gather.getLoc());
+  auto axes = llvm::to_vector(llvm::seq<int64_t>(rankOf(gather.getIndices())));
+  Value least = b.create<ReduceMinOp>(gather.getIndices(), ArrayRef<int64_t>(axes));
+  unsigned index = addInternal(b.cast(least, builder.getF32Type()),
+                               "guard." + std::to_string(function.getNumResults()));
+  NamedAttrList fields;
+  fields.append("relation", builder.getStringAttr(nameOf(Relation::Min)));
+  fields.append("reason", builder.getStringAttr(describe(gather) +
+                                                " has an index that leads to another sample"));
+  function.setResultAttr(index, kRoleAttr, fields.getDictionary(builder.getContext()));
 }
 
 DictionaryAttr Recorder::roleOf(Value value, StringRef name) {
@@ -173,12 +193,14 @@ void Recorder::record() {
     DictionaryAttr role = roleOf(returned()->getOperand(index), name);
     function.setResultAttr(index, kRoleAttr, role);
   }
+  for (GatherOp gather : analysis->unproved())
+    addGuard(gather);
   function->setAttr(
       kSummaryAttr,
       builder.getDictionaryAttr(
           {builder.getNamedAttr("least_share", builder.getI64IntegerAttr(leastShare())),
            builder.getNamedAttr("internal_results",
-                                builder.getI64IntegerAttr(std::ssize(weights)))}));
+                                builder.getI64IntegerAttr(function.getNumResults() - results))}));
 }
 
 /// Gives the reason if the batch cannot be split.

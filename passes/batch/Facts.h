@@ -85,6 +85,8 @@ struct Numbers {
   bool isShifted() const {
     return llvm::any_of(entries, [](const Entry &entry) { return entry.shift != 0; });
   }
+  /// The value of each entry, if all have exactly one.
+  std::optional<Shape> exact() const;
   /// Whether these are positions along a split axis of `extent`, within the replica's own part.
   /// One that passes its end fails the run, so only the lower bound needs a proof.
   bool staysWithin(const Dim &extent) const;
@@ -103,6 +105,8 @@ struct Fact {
   Numbers numbers;
   /// Sum, Mean, Max and Min: the op that took it over the batch.
   Operation *origin = nullptr;
+  /// Sum: that op gave a size, and summed nothing.
+  bool isSize = false;
   /// Mixed: the op at fault, and what it does.
   StringRef reason;
 

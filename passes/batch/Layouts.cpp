@@ -3,6 +3,7 @@
 #include "dialects/graph/Constants.h"
 #include "passes/batch/Analysis.h"
 
+#include "mlir/Interfaces/FunctionInterfaces.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 namespace ingot::batch {
@@ -38,15 +39,16 @@ Fact Analysis::aligned(Operation *op, AxisMap target) {
 }
 
 /// The size of a batch is the sum of those of its shares.
-Fact Analysis::ofExtents(ExtentsOp op) {
-  Shape values = llvm::map_to_vector<4>(op.getValues(),
-                                        [&](const Dim &value) { return known.canonical(value); });
+Fact Analysis::ofExtents(Operation *op, ArrayRef<Dim> extents) {
+  Shape values =
+      llvm::map_to_vector<4>(extents, [&](const Dim &value) { return known.canonical(value); });
   if (llvm::all_of(values, [&](const Dim &value) { return known.isFixed(value); }))
     return {};
   if (llvm::all_of(values, [&](const Dim &value) { return known.splitSymbolOf(value); }))
     return {.relation = Relation::Sum,
             .symbol = values.size() == 1 ? *known.splitSymbolOf(values[0]) : 0,
-            .origin = op};
+            .origin = op,
+            .isSize = true};
   for (const Dim &value : values)
     if (StringRef reason = known.whyUnknown(value); !reason.empty())
       return {.relation = Relation::Mixed, .reason = reason};
@@ -142,8 +144,17 @@ Fact Analysis::ofGather(GatherOp op) {
   auto axis = int64_t(op.getAxis());
   const Fact &table = of(op.getInput()), &indices = of(op.getIndices());
   if (isSplitAlong(table, axis)) {
-    if (table.outer != 1 || !indices.numbers.staysWithin(table.symbol * table.inner))
+    Dim extent = table.symbol * table.inner;
+    bool isProved = indices.numbers.staysWithin(extent);
+    // Some exporters add unchecked data to each sample's position, which only a run can vouch for.
+    bool isGuarded = !isProved && isa<FunctionOpInterface>(op->getParentOp()) &&
+                     llvm::all_of(indices.numbers.entries, [&](const Entry &entry) {
+                       return entry.shift == extent && !entry.most;
+                     });
+    if (table.outer != 1 || !(isProved || isGuarded))
       return mixed(op, "picks samples from anywhere in the batch");
+    if (isGuarded)
+      guardedGathers.push_back(op);
     Fact fact = indices;
     fact.axis += axis;
     return fact;
@@ -218,7 +229,7 @@ Fact Analysis::inferLayout(Operation *op) {
   if (op->hasTrait<Reduction>() || isa<SoftmaxOp, LayerNormOp, CumulateOp, ArgSortOp>(op))
     return ofReduction(op);
   return llvm::TypeSwitch<Operation *, Fact>(op)
-      .Case([&](ExtentsOp extents) { return ofExtents(extents); })
+      .Case([&](ExtentsOp extents) { return ofExtents(op, extents.getValues()); })
       .Case([&](IotaOp iota) { return splitByShape(iota); })
       .Case([&](ReshapeOp reshape) { return ofReshape(reshape); })
       .Case([&](SliceOp slice) { return ofSlice(slice); })

@@ -318,6 +318,12 @@ Inferred infer(Operation *op, ArrayRef<const Numbers *> operands, const Sizes &s
 
 } // namespace
 
+std::optional<Shape> Numbers::exact() const {
+  if (!llvm::all_of(entries, [](const Entry &entry) { return entry.exact().has_value(); }))
+    return std::nullopt;
+  return llvm::map_to_vector<4>(entries, [](const Entry &entry) { return *entry.least; });
+}
+
 bool Numbers::staysWithin(const Dim &extent) const {
   return llvm::all_of(entries, [&](const Entry &entry) {
     return entry.shift == extent && entry.isNatural() &&

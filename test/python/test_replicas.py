@@ -197,6 +197,23 @@ def test_a_quantized_model_is_refused_if_its_scale_comes_from_the_whole_batch(on
     assert torch.equal(replicated(x), single(x))
 
 
+def test_an_unchecked_index_is_guarded(onnx_file):
+    text = """g (float[n, s] x, int64[m] last) => (float[n] y) {
+      zero = Constant <value_int = 0> ()  one = Constant <value_int = 1> ()
+      flat = Constant <value_ints = [-1]> ()
+      shape = Shape (x)  rows = Gather (shape, zero)  length = Gather (shape, one)
+      samples = Range (zero, rows, one)  starts = Mul (samples, length)
+      places = Add (starts, last)  all = Reshape (x, flat)  y = Gather (all, places)
+    }"""
+    model = ingot.compile(onnx_file(text), devices="cpu,cpu")
+    x = np.arange(12, dtype=np.float32).reshape(4, 3)
+    assert model(x, np.int64([2, 0, 1, -1])).tolist() == [2, 3, 7, 8]
+    with pytest.raises(ingot.RunError, match=r"replica 1, gather .* leads to another sample"):
+        model(x, np.int64([2, 0, -1, 1]))
+    with pytest.raises(ingot.RunError, match=r"replica 0 .* out of range"):
+        model(x, np.int64([2, 3, 1, 1]))
+
+
 def test_a_weight_of_zero_never_hides_a_sum():
     model = compile_cases({"ratio": lambda x, labels: x.sum() / labels.sum()}, devices="cpu,cpu")
     with pytest.raises(ingot.RunError, match="cannot combine result 'ratio'"):

@@ -2,6 +2,7 @@
 
 !x = !graph.tensor<f32[batch, 4]>
 !one = !graph.tensor<f32[1, 1]>
+!size = !graph.tensor<si64[1]>
 !flag = !graph.tensor<i1[]>
 
 // A check makes two symbols one. An input without the batch is shared.
@@ -39,6 +40,16 @@ func.func @folded(%x: !graph.tensor<f32[seq, batch]>) -> (!graph.tensor<f32[batc
   %0 = graph.reshape %x : (f32[seq, batch]) -> f32[batch*seq]
   %1 = graph.reshape %0 : (f32[batch*seq]) -> f32[batch, seq]
   return %0, %1 : !graph.tensor<f32[batch*seq]>, !graph.tensor<f32[batch, seq]>
+}
+
+// CHECK-LABEL: @parts_of_a_shape
+// CHECK-SAME: -> ({{.*}} {relation = "sum"}}, {{.*}} {relation = "same"}}
+// CHECK-SAME: reason = "extents at {{.*}} uses the size of the batch as a number"
+func.func @parts_of_a_shape(%x: !graph.tensor<f32[batch, seq]>) -> (!size, !size, !graph.tensor<si64[2]>) {
+  %0 = graph.extents {values = dims[batch, seq]} : si64[2]
+  %1 = graph.slice %0 {starts = dims[0], steps = [1]} : (si64[2]) -> si64[1]
+  %2 = graph.slice %0 {starts = dims[1], steps = [1]} : (si64[2]) -> si64[1]
+  return %1, %2, %0 : !size, !size, !graph.tensor<si64[2]>
 }
 
 // The divisor becomes a result, so that the runtime can weigh the replicas.
