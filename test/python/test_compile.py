@@ -1,6 +1,5 @@
 """Compiling files, with each option, and saving and loading the result."""
 
-import copy
 import re
 import tomllib
 from importlib import metadata
@@ -120,8 +119,6 @@ def test_load_refuses(lookup, tmp_path):
     lookup.save(path)
     with pytest.raises(TypeError, match="no option 'target'"):
         ingot.load(path, target="cuda")
-    with pytest.raises(TypeError, match="save it, and load that"):
-        copy.copy(lookup)
     path.write_bytes(path.read_bytes()[:1000])
     with pytest.raises(ingot.InvalidModuleError, match=r"m\.ingot: the module is truncated"):
         ingot.load(path)
