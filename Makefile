@@ -3,6 +3,7 @@
 PY := .venv/bin/python
 BENCH_PY := .venv-bench/bin/python
 TORCH_PY := .venv-torch/bin/python
+PADDLE_TESTS := test/frontends/paddle/live
 TORCH_TESTS := test/frontends/torch test/python
 LIT := /usr/lib/llvm-22/bin/lit
 CXX_FILES = $(wildcard $(shell git ls-files --cached --others --exclude-standard '*.c' '*.cpp' '*.h'))
@@ -17,6 +18,7 @@ export MODEL INPUTS
 # Prerequisites run in the order written, so that set-up precedes the build. Ninja is parallel.
 .NOTPARALLEL:
 .PHONY: build demo test conformance test-install test-models sweep bench accuracy gpu-bundle lint \
+        test-paddle setup-paddle \
         format docs setup setup-bench setup-export setup-ray setup-torch clean help
 
 build: build/build.ninja ## Build the programs into build/bin
@@ -35,7 +37,7 @@ test: setup setup-ray setup-torch build ## Run the unit, lit, end-to-end and con
 	$(LIT) -sv test
 	@scripts/install-overlay.sh .venv cutlass requirements/cutlass.txt
 	@scripts/install-overlay.sh .venv tosa requirements/tosa.txt
-	$(PY) -m pytest test $(addprefix --ignore=,test/install test/models $(TORCH_TESTS))
+	$(PY) -m pytest test $(addprefix --ignore=,test/install test/models $(PADDLE_TESTS) $(TORCH_TESTS))
 	$(TORCH_PY) -m pytest $(TORCH_TESTS)
 	$(PY) -m conformance --check
 	$(PY) -m conformance --check --target cuda
@@ -48,6 +50,9 @@ test-install: setup ## Check `pip install .` in a new environment (slow; builds 
 
 test-models: setup setup-export build ## Check real models against ONNX Runtime (slow; downloads) [ARGS=-kgpt2]
 	$(BENCH_PY) -m pytest test/models --capture=no --verbose $(ARGS)
+
+test-paddle: setup-paddle build ## Check whole models against PaddlePaddle 3 and 2 (slow) [ARGS=-kocr]
+	.venv-paddle/bin/python -m pytest $(PADDLE_TESTS) --capture=no --verbose $(ARGS)
 
 sweep: setup-export build ## Check over 100 PyTorch architectures against eager PyTorch [ARGS=--help]
 	@PYTHONPATH=.venv-bench/exporters $(BENCH_PY) -m benchmarks.sweep $(ARGS)
@@ -87,6 +92,10 @@ setup-torch: setup ## The same with .venv-torch, which holds PyTorch for the tes
 
 setup-ray: setup ## The same with .venv/ray, which holds Ray for its example
 	@scripts/install-overlay.sh .venv ray requirements/ray.txt
+
+setup-paddle: setup ## The same with .venv-paddle, which holds PaddlePaddle 3 and 2
+	@scripts/install-venv.sh .venv-paddle requirements/paddle.txt
+	@scripts/install-overlay.sh .venv-paddle legacy requirements/paddle-legacy.txt
 
 setup-bench: ## The same with .venv-bench, which holds PyTorch and the peers (6 GB)
 	@scripts/install-packages.sh

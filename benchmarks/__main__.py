@@ -2,7 +2,7 @@
 
 Prints Markdown. The measurements are `peers` (speed against other engines), `int8` (the same on QDQ
 files), `dynamic` (MiniLM with dynamic shapes against its static build), `formats` (ONNX against
-.pt2) and `scaling` (compile time against the size of the graph).
+.pt2), `frontends` (ResNet-18 from all four) and `scaling` (compile time against the graph's size).
 For a quick reading: --measure peers --models resnet18 --peers onnxruntime --threads 1 --rounds 10
 """
 
@@ -20,7 +20,7 @@ from pathlib import Path
 
 import numpy as np
 
-from . import quantized, report
+from . import frontends, quantized, report
 from .chain import Chain
 from .compiler import Compilation, compile_model
 from .engines import PEERS
@@ -187,6 +187,24 @@ def measure_formats(options: argparse.Namespace, folder: Path) -> None:
                 print(report.pair_row(name, threads, *timings), flush=True)
 
 
+def measure_frontends(options: argparse.Namespace, folder: Path) -> None:
+    sources = frontends.resnet18()
+    calls = {name: frontends.reference_call(source, folder) for name, source in sources.items()}
+    modules = {
+        name: compile_model(s, folder / f"{name}.ingot").module for name, s in sources.items()
+    }
+    print(report.pair_heading("ONNX", "Frontend"), flush=True)
+    for threads in options.threads:
+        with watching_load(), ExitStack() as stack:
+            workers = [
+                stack.enter_context(Worker("ingot", modules[name], threads, *calls[name]))
+                for name in sources
+            ]
+            onnx, *others = interleave(workers, options.rounds, options.calls)
+        for name, timing in zip(list(sources)[1:], others, strict=True):
+            print(report.pair_row(f"resnet18, {name}", threads, onnx, timing), flush=True)
+
+
 def measure_scaling(options: argparse.Namespace, folder: Path) -> None:
     chains = {}
     for nodes in sorted(options.nodes):
@@ -207,6 +225,7 @@ MEASUREMENTS = {
     "int8": measure_int8,
     "dynamic": measure_dynamic,
     "formats": measure_formats,
+    "frontends": measure_frontends,
     "scaling": measure_scaling,
 }
 

@@ -10,6 +10,7 @@ namespace ingot::graph {
 
 static constexpr PromotionRules kRules[] = {
     {.name = "onnx", .convertsTensors = false},
+    {.name = "paddle", .convertsTensors = true, .mixesOnlyFloats = true},
     {.name = "pytorch", .convertsTensors = true},
 };
 
@@ -55,6 +56,9 @@ static Type combine(ValueRange operands, const PromotionRules *rules) {
     TensorType type = typeOf(operand);
     Type &slot = type.isWeak() ? weak : (type.getRank() || !converts ? withAxes : withoutAxes);
     if (slot && slot != type.getElementType() && !converts && !type.isWeak())
+      return {};
+    if (converts && rules->mixesOnlyFloats && slot && &slot == &withAxes &&
+        slot != type.getElementType() && !(isFloat(slot) && isFloat(type.getElementType())))
       return {};
     slot = join(slot, type.getElementType());
     if (!slot)

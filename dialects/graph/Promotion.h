@@ -12,6 +12,8 @@ struct PromotionRules {
   StringLiteral name;
   /// Whether tensors of different types combine, and integers become floats where an op needs them.
   bool convertsTensors;
+  /// Whether two tensors with axes must then still have one type, unless both hold floats.
+  bool mixesOnlyFloats = false;
 };
 
 /// The rules that the module around `op` names: null if it names none, and a reported failure if

@@ -5,6 +5,7 @@
 #include "lib/frontends/MappedFile.h"
 #include "lib/frontends/TextImporter.h"
 #include "lib/frontends/onnx/Importer.h"
+#include "lib/frontends/paddle/Importer.h"
 #include "lib/frontends/torch/Importer.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -70,9 +71,13 @@ static std::optional<StringRef> describeForeign(StringRef bytes) {
   return "text, but not graph IR";
 }
 
-OwningOpRef<ModuleOp> importModel(MLIRContext &context, StringRef path,
+OwningOpRef<ModuleOp> importModel(MLIRContext &context, StringRef given,
                                   const InputOptions &options) {
   context.loadDialect<graph::GraphDialect, func::FuncDialect>();
+  FailureOr<std::string> found = paddle::findProgram(context, given);
+  if (failed(found))
+    return nullptr;
+  StringRef path = *found;
   auto location = FileLineColLoc::get(&context, path, 0, 0);
   llvm::Expected<std::shared_ptr<MappedFile>> file = MappedFile::open(path);
   if (!file) {
@@ -95,8 +100,14 @@ OwningOpRef<ModuleOp> importModel(MLIRContext &context, StringRef path,
     return importText(location, bytes, options);
   if (bytes.starts_with("PK\x03\x04"))
     return torch::importTorch(location, *file, options);
+  if (paddle::isProgram(bytes))
+    return paddle::importPaddle(location, bytes, options);
   if (std::optional<StringRef> description = describeForeign(bytes)) {
     emitError(location) << "the file is not a model: it seems to be " << *description;
+    return nullptr;
+  }
+  if (std::optional<StringRef> reason = paddle::explainUnreadable(path, bytes)) {
+    emitError(location) << *reason;
     return nullptr;
   }
   if (hasWeights)

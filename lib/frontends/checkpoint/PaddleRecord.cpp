@@ -41,6 +41,8 @@ static std::pair<Type, int64_t> elementFor(MLIRContext *context, int64_t dtype) 
   }
 }
 
+Type paddleElement(MLIRContext *context, int64_t dtype) { return elementFor(context, dtype).first; }
+
 llvm::Expected<PaddleRecord> readPaddleRecord(MLIRContext *context, StringRef &rest) {
   llvm::DataExtractor in(rest, /*IsLittleEndian=*/true, /*AddressSize=*/8);
   llvm::DataExtractor::Cursor cursor(0);

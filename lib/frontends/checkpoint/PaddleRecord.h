@@ -21,6 +21,9 @@ struct PaddleRecord {
   StringRef bytes;
 };
 
+/// The element type that Paddle's VarType numbers `dtype`, or null if the graph dialect lacks it.
+Type paddleElement(MLIRContext *context, int64_t dtype);
+
 /// Takes one record off the front of `rest`. The error is worded to follow "the record", as in
 /// "is truncated".
 llvm::Expected<PaddleRecord> readPaddleRecord(MLIRContext *context, StringRef &rest);

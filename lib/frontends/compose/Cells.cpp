@@ -68,10 +68,11 @@ SmallVector<Value> runLayers(Site &site, Builder &b, const Layers &layers, Value
     Value projected = linear(b, x, cell.inputWeights, cell.inputBias);
     if (!projected || llvm::is_contained(start, Value()))
       return {};
-    FailureOr<Round> all = unroll(site, b, projected, lengths, /*isReverse=*/!outputs.empty(),
-                                  start, [&](Value fromInput, ValueRange state) {
-                                    return advance(b, cell, layers.update, fromInput, state);
-                                  });
+    FailureOr<Round> all =
+        unroll(site, b, projected, withUnitAxis(b, lengths, 1), /*isReverse=*/!outputs.empty(),
+               start, [&](Value fromInput, ValueRange state) {
+                 return advance(b, cell, layers.update, fromInput, state);
+               });
     if (failed(all))
       return {};
     outputs.push_back(all->items[0]);

@@ -35,8 +35,8 @@ struct Layers {
 };
 
 /// Runs over `[steps, batch, features]`. Each tensor of `initial` has an entry for each cell, and
-/// `lengths` is that of `unroll`. Gives the output and then the final states, or nothing after an
-/// error.
+/// `lengths` is null, or has one for each sample. Gives the output and then the final states, or
+/// nothing after an error.
 SmallVector<Value> runLayers(Site &site, graph::Builder &b, const Layers &layers, Value x,
                              ValueRange initial, Value lengths = {});
 

@@ -237,10 +237,6 @@ FailureOr<Round> unroll(Site &site, Builder &b, Value projected, Value lengths, 
     return failure();
   if (isReverse)
     all->items[0] = backwards(b, all->items[0], 0);
-  // As in ONNX Runtime, an empty sample ends in zeros, and not in its initial state.
-  if (lengths)
-    for (Value &state : all->carried)
-      state = b.create<SelectOp>(b.create<LtOp>(b.weakInt(0), lengths), state, b.weakFloat(0));
   return all;
 }
 

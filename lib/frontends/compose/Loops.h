@@ -36,9 +36,9 @@ Value readSequenceLengths(Site &site, graph::Builder &b, Value lengths, const Di
 /// Gives the next state, whose first tensor is the output, from one step's projected input.
 using Step = std::function<SmallVector<Value>(Value projected, ValueRange state)>;
 
-/// Runs `step` over `projected`, which is [steps, batch, gates*hidden]. `lengths` may be null.
-/// Beyond its entry there, a sample keeps its state and gives zeros, so a reverse pass starts at
-/// its own end.
+/// Runs `step` over `projected`, which is [steps, batch, gates*hidden]. `lengths` is null or a
+/// column. Beyond its entry there, a sample keeps its state and gives zeros, so a reverse pass
+/// starts at its own end.
 FailureOr<Round> unroll(Site &site, graph::Builder &b, Value projected, Value lengths,
                         bool isReverse, ValueRange initial, const Step &step);
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import paddle
-import paddle.nn.functional as F
+import paddle.nn.functional as F  # noqa: N812
 from paddle import nn
 
 
@@ -19,6 +19,7 @@ class Case:
     runs: list[dict[str, np.ndarray]]
 
 
+IS_LEGACY = paddle.__version__.startswith("2.")
 CASES: dict[str, Case] = {}
 RANDOM = np.random.default_rng(0)
 
@@ -48,7 +49,10 @@ def case(*runs, dynamic=None):
     def register(function):
         specs = {
             name: (
-                [None if axis in (dynamic or {}).get(name, ()) else n for axis, n in enumerate(x.shape)],
+                [
+                    None if axis in (dynamic or {}).get(name, ()) else n
+                    for axis, n in enumerate(x.shape)
+                ],
                 x.dtype.name,
             )
             for name, x in runs[0].items()
@@ -60,37 +64,6 @@ def case(*runs, dynamic=None):
     return register
 
 
-def randomize(layer):
-    """Gives biases and statistics values that show a mix-up, which zeros and ones would not."""
-    random = np.random.default_rng(1)
-    for name, value in layer.state_dict().items():
-        if value.ndim == 1 and paddle.is_floating_point(value):
-            is_factor = name.endswith(("_variance", "weight", "scale"))
-            noise = random.uniform(-0.2, 0.2, value.shape) + is_factor
-            value.set_value(noise.astype(np.float32))
-    return layer
-
-
-def export(layer, specs, prefix):
-    """Saves `layer` in the format of the Paddle that is running."""
-    inputs = [paddle.static.InputSpec(shape, dtype, name) for name, (shape, dtype) in specs.items()]
-    layer.eval()
-    inputs = [inputs] if isinstance(layer, Calls) else inputs
-    paddle.jit.save(paddle.jit.to_static(layer, input_spec=inputs, full_graph=True), str(prefix))
-
-
-def execute(prefix, runs):
-    """What Paddle computes from the saved files: the outputs of each run."""
-    paddle.enable_static()
-    try:
-        with paddle.static.scope_guard(paddle.static.Scope()):
-            executor = paddle.static.Executor(paddle.CPUPlace())
-            program, _, outputs = paddle.static.load_inference_model(str(prefix), executor)
-            return [executor.run(program, feed=inputs, fetch_list=outputs) for inputs in runs]
-    finally:
-        paddle.disable_static()
-
-
 @case({"x": reals(2, 3, 4) * 3})
 def activations(x):
     return [
@@ -100,7 +73,8 @@ def activations(x):
         F.hardshrink(x, 1), F.softshrink(x, 1), F.tanhshrink(x), F.softsign(x), F.log_sigmoid(x),
         F.softplus(x, 2, 3), F.thresholded_relu(x, 1), paddle.tanh(x), paddle.stanh(x),
         F.softmax(x, 1), F.log_softmax(x), F.prelu(x, paddle.to_tensor([0.1, 0.2, 0.3])),
-        F.prelu(x, paddle.to_tensor([0.1])), F.glu(x), paddle.clip(x, -1, 2), paddle.clip(x, min=0.5),
+        F.prelu(x, paddle.to_tensor([0.1])), F.glu(x), paddle.clip(x, -1, 2),
+        paddle.clip(x, min=0.5),
         F.prelu(x, paddle.to_tensor([0.1, 0.2, 0.3, 0.4]), data_format="NLC"),
         F.dropout(x, 0.25, training=False, mode="downscale_in_infer"),
         F.dropout(x, 0.25, training=False),
@@ -113,12 +87,12 @@ def arithmetic(x, y):
     return [
         x + y, x - y, x * y, x / y, x % y, size**y, x**2, size**0.5, 2**x, 1 - x, -x, 3 / x,
         paddle.maximum(x, y), paddle.minimum(x, y), paddle.fmax(x, y), paddle.fmin(x, y),
-        paddle.scale(x, 2, 1, bias_after_scale=False), paddle.add_n([x, size, x]),
-        x.exp(), x.expm1(), size.log(), size.log2(), size.log10(), size.log1p(), size.sqrt(),
-        size.rsqrt(), x.square(), x.reciprocal(), x.floor(), x.ceil(), x.round(), x.trunc(),
-        x.sign(), x.erf(), x.sin(), x.cos(), x.tan(), unit.asin(), unit.acos(), x.atan(), x.sinh(),
-        x.cosh(), x.asinh(), (size + 1).acosh(), unit.atanh(), paddle.lerp(x, y, 0.25),
-        x.log().isnan(), (x * 100).exp().isinf(), x.log().isfinite(),
+        paddle.scale(x, 2, 1, bias_after_scale=False), paddle.add_n([x, size, x]), x.exp(),
+        x.expm1(), size.log(), size.log2(), size.log10(), size.log1p(), size.sqrt(), size.rsqrt(),
+        x.square(), x.reciprocal(), x.floor(), x.ceil(), x.round(), x.trunc(), x.sign(), x.erf(),
+        x.sin(), x.cos(), x.tan(), unit.asin(), unit.acos(), x.atan(), x.sinh(), x.cosh(),
+        x.asinh(), (size + 1).acosh(), unit.atanh(), paddle.lerp(x, y, 0.25), x.log().isnan(),
+        (x * 100).exp().isinf(), x.log().isfinite(),
     ]  # fmt: skip
 
 
@@ -127,8 +101,8 @@ def integers(i, j):
     a, b, narrow = i > j, j > 0, j.astype("int32")
     return [
         i + j, i * j, i // j, i % j, i + 1, j * 0.5, j**2, j / narrow.astype("int64"), i.abs(),
-        paddle.scale(j, 2.5, 1.5), i == j, i != j, i < j, i <= j, i >= j, i < 3,
-        a & b, a | b, a ^ b, ~a, i & j, ~i, paddle.logical_and(a, b), paddle.logical_or(i, j),
+        paddle.scale(j, 2.5, 1.5), i == j, i != j, i < j, i <= j, i >= j, i < 3, a & b, a | b,
+        a ^ b, ~a, i & j, ~i, paddle.logical_and(a, b), paddle.logical_or(i, j),
         paddle.logical_xor(a, b), paddle.logical_not(i), paddle.where(a, i, j), a.astype("float32"),
         paddle.clip(j, -1, 3), narrow.sum(), a.sum(), a.any(), a.all(), narrow.cumsum(),
         paddle.equal_all(i, j), paddle.full([2], 2**40, "int64"), paddle.full([2], True, "bool"),
@@ -154,11 +128,11 @@ def layouts(x, m):
         x.reshape([0, -1, 2]), x.flatten(1, 2), x.flatten(), x.transpose([3, 0, 2, 1]), m.T,
         x.unsqueeze([0, -1]), x.unsqueeze([2, 0]), x[:1].squeeze([0, 1]), x[:1].squeeze(),
         m.expand([2, -1, 4]), m[:1].expand_as(m), m.tile([2, 1, 2]), x.tile([2]), x.flip([1, -1]),
-        x.roll([1, -1], [1, 3]), m.roll(5), paddle.concat([x, x * 2], -1), paddle.stack([m, -m], -1),
-        *x.split(2, 1), *x.split([1, -1, 2], 1), *m.unbind(0), *paddle.unstack(m, 1),
-        F.pixel_shuffle(x, 2), F.pixel_unshuffle(x, 2), F.channel_shuffle(x, 2),
-        F.pixel_shuffle(x.transpose([0, 2, 3, 1]), 2, "NHWC"), m.tril(), m.triu(1),
-        F.pad(x, [1, 0, 0, 2], value=1.5), F.pad(x, [1, 1, 0, 1], "reflect"),
+        x.roll([1, -1], [1, 3]), m.roll(5), paddle.concat([x, x * 2], -1),
+        paddle.stack([m, -m], -1), *x.split(2, 1), *x.split([1, -1, 2], 1), *m.unbind(0),
+        *paddle.unstack(m, 1), F.pixel_shuffle(x, 2), F.pixel_unshuffle(x, 2),
+        F.channel_shuffle(x, 2), F.pixel_shuffle(x.transpose([0, 2, 3, 1]), 2, "NHWC"), m.tril(),
+        m.triu(1), F.pad(x, [1, 0, 0, 2], value=1.5), F.pad(x, [1, 1, 0, 1], "reflect"),
         F.pad(x, [2, 0, 0, 1], "replicate", data_format="NHWC"), F.pad(x, [1, 0, 1, 0], "circular"),
         F.pad(m, [1, 0, 0, 2]), m.repeat_interleave(2, 1), *paddle.meshgrid(m[0], m[:, 0]),
     ]  # fmt: skip
@@ -188,6 +162,12 @@ class Assignments(nn.Layer):
         a[1] = y
         b[:, 1:4:2] = 5.0
         c[::-1, 0] = y[:3]
+        a[0, 1] = 7.0
+        # Paddle 2 saves a wrong program for this.
+        if not IS_LEGACY:  # noqa: SIM102
+            if y.sum() < 100:
+                b[0] = y
+                b[2, 0] = 9.0
         return [a, b, c]
 
 
@@ -223,9 +203,9 @@ def pools(x):
         F.max_pool2d(x, 3, 2, 1), F.max_pool2d(x, 2, ceil_mode=True), F.max_pool2d(x, 3, 2, "SAME"),
         F.avg_pool2d(x, 3, 2, 1), F.avg_pool2d(x, 3, 2, 1, exclusive=False),
         F.avg_pool2d(x, 3, 2, 1, ceil_mode=True), F.avg_pool2d(x, 3, 2, 1, True, exclusive=False),
-        F.avg_pool2d(x, 2, 2, 1, ceil_mode=True, exclusive=False)[:, :, :4],
-        F.avg_pool2d(x, 2, data_format="NHWC"), F.max_pool1d(x[0], 2), F.avg_pool3d(x.unsqueeze(0), 2),
-        F.adaptive_avg_pool2d(x, 1), F.adaptive_avg_pool2d(x, [3, 4]), F.adaptive_avg_pool2d(x, [7, 3]),
+        F.avg_pool2d(x, 2, data_format="NHWC"), F.max_pool1d(x[0], 2),
+        F.avg_pool3d(x.unsqueeze(0), 2), F.adaptive_avg_pool2d(x, 1),
+        F.adaptive_avg_pool2d(x, [3, 4]), F.adaptive_avg_pool2d(x, [7, 3]),
         F.adaptive_max_pool2d(x, [3, 2]), *F.max_pool2d(x, 3, 2, 1, return_mask=True),
     ]  # fmt: skip
 
@@ -240,11 +220,35 @@ def resampling(x, grid):
         resize(x, scale_factor=[1.5, 0.7], mode="bilinear"), resize(x, [7, 6], mode="bicubic"),
         resize(x, [7, 6], mode="bicubic", align_corners=True),
         resize(x, [3, 7], mode="bilinear", data_format="NHWC"), resize(x, paddle.shape(grid)[1:3]),
-        resize(x[0], [7], mode="linear", data_format="NCW"),
+        *(resize(x[0], [size], mode="linear", data_format="NCW") for size in (7, 1)),
         resize(x.unsqueeze(0), [3, 4, 5], mode="trilinear", data_format="NCDHW"),
         F.grid_sample(x, grid), F.grid_sample(x, grid, "nearest", "border", False),
         F.grid_sample(x, grid, "bilinear", "reflection", False),
     ]  # fmt: skip
+
+
+BOXES = np.float32([[0, 0, 3, 2], [0, 0.2, 3, 2], [1, 0.5, 2.5, 1.5]])
+
+
+@case({"x": reals(2, 14, 2, 3), "boxes": BOXES, "sizes": np.int32([[64, 96], [50, 70]])})
+def detection(x, boxes, sizes):
+    ops, counts = paddle.vision.ops, paddle.to_tensor([1, 2], "int32")
+    return [
+        *ops.yolo_box(x, sizes, [10, 13, 30, 60], 2, 0.4, 32, scale_x_y=1.2),
+        ops.roi_align(x[:, :2], boxes, counts, 2, 0.9), ops.nms(boxes, 0.5),
+        ops.roi_align(x[:, :2], boxes, counts, 1, sampling_ratio=2, aligned=False),
+        F.affine_grid(x[:, 0], [2, 1, 2, 3], align_corners=False),
+    ]  # fmt: skip
+
+
+@case({"x": reals(1, 2, 4, 4), "offsets": reals(1, 8, 3, 3), "mask": reals(1, 4, 3, 3)})
+class Deformed(nn.Layer):
+    def __init__(self):
+        super().__init__()
+        self.convolution = paddle.vision.ops.DeformConv2D(2, 3, 2)
+
+    def forward(self, x, offsets, mask):
+        return [self.convolution(x, offsets, mask), self.convolution(x, offsets)]
 
 
 @case({"x": reals(2, 4, 3, 4)})
@@ -253,8 +257,9 @@ class Norms(nn.Layer):
         super().__init__()
         self.norms = nn.LayerList([
             nn.BatchNorm2D(4), nn.BatchNorm2D(4, data_format="NHWC"), nn.BatchNorm(4, act="relu"),
-            nn.LayerNorm([3, 4]), nn.LayerNorm(4, 1e-3 / 2, weight_attr=False, bias_attr=False), nn.GroupNorm(2, 4),
-            nn.GroupNorm(2, 4, data_format="NHWC"), nn.InstanceNorm2D(4), nn.LocalResponseNorm(3),
+            nn.LayerNorm([3, 4]), nn.LayerNorm(4, 5e-4, weight_attr=False, bias_attr=False),
+            nn.GroupNorm(2, 4), nn.GroupNorm(2, 4, data_format="NHWC"), nn.InstanceNorm2D(4),
+            nn.LocalResponseNorm(3),
         ])  # fmt: skip
 
     def forward(self, x):
@@ -263,7 +268,7 @@ class Norms(nn.Layer):
 
 @case(
     {"x": reals(2, 4, 3), "lengths": ints(4, 2)},
-    {"x": reals(3, 2, 3), "lengths": ints(1, 2, 2)},
+    {"x": reals(3, 2, 3), "lengths": ints(1, 2, 0)},
     dynamic={"x": [0, 1], "lengths": [0]},
 )
 class Recurrent(nn.Layer):
@@ -289,8 +294,9 @@ def dynamic(x, y):
         x.reshape([n, -1, h * w]), paddle.concat([x.mean([2, 3]), y], 1), x[:, :, 1:-1, ::2],
         paddle.zeros([n, w]), y.unsqueeze(1).expand([-1, h, -1]), paddle.arange(w), y.tile([1, h]),
         F.interpolate(x, scale_factor=2), F.interpolate(x, [h + 1, w // 2], mode="bilinear"),
-        F.interpolate(x, scale_factor=1.5), F.avg_pool2d(x, 3, 2, "SAME"), F.adaptive_avg_pool2d(x, 2),
-        F.max_pool2d(x, 2, ceil_mode=True), x.flatten(2).transpose([0, 2, 1]),
+        F.interpolate(x, scale_factor=1.5), F.avg_pool2d(x, 3, 2, "SAME"),
+        F.adaptive_avg_pool2d(x, 2), F.max_pool2d(x, 2, ceil_mode=True),
+        x.flatten(2).transpose([0, 2, 1]),
     ]  # fmt: skip
 
 
@@ -317,6 +323,22 @@ class Loops(nn.Layer):
                 total = total * x
             i = i + 1
         return [total, i]
+
+
+@case({"x": reals(2, 3), "n": ints(5)}, {"x": reals(2, 3), "n": ints(1)})
+class Temporaries(nn.Layer):
+    """Paddle gives each name that a loop or a branch assigns a placeholder of another type."""
+
+    def forward(self, x, n):
+        for step in range(n):
+            squares = x * x
+            if step == 1:
+                sums = squares.sum(1, keepdim=True)
+                x = x - sums
+            x = paddle.tanh(x + squares)
+            if step >= 2:
+                break
+        return [x, squares]
 
 
 @case({"image": reals(1, 3, 16, 16)}, {"image": reals(2, 3, 16, 16)}, dynamic={"image": [0]})

@@ -268,6 +268,11 @@ static Value importLayer(Node &node, Builder &b, const Layer &layer) {
                course == "reverse" || direction == 1, llvm::map_to_vector(starts, own), step);
     if (failed(all))
       return {};
+    // As in ONNX Runtime, an empty sample ends in zeros, and not in its initial state.
+    if (lengths)
+      for (Value &state : all->carried)
+        state = b.create<SelectOp>(b.create<LtOp>(b.weakInt(0), withUnitAxis(b, lengths, 1)), state,
+                                   b.weakFloat(0));
     outputs[0].push_back(withUnitAxis(b, all->items[0], 1));
     for (auto [parts, state] : llvm::zip_equal(llvm::drop_begin(outputs), all->carried))
       parts.push_back(withUnitAxis(b, state, 0));
