@@ -87,11 +87,11 @@ def faults() -> Iterator[Recipe]:
 
 
 def fallback() -> Iterator[Recipe]:
-    """Without the toolkit's library, the GPU has no tangent."""
+    """Without the toolkit's library, the GPU has no tangent. Smaller layers would join it."""
     net = Net()
-    hidden = net("Tan", net("Tanh", net.linear(net.random(9, 64), 64, 48)))
-    model = net.model(y=net.linear(hidden, 48, 20))
-    steps = [{"x0": net.data((9, 64))} for _ in range(CALLS)]
+    hidden = net("Tan", net("Tanh", net.linear(net.random(40, 256), 256, 240)))
+    model = net.model(y=net.linear(hidden, 240, 200))
+    steps = [{"x0": net.data((40, 256))} for _ in range(CALLS)]
     yield Recipe("cpu-fallback", model, steps, ["gemm"], uses_toolkit=False, falls_back=True)
 
 

@@ -67,15 +67,12 @@ artifact::Manifest describeModel(ModuleOp module) {
 
 /// A model with no products at all is divided by its launches.
 static void divideWork(ModuleOp module, std::vector<artifact::Device> &devices) {
-  SymbolTable kernels(module);
-  SmallVector<double> products(devices.size()), launches(devices.size());
-  module.walk([&](plan::LaunchOp launch) {
-    int64_t device = launch.getDevice();
-    for (Operation &op : *kernels.lookup<plan::KernelOp>(launch.getKernel()).getBody())
-      products[device] += countMultiplyAdds(&op);
-    ++launches[device];
-  });
-  ArrayRef<double> work = llvm::sum_of(products) > 0 ? products : launches;
+  SmallVector<double> launches(devices.size());
+  module.walk([&](plan::LaunchOp launch) { ++launches[launch.getDevice()]; });
+  auto products = module->getAttrOfType<DenseF64ArrayAttr>(kProductsAttr);
+  bool hasProducts = products && size_t(products.size()) >= devices.size() &&
+                     llvm::sum_of(products.asArrayRef()) > 0;
+  ArrayRef<double> work = hasProducts ? products.asArrayRef() : launches;
   double total = llvm::sum_of(work);
   for (auto [number, device] : llvm::enumerate(devices))
     device.share = total > 0 ? work[number] / total : number == 0;

@@ -7,6 +7,9 @@
 
 namespace ingot {
 
+/// On a module: the multiply-adds of each device, as the model has them before any are padded.
+inline constexpr StringLiteral kProductsAttr = "graph.products";
+
 /// Whether `op` is a matmul, a convolution or attention.
 bool isProduct(Operation *op);
 double countMultiplyAdds(Operation *op);

@@ -171,8 +171,9 @@ void Placement::addTensor(Value value) {
   // The tensor's first device pays the same price as each further one, which changes no choice.
   const Target &far = targets[targets.kernelDevices() - 1];
   Block *block = value.getParentBlock();
-  tensor.prices.assign(targets.kernelDevices(),
-                       toPrice(timeTransfer(value, far) + timeLostFusion(value, far), block));
+  tensor.prices.assign(
+      targets.kernelDevices(),
+      toPrice(timeTransfer(value, far) + timeLostFusion(value, targets[kHost]), block));
   // The caller needs no transfer for a device of its own kind.
   if (isInput || llvm::any_of(value.getUsers(), llvm::IsaPred<func::ReturnOp>)) {
     Assignment::Tensor port = tensor;
@@ -219,6 +220,20 @@ static void warnOfIdlePins(func::FuncOp function, Targets targets) {
         << ": the ops that are pinned to it are constant or unused, or only move data";
 }
 
+static void recordDevices(ModuleOp module, Targets targets) {
+  SmallVector<double> products(targets.size());
+  module.walk([&](TensorOp op) {
+    auto device = size_t(isa<plan::KernelOp>(op->getParentOp()) ? targets.size() - 1 : placeOf(op));
+    if (device < targets.size())
+      products[device] += countMultiplyAdds(op);
+  });
+  auto names = llvm::map_to_vector(
+      llvm::seq(targets.size()), [&](size_t device) { return StringRef(targets.nameOf(device)); });
+  mlir::Builder builder(module);
+  module->setAttr(kDeviceNamesAttr, builder.getStrArrayAttr(names));
+  module->setAttr(kProductsAttr, builder.getDenseF64ArrayAttr(products));
+}
+
 namespace {
 struct Place : impl::PlaceBase<Place> {
   Place(Targets targets, PlaceOptions options) : PlaceBase(options), targets(targets) {}
@@ -242,17 +257,12 @@ struct Place : impl::PlaceBase<Place> {
   }
 
   void runOnOperation() override {
-    if (targets.size() > 1) {
-      auto names = llvm::map_to_vector(llvm::seq(targets.size()), [&](size_t device) {
-        return StringRef(targets.nameOf(device));
-      });
-      getOperation()->setAttr(kDeviceNamesAttr,
-                              mlir::Builder(getOperation()).getStrArrayAttr(names));
-    }
     int64_t regionCount = 0;
     for (func::FuncOp function : getOperation().getOps<func::FuncOp>())
       if (failed(place(function, regionCount)))
         signalPassFailure();
+    if (targets.size() > 1)
+      recordDevices(getOperation(), targets);
   }
 
   Targets targets;
