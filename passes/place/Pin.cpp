@@ -68,11 +68,15 @@ private:
 
   std::string suggest(StringRef glob) const {
     std::string nearest;
-    unsigned least = UINT_MAX;
+    // A name that the glob is only a part of is nearer than any other.
+    std::string widened = ("*" + glob.trim('*') + "*").str();
+    NamePattern part(widened);
+    std::pair<bool, unsigned> least{true, UINT_MAX};
     for (Operation *op : ops) {
       Origin origin = Origin::of(op->getLoc());
       for (const std::string &name : {origin.modulePath, origin.node})
-        if (unsigned distance = glob.edit_distance(name); !name.empty() && distance < least)
+        if (std::pair distance(!part.matches(name, ""), glob.edit_distance(name));
+            !name.empty() && distance < least)
           std::tie(least, nearest) = std::pair(distance, name);
     }
     return nearest.empty() ? "the model names none" : "the nearest name is '" + nearest + "'";

@@ -20,8 +20,9 @@
 // RUN: %{place} --ingot-pin='pins=head=cpu,mm*=cuda:1' --canonicalize --ingot-place | FileCheck %s --check-prefix=NARROW
 
 // Every pin that is wrong is reported at once.
-// RUN: not %{place} --ingot-pin='pins=hed.last=cpu,size=cuda:1,body=cpu,mm0=cuda:1,neg=npu' 2>&1 | FileCheck %s --check-prefix=WRONG
+// RUN: not %{place} --ingot-pin='pins=hed.last=cpu,linear=cpu,size=cuda:1,body=cpu,mm0=cuda:1,neg=npu' 2>&1 | FileCheck %s --check-prefix=WRONG
 // WRONG: error: --place 'hed.last=cpu' matches no node or module that computes anything; the nearest name is 'head.last'
+// WRONG: error: --place 'linear=cpu' matches {{.*}} 'head.first.linear'
 // WRONG: error: --place 'neg=npu' names no device of this compilation
 // WRONG: error: --place 'size=cuda:1' cannot be honoured: it matches only arithmetic on sizes and conditions, which stays on the CPU
 // WRONG: error: --place 'body=cpu' cannot be honoured: 'mm0=cuda:1' pins the same ops
