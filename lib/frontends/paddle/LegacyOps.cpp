@@ -52,7 +52,7 @@ static constexpr Translation kTranslations[] = {
     // Activations
     {"celu elu gelu logsigmoid prelu relu relu6 selu sigmoid silu softplus softsign stanh swish"},
     {"tanh_shrink thresholded_relu brelu:hardtanh hard_shrink:hardshrink hard_sigmoid:hardsigmoid"},
-    {"hard_swish:hardswish log_softmax"},
+    {"hard_swish:hardswish log_softmax logit"},
     {"softmax", "-data_format"},
     {"leaky_relu", "alpha:negative_slope"},
     {"mish", "threshold:lambda"},
@@ -83,7 +83,7 @@ static constexpr Translation kTranslations[] = {
     {"concat", "AxisTensor:axis"},
     {"split", "AxisTensor:axis SectionsTensorList:sections"},
     {"stack unstack", "", "Y"},
-    {"meshgrid"},
+    {"broadcast_tensors meshgrid"},
     {"shuffle_channel:channel_shuffle", "group:groups"},
     {"tril_triu:tril"},
     {"pad"},
@@ -97,7 +97,7 @@ static constexpr Translation kTranslations[] = {
                   "int32_values:values int64_values:values bool_values:values fp16_values:values "
                   "-dtype +minus_one_is_open"},
     {"gather", "-overwrite"},
-    {"gather_nd index_sample scatter_nd_add select_input"},
+    {"gather_nd index_sample scatter_nd_add index_add index_put select_input"},
     {"index_select", "dim:axis"},
     {"scatter", "Ids:index"},
     {"take_along_axis put_along_axis",

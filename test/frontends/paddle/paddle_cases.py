@@ -155,6 +155,18 @@ def indexing(x, i, n):
     ]  # fmt: skip
 
 
+@case({"x": reals(4, 3, 4), "i": ints(2, 0, 1)})
+def advanced_indexing(x, i):
+    rows, sign = x[:, 0, 0] > 0, x > 0
+    gated = [] if IS_LEGACY else [paddle.incubate.nn.functional.swiglu(x)]
+    return [
+        x[i, :, i], *paddle.broadcast_tensors([x[:1], x[:, :1]]), paddle.index_put(x, (i,), x[0]),
+        paddle.index_put(x, (i, i), x[0], accumulate=True), paddle.index_put(x, (rows,), x[1]),
+        paddle.index_put(x, (sign,), paddle.full([1], 2.0)), paddle.index_add(x, i, 2, x[..., :3]),
+        paddle.logit(x, 0.1), *gated,
+    ]  # fmt: skip
+
+
 @case({"x": reals(3, 4), "y": reals(4)})
 class Assignments(nn.Layer):
     def forward(self, x, y):

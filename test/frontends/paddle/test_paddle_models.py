@@ -11,9 +11,10 @@ import ingot
 from test.harness import CUDA, Module, call
 
 FAMILIES = [
-    "activations", "arithmetic", "integers", "reductions", "layouts", "indexing", "assignments",
-    "products", "convolutions", "pools", "resampling", "detection", "deformed", "norms",
-    "recurrent", "dynamic", "branches", "loops", "temporaries", "classifier", "ernie",
+    "activations", "arithmetic", "integers", "reductions", "layouts", "indexing",
+    "advanced_indexing", "assignments", "products", "convolutions", "pools", "resampling",
+    "detection", "deformed", "norms", "recurrent", "dynamic", "branches", "loops", "temporaries",
+    "classifier", "ernie",
 ]  # fmt: skip
 
 
@@ -87,7 +88,8 @@ def test_place_names_a_layer(saved, tmp_path):
     module = Module(saved / "pir/classifier", tmp_path, "--place", "Sequential.*=cuda:0", *toolkit)
     module.simulated = True
     placement = inspect(module.path)["placement"]
-    assert 0 < placement["cuda"] < 1
+    # The stem has 6,912 of an image's 17,172 multiply-adds.
+    assert placement["cuda"] == pytest.approx(6912 / 17172)
     check_runs(module, stored_runs(saved / "pir/classifier"))
 
 

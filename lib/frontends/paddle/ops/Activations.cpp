@@ -68,6 +68,23 @@ static Value swish(Node &node, Formula x) {
   return x * (beta == 1 ? x : x * beta).apply<SigmoidOp>();
 }
 
+/// Without `y`, the two halves of the last axis are the gate and the value.
+static Value swiglu(Node &node, Formula x) {
+  Formula gate = x, value = x.like(node.tensor("y"));
+  if (!value && node.requireRank(x, 1)) {
+    Dim half = floorDiv(shapeOf(x).back(), 2);
+    gate = x.slice(rankOf(x) - 1, 0, half);
+    value = x.slice(rankOf(x) - 1, half, shapeOf(x).back() - half);
+  }
+  return gate * gate.apply<SigmoidOp>() * value;
+}
+
+static Value logit(Node &node, Formula x) {
+  double epsilon = node.real("eps", 1e-6);
+  Formula chance = epsilon > 0 ? x.clamp(epsilon, 1 - epsilon) : x;
+  return (chance / (-chance + 1)).apply<LogOp>();
+}
+
 static Value hardSigmoidOf(Node &node, Formula x) {
   double slope = node.real("slope", 0.2F);
   return hardSigmoid(x.builder(), x, slope, node.real("offset", 0.5));
@@ -151,6 +168,7 @@ static constexpr Operator kOperators[] = {
     {"hardtanh", "x", importFunction<hardTanh>},
     {"leaky_relu", "x", importFunction<leakyRelu>},
     {"log_softmax", "x", importFunction<softmax<true>>},
+    {"logit", "x", importFunction<logit, true>},
     {"logsigmoid", "x", importFunction<logSigmoid, true>},
     {"mish", "x", importFunction<mish, true>},
     {"prelu", "x alpha", importFunction<prelu>},
@@ -164,6 +182,7 @@ static constexpr Operator kOperators[] = {
     {"softshrink", "x", importFunction<softShrink>},
     {"softsign", "x", importFunction<softsign>},
     {"stanh", "x", importFunction<scaledTanh>},
+    {"swiglu", "x y?", importFunction<swiglu>},
     {"tanh", "x", importUnary<TanhOp>},
     {"tanh_shrink", "x", importFunction<tanhShrink, true>},
     {"thresholded_relu", "x", importFunction<thresholdedRelu>},

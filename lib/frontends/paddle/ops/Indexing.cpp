@@ -202,10 +202,55 @@ static Value importPutAlong(Node &node, Builder &b) {
                        combine);
 }
 
+static Value importIndexAdd(Node &node, Builder &b) {
+  Formula x(b, node.tensor("x"));
+  int64_t axis = node.axisOf(x, "axis", 0);
+  Value updates = ofRank(node, node.tensor("addvalue"), rankOf(x), "add_value");
+  if (!updates || !node.requireRank(x, 1))
+    return {};
+  Value sums = scatterSlices(node, b, x.moveAxis(axis, 0), 1, node.tensor("index"),
+                             x.like(updates).moveAxis(axis, 0), "add");
+  return x.like(sums).moveAxis(0, axis);
+}
+
+/// `x[indices] = value`, where a mask stands for the coordinates of its true elements.
+static Value importIndexPut(Node &node, Builder &b) {
+  Formula x(b, node.tensor("x")), value = x.like(node.tensor("value")).to(elementOf(x));
+  ArrayRef<Value> given = node.tensors("indices");
+  bool accumulates = node.flag("accumulate");
+  Value position = asTensor(b, 0);
+  int64_t depth = 0;
+  for (Value index : given) {
+    bool isMask = isBool(elementOf(index));
+    int64_t count = isMask ? rankOf(index) : 1;
+    if (depth + count > rankOf(x))
+      return node.fail("has more indices than {0} has axes", typeOf(x).str());
+    ArrayRef<Dim> extents = shapeOf(x).slice(depth, count);
+    Formula own(b,
+                isMask ? ofShape(node, b, index, extents, "indices") : b.index(index, extents[0]));
+    if (isMask && given.size() == 1 && !accumulates && value && typeOf(value).getNumElements() == 1)
+      return x.unless(own.trail(rankOf(x) - count), value.reshape({}));
+    if (!own)
+      return {};
+    position =
+        extendPosition(b, position, isMask ? placesOfTrue(node, b, own) : own, product(extents));
+    depth += count;
+  }
+  if (!position)
+    return {};
+  Shape shape = joinShapes({shapeOf(position), shapeOf(x).drop_front(depth)});
+  Value updates = b.broadcast(node.broadcastable(value, shape, "value"), shape);
+  return updates
+             ? scatterSlices(node, b, x, depth, position, updates, accumulates ? "add" : "replace")
+             : nullptr;
+}
+
 static constexpr Operator kOperators[] = {
     {"embedding", "x weight", importEmbedding},
     {"gather index_select", "x index axis?", importGather},
     {"gather_nd", "x index", importGatherTuples},
+    {"index_add", "x index addvalue", importIndexAdd},
+    {"index_put", "x indices* value", importIndexPut},
     {"index_sample take_along_axis", "x index", importTakeAlong},
     {"masked_select", "x mask", importMaskedSelect},
     {"nonzero", "x", importNonZero},

@@ -83,6 +83,18 @@ static Value importExpandAs(Node &node, Builder &b) {
   return expand(node, b, node.tensor("x"), model ? Shape(shapeOf(model)) : shape);
 }
 
+static Value importBroadcastAll(Node &node, Builder &b) {
+  // An elementwise op over all of them has their common shape.
+  Value all = asTensor(b, 0);
+  for (Value x : node.tensors("x"))
+    all = b.add(all, asSi64(b, x));
+  if (!all)
+    return {};
+  return node.setResult(0, llvm::map_to_vector(node.tensors("x"), [&](Value x) {
+                          return b.broadcast(x, shapeOf(all));
+                        }));
+}
+
 static Value importTile(Node &node, Builder &b) {
   Shape repeats = node.dims("repeat_times", Sign::NonNegative);
   if (node.failed() || !node.requireTractable(repeats, elementOf(node.tensor("x"))))
@@ -273,6 +285,7 @@ static Value importPadVolume(Node &node, Builder &b) {
 }
 
 static constexpr Operator kOperators[] = {
+    {"broadcast_tensors", "x*", importBroadcastAll},
     {"channel_shuffle", "x", importChannelShuffle},
     {"concat", "x* axis?", importConcat},
     {"expand", "x shape?", importExpand},
