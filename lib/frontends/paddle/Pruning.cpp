@@ -7,6 +7,7 @@
 #include "lib/frontends/paddle/Program.h"
 
 #include "llvm/ADT/STLExtras.h"
+#include "llvm/ADT/SmallVectorExtras.h"
 #include "llvm/ADT/StringMap.h"
 #include "llvm/ADT/StringSet.h"
 
@@ -52,6 +53,7 @@ void Pruner::addFlows(const Op &op) {
   size_t leading = *countLeading(op);
   for (auto [index, result] : llvm::enumerate(op.outputs)) {
     std::vector<std::string> sources;
+    sources.reserve(op.bodies.size());
     for (const Body &body : op.bodies)
       sources.push_back(body.yielded[leading + index]);
     if (leading) {
@@ -91,9 +93,7 @@ void Pruner::addNeeds(const Body &body, llvm::ArrayRef<std::string> around) {
 
 Pruner::Pruner(const Program &program) {
   addNeeds(program.main, {});
-  std::vector<std::string> pending;
-  for (const Port &output : program.outputs)
-    pending.push_back(output.value);
+  auto pending = llvm::map_to_vector(program.outputs, std::mem_fn(&Port::value));
   while (!pending.empty()) {
     std::string name = std::move(pending.back());
     pending.pop_back();
