@@ -211,7 +211,8 @@ void translate(Op &op) {
 
   given = std::exchange(op.outputs, {});
   for (StringRef name : llvm::split(translation->results, ' ')) {
-    auto found = llvm::find_if(given, [&](const Slot &slot) { return slot.name == name; });
+    auto found =
+        llvm::find_if(given, [&](const Slot &slot) { return name.equals_insensitive(slot.name); });
     op.outputs.push_back(found == given.end() ? Slot() : *found);
   }
 }
