@@ -176,15 +176,4 @@ void gather(const BatchRole &role, int64_t blocks, std::span<const Piece> pieces
                       : reduceIntegers(role.relation, pieces, index));
 }
 
-bool hasLostSum(std::span<const Piece> pieces) {
-  for (const Piece &piece : pieces) {
-    size_t count =
-        piece.weight == 0 ? piece.tensor->bytes / ingot_type_size(piece.tensor->type) : 0;
-    for (size_t index = 0; index < count; ++index)
-      if (std::isinf(loadFloat(*piece.tensor, index)))
-        return pieces.size() > 1;
-  }
-  return false;
-}
-
 } // namespace ingot::runtime

@@ -29,9 +29,6 @@ void gatherShape(const artifact::BatchRole &role, int64_t blocks, std::span<cons
 void gather(const artifact::BatchRole &role, int64_t blocks, std::span<const Piece> pieces,
             std::byte *whole);
 
-/// Whether a mean has lost a piece's sum, because that was divided by a weight of zero.
-bool hasLostSum(std::span<const Piece> pieces);
-
 } // namespace ingot::runtime
 
 #endif // INGOT_RUNTIME_GATHERING_H

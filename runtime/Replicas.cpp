@@ -190,10 +190,6 @@ void Replicas::gatherResult(size_t index) {
                       isMean && role.weight >= 0 ? readSingle(*replica.context->result(role.weight))
                                                  : static_cast<double>(replica.samples)});
   const artifact::Tensor &declared = module->signature().outputs[index];
-  if (isMean && hasLostSum(pieces))
-    throw Error(INGOT_RUN_FAILED, "cannot combine result '", declared.name, "': a replica divided ",
-                "a sum that is not zero by one that is; return both sums, or use one device");
-
   bool hasSymbol = role.relation == Relation::Split && role.blocks.symbol >= 0;
   int64_t blocks = hasSymbol ? bound.symbols()[role.blocks.symbol] : role.blocks.size;
   shape.resize(declared.shape.size());

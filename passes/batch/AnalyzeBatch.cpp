@@ -63,7 +63,9 @@ private:
   StringRef addSplit(const Fact &fact, NamedAttrList &fields);
   unsigned addInternal(Value value, std::string name);
   int64_t addWeight(const Fact &mean, StringRef name);
-  void addGuard(GatherOp gather);
+  void addGuard(Value least, const Twine &reason);
+  void guardIndices(GatherOp gather);
+  void guardQuotients(Value mean, StringRef name);
   int64_t leastShare();
 
   func::FuncOp function;
@@ -72,8 +74,21 @@ private:
   std::unique_ptr<Analysis> analysis;
   /// The index of the result that each weight has become.
   DenseMap<Value, int64_t> weights;
+  DenseSet<Value> guardedMeans;
 };
 } // namespace
+
+/// Whether `difference` is zero for only one size of batch, which the sizes of other inputs decide.
+static bool tiesBatchToInput(const Dim &difference, const Sizes &sizes) {
+  bool hasOther = false;
+  for (const Dim::Term &term : difference.terms())
+    for (const Dim::AtomRef &atom : term.atoms) {
+      if (!atom->isLeaf() || !sizes.isOfInput(atom->name))
+        return false;
+      hasOther |= Dim::of(atom) != sizes.batch();
+    }
+  return hasOther && !sizes.isFixed(difference) && difference.substitute(sizes.batch(), 0) != 0;
+}
 
 std::string Recorder::findRefusal() const {
   for (const Signature::Port &input : signature.inputs)
@@ -82,6 +97,13 @@ std::string Recorder::findRefusal() const {
         }) > 1)
       return "input '" + input.name + "' is " + input.type.str() + ", with the batch, '" +
              sizes().batch().str() + "', on more than one axis; use one device";
+  for (CheckOp check : func::FuncOp(function).front().getOps<CheckOp>())
+    if (ArrayRef<Dim> sides = check.getSides();
+        !check.getAtMost() && tiesBatchToInput(sizes().canonical(sides[0] - sides[1]), sizes()))
+      return "the inputs must have " + sides[0].str() + " = " + sides[1].str() +
+             ", which no share of the batch, '" + sizes().batch().str() +
+             "', would keep; give each input that grows with the batch an axis of just that size, "
+             "or use one device";
   return {};
 }
 
@@ -146,26 +168,57 @@ int64_t Recorder::addWeight(const Fact &mean, StringRef name) {
   return known->second;
 }
 
-/// Returns the least index, which the runtime demands not to be negative.
-void Recorder::addGuard(GatherOp gather) {
-  graph::Builder b(builder, gather.getLoc());
-  auto axes = llvm::to_vector(llvm::seq<int64_t>(rankOf(gather.getIndices())));
-  Value least = b.create<ReduceMinOp>(gather.getIndices(), ArrayRef<int64_t>(axes));
+/// Returns a single number, which the runtime demands not to be negative in any replica.
+void Recorder::addGuard(Value least, const Twine &reason) {
+  graph::Builder b(builder, least.getLoc());
   unsigned index = addInternal(b.cast(least, builder.getF32Type()),
                                "guard." + std::to_string(function.getNumResults()));
   NamedAttrList fields;
   fields.append("relation", builder.getStringAttr(nameOf(Relation::Min)));
-  fields.append("reason", builder.getStringAttr(describe(gather) +
-                                                " has an index that leads to another sample"));
+  fields.append("reason", builder.getStringAttr(reason));
   function.setResultAttr(index, kRoleAttr, fields.getDictionary(builder.getContext()));
+}
+
+static Value leastOf(graph::Builder &b, Value value) {
+  auto axes = llvm::to_vector(llvm::seq<int64_t>(rankOf(value)));
+  return axes.empty() ? value : b.create<ReduceMinOp>(value, ArrayRef<int64_t>(axes));
+}
+
+void Recorder::guardIndices(GatherOp gather) {
+  graph::Builder b(builder, gather.getLoc());
+  addGuard(leastOf(b, gather.getIndices()),
+           describe(gather) + " has an index that leads to another sample");
+}
+
+/// A replica whose weight is zero is left out of a mean, so its sums must be zero too. The result
+/// cannot tell: infinities of both signs add up to the NaN that the mean of nothing is.
+void Recorder::guardQuotients(Value mean, StringRef name) {
+  for (SmallVector<Value> pending{mean}; !pending.empty();) {
+    Value value = pending.pop_back_val();
+    if (!analysis->of(value).is(Relation::Mean) || !guardedMeans.insert(value).second)
+      continue;
+    llvm::append_range(pending, value.getDefiningOp()->getOperands());
+    auto quotient = value.getDefiningOp<DivOp>();
+    if (!quotient || !analysis->of(quotient.getRhs()).is(Relation::Sum))
+      continue;
+    graph::Builder b(builder, quotient.getLoc());
+    Value zero = b.constant(0, elementOf(value));
+    Value sums = b.create<SelectOp>(b.create<EqOp>(quotient.getLhs(), zero), zero,
+                                    b.constant(-1, elementOf(value)));
+    addGuard(b.create<SelectOp>(b.create<EqOp>(quotient.getRhs(), zero), leastOf(b, sums), zero),
+             describe(quotient) + " divides a sum that is not zero by one that is, for result '" +
+                 name + "'");
+  }
 }
 
 DictionaryAttr Recorder::roleOf(Value value, StringRef name) {
   const Fact &fact = analysis->of(value);
   NamedAttrList fields;
   StringRef reason = fact.is(Relation::Split) ? addSplit(fact, fields) : fact.reason;
-  if (fact.is(Relation::Mean) && fact.symbol != sizes().batch())
+  if (fact.is(Relation::Mean) && fact.symbol != sizes().batch()) {
     fields.append("weight", builder.getI64IntegerAttr(addWeight(fact, name)));
+    guardQuotients(value, name);
+  }
   if (!reason.empty()) {
     fields.clear();
     fields.append("reason", builder.getStringAttr(reason));
@@ -194,7 +247,7 @@ void Recorder::record() {
     function.setResultAttr(index, kRoleAttr, role);
   }
   for (GatherOp gather : analysis->unproved())
-    addGuard(gather);
+    guardIndices(gather);
   function->setAttr(
       kSummaryAttr,
       builder.getDictionaryAttr(

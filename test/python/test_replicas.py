@@ -215,6 +215,12 @@ def test_an_unchecked_index_is_guarded(onnx_file):
 
 
 def test_a_weight_of_zero_never_hides_a_sum():
-    model = compile_cases({"ratio": lambda x, labels: x.sum() / labels.sum()}, devices="cpu,cpu")
-    with pytest.raises(ingot.RunError, match="cannot combine result 'ratio'"):
-        model(torch.ones(2, 4, 6), torch.tensor([1, 0]))
+    cases = {"ratio": lambda x, labels: (x.sum(0) / labels.sum()).sum()}
+    model, labels = compile_cases(cases, devices="cpu,cpu"), torch.tensor([1, 0])
+    x = torch.ones(2, 4, 6)
+    for first in [1, -1, torch.nan]:
+        x[1, 0, 0] = first
+        with pytest.raises(ingot.RunError, match=r"replica 1, div .* not zero .* result 'ratio'"):
+            model(x, labels)
+    x[1] = 0
+    assert model(x, labels)["ratio"] == 24

@@ -32,6 +32,21 @@ func.func @square(%x: !graph.tensor<f32[n, n]>) {
   return
 }
 
+// CHECK-LABEL: @offsets
+// CHECK-SAME: refusal = "the inputs must have m = n + 1, which no share of the batch, 'n', would keep
+func.func @offsets(%x: !graph.tensor<f32[n]>, %y: !graph.tensor<f32[m]>) {
+  graph.check m == n + 1, "offsets"
+  return
+}
+
+// CHECK-LABEL: @in_proportion
+// CHECK-NOT: refusal
+// CHECK-SAME: least_share
+func.func @in_proportion(%x: !graph.tensor<f32[n, a]>, %y: !graph.tensor<f32[n, b]>) {
+  graph.check n * a == 2 * n * b, "sizes"
+  return
+}
+
 // Folding keeps the samples apart, and unfolding in another order does not.
 // CHECK-LABEL: @folded
 // CHECK-SAME: -> ({{.*}} {axis = 0 : i64, blocks = #graph.dims<{{.*}}seq{{.*}}>, relation = "split"}}
@@ -52,11 +67,12 @@ func.func @parts_of_a_shape(%x: !graph.tensor<f32[batch, seq]>) -> (!size, !size
   return %1, %2, %0 : !size, !size, !graph.tensor<si64[2]>
 }
 
-// The divisor becomes a result, so that the runtime can weigh the replicas.
+// The divisor becomes a result, so that the runtime can weigh the replicas, and so does a guard.
 // CHECK-LABEL: @ratio
 // CHECK-SAME: {relation = "mean", weight = 1 : i64}
 // CHECK-SAME: graph.name = "output0.weight"
-// CHECK-SAME: internal_results = 1
+// CHECK-SAME: divides a sum that is not zero by one that is, for result 'output0'
+// CHECK-SAME: internal_results = 2
 // CHECK: %[[RATIO:.*]] = graph.div %{{.*}}, %[[WEIGHT:.*]] :
 // CHECK: return %[[RATIO]], %[[WEIGHT]]
 func.func @ratio(%x: !x, %w: !x) -> !one {
