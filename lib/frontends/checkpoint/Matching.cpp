@@ -210,9 +210,11 @@ std::vector<Reading> Matcher::run(StringRef prefix) {
   for (const auto &[prefixes, met] : meetings)
     if (Reading reading = resolve(prefixes.first, prefixes.second, met); !reading.matches.empty())
       readings.push_back(std::move(reading));
+  // Of two that are otherwise equal, the one that has more of the model's own names is better.
   auto merit = [](const Reading &reading) {
     return std::tuple(reading.fitting, reading.matches.size(), reading.prefix.size(),
-                      StringRef(reading.prefix), StringRef(reading.modelPrefix));
+                      StringRef(reading.prefix), -std::ssize(reading.modelPrefix),
+                      StringRef(reading.modelPrefix));
   };
   llvm::sort(readings, [&](auto &a, auto &b) { return merit(a) > merit(b); });
   return readings;

@@ -152,7 +152,8 @@ LogicalResult Loader::choose() {
 
   std::set<std::string> keys{asKey(chosen.prefix)};
   for (const Reading &other : readings) {
-    if (!isRival(other))
+    // No key tells apart two readings with one prefix, so the other's entries stay unexpected.
+    if (!isRival(other) || (other.prefix == chosen.prefix && !agrees(other)))
       continue;
     if (!isNamed && !agrees(other))
       keys.insert(asKey(other.prefix));

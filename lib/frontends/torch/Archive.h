@@ -18,6 +18,10 @@ public:
   /// A weight as a constant, which points into the file unless its elements lie apart there.
   /// The error is worded to follow the weight's name.
   llvm::Expected<Value> load(graph::Builder &b, const StoredTensor &weight, StringRef name);
+  /// All of the memory that a weight is a view of. Empty if that cannot be read.
+  StringRef storageOf(const StoredTensor &weight) {
+    return llvm::expectedToOptional(zip.contents(weight.entry)).value_or("");
+  }
 
 private:
   support::Failure describeOtherKind() const;

@@ -274,7 +274,8 @@ OwningOpRef<ModuleOp> importTorch(FileLineColLoc location, const std::shared_ptr
     return nullptr;
   }
   separateEmptyWeights(program);
-  FailureOr<llvm::StringMap<ElementsAttr>> loaded = loadWeights(location, program, options.weights);
+  FailureOr<llvm::StringMap<ElementsAttr>> loaded =
+      loadWeights(location, archive, program, options.weights);
   if (failed(loaded)) {
     (void)reportUnsupported(program.graph, location);
     return nullptr;

@@ -3,7 +3,6 @@
 #include "lib/frontends/torch/Weights.h"
 #include "lib/frontends/Limits.h"
 #include "lib/frontends/checkpoint/Parameters.h"
-#include "lib/frontends/torch/Archive.h"
 
 namespace ingot::frontends::torch {
 
@@ -60,7 +59,41 @@ static checkpoint::Parameter declare(MLIRContext *context, const StoredTensor &w
   return parameter;
 }
 
-FailureOr<llvm::StringMap<ElementsAttr>> loadWeights(Location file, const Program &program,
+/// An archive does not record that a tensor which no state dict holds is a view of one that it does
+/// hold, as `self.tied = self.fc.weight.data` or a plain list of parameters makes it. It stores the
+/// memory twice, just as for a copy.
+static void warnOfViews(Location file, Archive &archive, const Program &program) {
+  for (auto [role, input] : llvm::zip_equal(program.inputs, program.graph.inputs)) {
+    auto own = program.weights.find(role.target);
+    if (role.isUsers() || role.isSaved || own == program.weights.end() ||
+        !program.graph.used.contains(input.text))
+      continue;
+    Type element = convertDtype(file.getContext(), own->second.meta.dtype);
+    size_t width = element ? graph::byteWidth(element) : 1;
+    StringRef bytes = archive.storageOf(own->second);
+    // Tensors that repeat one number are equal by chance.
+    if (bytes.starts_with(bytes.substr(width)))
+      continue;
+    auto twin = llvm::find_if(program.inputs, [&](const Role &other) {
+      auto saved = program.weights.find(other.target);
+      if (!other.isSaved || saved == program.weights.end() ||
+          saved->second.entry == own->second.entry)
+        return false;
+      // Reading an entry checks all of it, so only those of the right size are read.
+      auto span = findSpan(saved->second.meta);
+      return span && size_t(span->second) == bytes.size() / width &&
+             archive.storageOf(saved->second) == bytes;
+    });
+    if (twin != program.inputs.end())
+      emitWarning(file) << "'" << role.target << "' is a view or a copy of '" << twin->target
+                        << "' that no state dict holds, so it keeps its value from the export; "
+                        << "if it is to follow the checkpoint, read '" << twin->target
+                        << "' itself in forward";
+  }
+}
+
+FailureOr<llvm::StringMap<ElementsAttr>> loadWeights(Location file, Archive &archive,
+                                                     const Program &program,
                                                      const WeightsOptions &options) {
   std::vector<checkpoint::Parameter> parameters;
   // The layouts in which an entry is read, and the parameter that each is.
@@ -86,6 +119,8 @@ FailureOr<llvm::StringMap<ElementsAttr>> loadWeights(Location file, const Progra
       checkpoint::loadParameters(file, options, parameters);
   if (failed(values))
     return failure();
+  if (!options.path.empty())
+    warnOfViews(file, archive, program);
   llvm::StringMap<ElementsAttr> byName;
   for (auto [parameter, value] : llvm::zip_equal(parameters, *values))
     if (value)

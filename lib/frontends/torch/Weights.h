@@ -4,7 +4,7 @@
 #define INGOT_LIB_FRONTENDS_TORCH_WEIGHTS_H
 
 #include "lib/frontends/Frontend.h"
-#include "lib/frontends/torch/Program.h"
+#include "lib/frontends/torch/Archive.h"
 
 namespace ingot::frontends::torch {
 
@@ -13,8 +13,8 @@ namespace ingot::frontends::torch {
 void separateEmptyWeights(Program &program);
 
 /// The new values by dotted name, which are none without --weights. Fails after reported errors.
-FailureOr<llvm::StringMap<ElementsAttr>> loadWeights(Location file, const Program &program,
-                                                     const WeightsOptions &options);
+FailureOr<llvm::StringMap<ElementsAttr>>
+loadWeights(Location file, Archive &archive, const Program &program, const WeightsOptions &options);
 
 } // namespace ingot::frontends::torch
 

@@ -94,6 +94,14 @@ def test_an_average_is_never_chosen_or_passed_over_in_silence(net):
     assert "the checkpoint has 'model', 'ema.shadow" in net.refusal(path, "--weights-key", "mode")
 
 
+def test_the_models_own_names_beat_shorter_ones(tmp_path):
+    wrapped = Subject(tmp_path, torch.nn.Sequential(Net()))
+    path = wrapped.save(wrapped.state | wrapped.own[0].state_dict())
+    for key in [], ["--weights-key", "."]:
+        assert "unexpected: 'head.weight'" in wrapped.refusal(path, *key)
+        wrapped.check(path, *key, "--partial-weights", warns=True)
+
+
 def test_a_dict_for_each_part(net):
     saved = {name: part.state_dict() for name, part in net.trained.named_children()}
     saved["gain"] = net.trained.gain
@@ -222,6 +230,27 @@ def test_a_partial_load_cannot_split_shared_memory(tmp_path):
     shared.check(shared.save(shared.state))
     message = shared.refusal(shared.save(without(shared.state, "row")), "--partial-weights")
     assert "'row' shares memory with 'whole'" in message
+
+
+class Viewing(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.fc, self.norm = Linear(6, 6), torch.nn.LayerNorm(6)
+        self.back, self.listed = self.fc.weight.detach().T, [self.fc.bias]
+        self.ones = torch.ones(6)
+
+    def forward(self, x):
+        return self.norm(self.fc(x)) @ self.back + self.listed[0] * self.ones
+
+
+def test_a_view_that_keeps_its_old_value_is_told_of(tmp_path):
+    path = export(tmp_path, Viewing(), ramp(2, 6))
+    torch.save(Viewing().state_dict(), saved := tmp_path / "saved")
+    warnings = imported(path, "--weights", saved)[1]
+    assert "'back' is a view or a copy of 'fc.weight'" in warnings
+    assert "is a view or a copy of 'fc.bias'" in warnings
+    assert "'ones'" not in warnings
+    assert imported(path)[1] == ""
 
 
 class Counting(torch.nn.Module):
