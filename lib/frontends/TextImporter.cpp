@@ -1,6 +1,7 @@
 // Parses graph IR, and holds it to what the importers of other formats guarantee.
 
 #include "lib/frontends/TextImporter.h"
+#include "dialects/graph/Devices.h"
 #include "dialects/graph/Promotion.h"
 #include "lib/frontends/Fingerprint.h"
 #include "lib/frontends/Limits.h"
@@ -93,11 +94,12 @@ static LogicalResult verifyBounds(func::FuncOp main, const llvm::StringSet<> &sy
          << kBoundsAttr << " must map symbols of the inputs to array<i64: LEAST, GREATEST>";
 }
 
-/// Fusions and packed operands belong to later stages, which rely on how they were formed.
+/// Fusions, transfers and packed operands belong to later stages, which rely on how they were
+/// formed.
 static LogicalResult verifyBody(func::FuncOp main, const llvm::StringSet<> &symbols) {
   WalkResult walked = main.front().walk([](Operation *op) -> WalkResult {
     if ((!isa<GraphDialect>(op->getDialect()) && !isa<func::ReturnOp>(op)) ||
-        isa<FusionOp, UnpackOp>(op))
+        isa<FusionOp, UnpackOp, TransferOp, OffloadOp>(op))
       return emitError(op->getLoc()) << "a model cannot hold '" << op->getName() << "'";
     return WalkResult::advance();
   });
@@ -119,6 +121,19 @@ static LogicalResult completeFunction(func::FuncOp main) {
   FailureOr<llvm::StringSet<>> symbols = findSymbols(main);
   return success(succeeded(symbols) && succeeded(verifyBounds(main, *symbols)) &&
                  succeeded(verifyBody(main, *symbols)));
+}
+
+/// The text may have been printed by a compilation with other devices.
+static void forgetDevices(ModuleOp module, func::FuncOp main) {
+  for (unsigned index = 0; index < main.getNumArguments(); ++index)
+    main.removeArgAttr(index, kDeviceAttr);
+  module.walk([](Operation *op) {
+    for (StringRef mark :
+         {kDeviceAttr, kDevicesAttr, kDeviceNamesAttr, kPlacedAttr, kPinnedAttr, kFallbacksAttr})
+      op->removeDiscardableAttr(mark);
+    while (pinOf(op))
+      op->setLoc(FusedLoc::get(op->getContext(), cast<FusedLoc>(op->getLoc()).getLocations()));
+  });
 }
 
 OwningOpRef<ModuleOp> importText(FileLineColLoc location, StringRef text,
@@ -147,6 +162,7 @@ OwningOpRef<ModuleOp> importText(FileLineColLoc location, StringRef text,
     return refuse("a model must be one function, named @main, with one block");
   if (failed(completeFunction(main)))
     return nullptr;
+  forgetDevices(*module, main);
 
   Fingerprint fingerprint;
   fingerprint.addBulk(text);

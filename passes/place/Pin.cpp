@@ -71,13 +71,15 @@ private:
     // A name that the glob is only a part of is nearer than any other.
     std::string widened = ("*" + glob.trim('*') + "*").str();
     NamePattern part(widened);
-    std::pair<bool, unsigned> least{true, UINT_MAX};
+    std::pair<bool, double> least{true, 2};
     for (Operation *op : ops) {
       Origin origin = Origin::of(op->getLoc());
-      for (const std::string &name : {origin.modulePath, origin.node})
-        if (std::pair distance(!part.matches(name, ""), glob.edit_distance(name));
-            !name.empty() && distance < least)
+      for (const std::string &name : {origin.modulePath, origin.node}) {
+        // In proportion, or any short name would be nearer than one with a further part.
+        double edits = glob.edit_distance(name) / double(std::max(glob.size(), name.size()));
+        if (std::pair distance(!part.matches(name, ""), edits); !name.empty() && distance < least)
           std::tie(least, nearest) = std::pair(distance, name);
+      }
     }
     return nearest.empty() ? "the model names none" : "the nearest name is '" + nearest + "'";
   }

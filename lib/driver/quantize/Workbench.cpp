@@ -1,6 +1,7 @@
 // Variants go through the same passes and kernels as the model that ships.
 
 #include "lib/driver/quantize/Workbench.h"
+#include "dialects/graph/Devices.h"
 #include "passes/Rewriting.h"
 
 namespace ingot::driver {
@@ -13,6 +14,8 @@ Variant::Variant(func::FuncOp original)
   insertion.setInsertionPointToEnd(module->getBody());
   function = cast<func::FuncOp>(insertion.clone(*original, copies));
   function.removeResAttrsAttr();
+  // A variant runs on the host alone.
+  function->removeAttr(kPinnedAttr);
   insertion.setInsertionPoint(terminator());
 }
 

@@ -133,6 +133,13 @@ def test_logical_devices_are_bound_at_load(tmp_path):
         np.testing.assert_allclose(model(IMAGE), expected, atol=1e-5)
 
 
+def test_the_pins_in_printed_text_decide_nothing(tmp_path):
+    text = tmp_path / "graph.mlir"
+    compile_to(text, TWO_CONVS, "--place", "second=cuda:1", "--emit", "graph", "--print-locations")
+    assert compile_to(tmp_path / "m.ingot", text, "--place", "first=cuda") == ""
+    assert shares(tmp_path / "m.ingot") == {"cpu": 0.5, "cuda": 0.5}
+
+
 def test_with_the_cpu_preferred_only_pinned_products_move(tmp_path):
     assert compile_to(tmp_path / "m.ingot", TWO_CONVS, "--place", "first=cuda") == ""
     assert shares(tmp_path / "m.ingot") == {"cpu": 0.5, "cuda": 0.5}
@@ -142,6 +149,19 @@ def test_with_the_cpu_preferred_only_pinned_products_move(tmp_path):
 def test_a_malformed_pin_is_a_wrong_command_line(pin, tmp_path):
     refusal = compile_to(tmp_path / "m", TWO_CONVS, "--place", pin, status=2)
     assert "one of cpu, npu and cuda:0 to cuda:63" in refusal
+
+
+@pytest.mark.parametrize(
+    ("device", "expected"),
+    [("cuda:1", {"cpu": 0.5, "cuda:0": 0, "cuda:1": 0.5}), ("npu", {"cpu": 0.5, "npu": 0.5})],
+)
+def test_pins_last_through_calibration(device, expected, tmp_path):
+    source = write_model(TWO_CONVS, tmp_path)
+    options = {"quantize": "ethos-u" if device == "npu" else "int8", "calibrate": [IMAGE]}
+    model = ingot.compile(source, place={"second": device}, simulate=True, **options)
+    model.save(tmp_path / "m.ingot")
+    assert shares(tmp_path / "m.ingot") == expected
+    np.testing.assert_allclose(model(IMAGE), ingot.compile(source, **options)(IMAGE), atol=1e-5)
 
 
 def quantized_layers():
