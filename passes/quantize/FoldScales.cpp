@@ -6,6 +6,7 @@
 // The bias stays a float, so it survives a scale too small for an si32 to hold it in.
 
 #include "dialects/graph/Constants.h"
+#include "dialects/graph/Devices.h"
 #include "passes/quantize/Dequantized.h"
 
 namespace ingot {
@@ -38,8 +39,10 @@ static bool absorbsDivision(Value value, int steps = kMaxSteps) {
 }
 
 /// `value / divisor`, for a value that absorbs the division.
-static Value divide(Builder &b, Value value, Value divisor) {
+static Value divide(Builder b, Value value, Value divisor) {
   Operation *op = value.getDefiningOp();
+  if (pinOf(op))
+    b.setLocation(op->getLoc());
   if (foldsToConstant(value))
     return b.div(value, divisor);
   if (isApproximate(op))

@@ -164,6 +164,17 @@ def test_pins_last_through_calibration(device, expected, tmp_path):
     np.testing.assert_allclose(model(IMAGE), ingot.compile(source, **options)(IMAGE), atol=1e-5)
 
 
+def test_a_pinned_op_that_takes_over_a_scale_keeps_its_pin(tmp_path):
+    model = chain(("first", "Conv"), ("gate", "Mul"), ("relu", "Relu"), ("second", "Conv"))
+    np.savez(samples := tmp_path / "samples.npz", x=IMAGE)
+    options = ["--target", "cuda", *WITH_TOOLKIT, "--strict", "--emit", "plan"]
+    model.graph.initializer.append(numpy_helper.from_array(np.float32([0.5]), "half"))
+    model.graph.node[1].input.append("half")
+    options += ["--quantize", "int8", "--calibrate", samples, "--place", "gate=cuda:1"]
+    compile_to(plan := tmp_path / "plan.mlir", model, *options)
+    assert "cuda:1" in launches(plan)
+
+
 def quantized_layers():
     """Gives a model of three convolutions and a softmax, its inputs, and those nodes' names."""
     net = Network(seed=1)
