@@ -2,6 +2,7 @@
 
 #include "dialects/graph/Builder.h"
 #include "dialects/graph/Constants.h"
+#include "dialects/graph/Devices.h"
 #include "dialects/graph/Promotion.h"
 #include "dialects/graph/ShapeRules.h"
 
@@ -32,7 +33,9 @@ Value Builder::recreate(Operation *model, ValueRange operands, ArrayRef<NamedAtt
   if (llvm::is_contained(operands, Value()))
     return {};
   Operation *op = builder.clone(*model);
-  op->setLoc(location);
+  // A pin lies in the location, and stays with its op wherever a rewrite moves that.
+  if (!pinOf(model))
+    op->setLoc(location);
   op->setOperands(operands);
   for (NamedAttribute change : changes)
     op->setAttr(change.getName(), change.getValue());

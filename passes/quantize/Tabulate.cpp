@@ -6,6 +6,7 @@
 
 #include "dialects/graph/Builder.h"
 #include "dialects/graph/Constants.h"
+#include "dialects/graph/Devices.h"
 #include "passes/Passes.h"
 
 #include "mlir/IR/IRMapping.h"
@@ -67,6 +68,12 @@ static Value tabulate(Builder &b, Operation *op) {
   Function function;
   if (!isa<QuantizeOp>(op) || !elementOf(op->getResult(0)).isInteger(8) ||
       !function.collect(op->getResult(0)) || !function.bytes || !function.isCostly())
+    return {};
+  // The look-up takes the pin of the quantize, which must not override another.
+  if (llvm::any_of(function.ops, [&](Operation *step) {
+        return !isa<QuantizeOp, DequantizeOp, ReshapeOp>(step) && pinOf(step) &&
+               pinOf(step) != pinOf(op);
+      }))
     return {};
   IRMapping values;
   values.map(function.bytes, b.cast(b.iota(256), elementOf(function.bytes)));
