@@ -1,6 +1,7 @@
 // Composes arithmetic on positions from graph ops.
 
 #include "lib/frontends/compose/Positions.h"
+#include "lib/frontends/Limits.h"
 
 namespace ingot::frontends {
 using namespace graph;
@@ -179,6 +180,28 @@ Value countUpTo(Builder &b, Value marks, const Dim &length) {
   Value counts = b.create<ScatterOp>(none, b.broadcast(asTensor(b, 1), shapeOf(marks)), marks,
                                      StringRef("add"));
   return b.create<CumulateOp>(partOfAxis(b, counts, 0, 0, length), 0, /*product=*/false);
+}
+
+Value fromFront(Builder &b, Value indices) {
+  if (!indices || !isInteger(elementOf(indices)))
+    return indices;
+  return b.cast(indices, IntegerType::get(b.getContext(), 64, IntegerType::Unsigned));
+}
+
+Value roll(Site &site, Builder &b, Formula x, ArrayRef<int64_t> axes, ArrayRef<Dim> shifts) {
+  if (axes.size() != shifts.size() || !llvm::all_of(shifts, fitsExtent))
+    return site.fail("'shifts' is {0}, but must be {1} distances", toString(shifts), axes.size());
+  for (auto [stated, shift] : llvm::zip_equal(axes, shifts)) {
+    std::optional<int64_t> axis = x ? site.axis(stated, rankOf(x)) : std::nullopt;
+    if (!axis)
+      return {};
+    Dim extent = shapeOf(x)[*axis], wrapped = mod(shift, maxOf(extent, 1));
+    if (wrapped != 0)
+      x = x.like(b.concat(SmallVector<Value>{x.slice(*axis, extent - wrapped, wrapped),
+                                             x.slice(*axis, 0, extent - wrapped)},
+                          *axis));
+  }
+  return x;
 }
 
 } // namespace ingot::frontends

@@ -5,6 +5,7 @@
 #ifndef INGOT_LIB_FRONTENDS_COMPOSE_POSITIONS_H
 #define INGOT_LIB_FRONTENDS_COMPOSE_POSITIONS_H
 
+#include "lib/frontends/compose/Formula.h"
 #include "lib/frontends/compose/Parts.h"
 
 namespace ingot::frontends {
@@ -12,6 +13,8 @@ namespace ingot::frontends {
 inline Value take(graph::Builder &b, Value x, Value indices) {
   return b.create<graph::GatherOp>(x, indices, 0);
 }
+/// Indices that fail the run if they are negative, where graph ops would count from the end.
+Value fromFront(graph::Builder &b, Value indices);
 /// Extends a row-major position by one more axis.
 Value extendPosition(graph::Builder &b, Value position, Value index, const Dim &extent);
 /// For each of `indices`, the row-major position in `shape` of its own place, with the index in
@@ -36,6 +39,8 @@ Value coordinatesOfNonZero(Site &site, graph::Builder &b, Value x);
 /// `combine` is that of graph.scatter.
 Value scatterSlices(Site &site, graph::Builder &b, Value x, size_t depth, Value positions,
                     Value updates, StringRef combine);
+/// Moves each of `axes` on by its shift. What leaves at one end enters at the other.
+Value roll(Site &site, graph::Builder &b, Formula x, ArrayRef<int64_t> axes, ArrayRef<Dim> shifts);
 /// Pads `x` with its own elements; `mode` is "edge", "wrap" or "reflect". A negative amount crops
 /// first, so what it removes is not repeated at the other end.
 Value padWithOwn(Site &site, graph::Builder &b, Value x, ArrayRef<Dim> before, ArrayRef<Dim> after,

@@ -87,4 +87,31 @@ std::optional<Losses> measureLosses(Site &site, Formula scores, Value targets, V
   return Losses{losses.reshape(places), weights.unless(isIgnored, 0)};
 }
 
+Formula vectorNorm(Formula x, Axes axes, double order) {
+  if (!x)
+    return x;
+  x = x.like(widen(x.builder(), x));
+  if (order == 0)
+    return (~x.equals(0)).to(elementOf(x)).sum(axes);
+  if (order == 1)
+    return x.abs().sum(axes);
+  if (order == 2)
+    return (x * x).sum(axes).sqrt();
+  if (std::isinf(order))
+    return order > 0 ? x.abs().reduce<ReduceMaxOp>(axes) : x.abs().reduce<ReduceMinOp>(axes);
+  return x.abs().pow(order).sum(axes).pow(1 / order);
+}
+
+Formula meanSquareOfChannels(Formula x, int64_t size) {
+  // The channels become the one spatial axis of a pool.
+  ArrayRef<Dim> shape = shapeOf(x);
+  Formula squares = (x * x).reshape({shape[0], shape[1], product(shape.drop_front(2))});
+  return squares.transpose({0, 2, 1})
+      .apply<AvgPoolOp>(Integers{size}, Integers{1}, Integers{1},
+                        Integers{(size - 1) / 2, size / 2}, /*ceil_mode=*/false,
+                        /*channels_last=*/false, /*count_padding=*/true)
+      .transpose({0, 2, 1})
+      .reshape(shape);
+}
+
 } // namespace ingot::frontends

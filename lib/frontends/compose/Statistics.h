@@ -33,6 +33,10 @@ struct Moments {
 };
 /// The variance comes from the centred values, as the difference of two means would cancel.
 Moments measure(Formula x, ArrayRef<int64_t> axes);
+/// The norm of that `order` over `axes`, which stay, in at least f32.
+Formula vectorNorm(Formula x, Axes axes, double order);
+/// The mean square of the `size` channels around each, with zeros beyond the ends. `x` is not null.
+Formula meanSquareOfChannels(Formula x, int64_t size);
 /// Finite even where the softmax itself underflows.
 Value logSoftmax(graph::Builder &b, Value x, int64_t axis);
 /// Batch norm with given statistics, as one product and one sum along axis 1. The four vectors

@@ -4,14 +4,9 @@
 #include "dialects/graph/Constants.h"
 #include "lib/frontends/Limits.h"
 
-#include "llvm/ADT/SmallString.h"
-#include "llvm/Support/FileSystem.h"
-#include "llvm/Support/Path.h"
-
 namespace ingot::frontends::onnx {
 using namespace graph;
 using Field = TensorProto::Field;
-namespace path = llvm::sys::path;
 
 namespace {
 struct DataType {
@@ -156,51 +151,6 @@ FailureOr<TensorLoader::Bytes> TensorLoader::readEmbedded(const TensorProto &ten
   return bytes;
 }
 
-static bool isInside(StringRef file, StringRef folder) {
-  return !folder.empty() && file.consume_front(folder) &&
-         (folder.ends_with("/") || file.starts_with("/"));
-}
-
-/// Empty if the path leads nowhere.
-static SmallString<128> resolveLinks(const Twine &name) {
-  SmallString<128> resolved;
-  if (llvm::sys::fs::real_path(name, resolved))
-    resolved.clear();
-  return resolved;
-}
-
-/// The confinement keeps a model from copying any of the user's files into the compiled module.
-std::shared_ptr<MappedFile> TensorLoader::openDataFile(StringRef relativePath) {
-  StringRef modelPath = model.getFilename(), folder = path::parent_path(modelPath);
-  SmallString<128> normal = relativePath, joined = folder;
-  path::remove_dots(normal, /*remove_dot_dot=*/true);
-  if (normal.empty() || path::is_absolute(normal) || *path::begin(normal) == ".." ||
-      relativePath.contains('\0')) {
-    emitError(model) << "the data file '" << relativePath << "' must lie in the model's folder";
-    return nullptr;
-  }
-  path::append(joined, normal);
-
-  // In a Hugging Face cache the model and its data are both links, into one other folder.
-  SmallString<128> target = resolveLinks(joined);
-  if (!target.empty() && !isInside(target, resolveLinks(folder.empty() ? "." : folder)) &&
-      !isInside(target, path::parent_path(resolveLinks(modelPath)))) {
-    emitError(model) << "the data file '" << joined << "' is a link to '" << target
-                     << "', outside the model's folder; copy it there instead";
-    return nullptr;
-  }
-
-  llvm::Expected<std::shared_ptr<MappedFile>> file =
-      MappedFile::open(target.empty() ? joined : target);
-  if (!file) {
-    emitError(model) << "cannot read the data file '" << joined
-                     << "': " << llvm::toString(file.takeError())
-                     << "; it holds the model's weights, and must be kept beside it";
-    return nullptr;
-  }
-  return *file;
-}
-
 FailureOr<TensorLoader::Bytes> TensorLoader::readExternal(const TensorProto &tensor,
                                                           graph::TensorType type, ErrorFn error) {
   uint64_t needed = type.getByteSize().constant(), offset = 0, length = needed;
@@ -219,20 +169,10 @@ FailureOr<TensorLoader::Bytes> TensorLoader::readExternal(const TensorProto &ten
     return error() << "has " << length << " bytes of data, but " << type.str() << " needs "
                    << needed;
 
-  auto [entry, isNew] = dataFiles.try_emplace(location);
-  std::shared_ptr<MappedFile> &file = entry->second;
-  if (isNew)
-    file = openDataFile(location);
+  const MappedFile *file = dataFiles.find(location, offset, length, error);
   if (!file)
     return failure();
-  size_t size = file->bytes().size();
-  if (offset > size || length > size - offset) {
-    file = nullptr;
-    return error() << "needs " << length << " bytes at offset " << offset << " of the data file '"
-                   << location << "', which has only " << size
-                   << "; that file is truncated, or belongs to another model";
-  }
-  return Bytes{file.get(), file->bytes().substr(offset, length)};
+  return Bytes{file, file->bytes().substr(offset, length)};
 }
 
 ElementsAttr TensorLoader::load(const TensorProto &tensor, StringRef name, Location location) {
@@ -290,9 +230,7 @@ ElementsAttr TensorLoader::loadAfresh(const TensorProto &tensor, StringRef name,
 
 void TensorLoader::releasePages() {
   modelFile->release(modelFile->bytes());
-  for (const auto &entry : dataFiles)
-    if (entry.second)
-      entry.second->release(entry.second->bytes());
+  dataFiles.releasePages();
 }
 
 } // namespace ingot::frontends::onnx

@@ -4,10 +4,9 @@
 #define INGOT_LIB_FRONTENDS_ONNX_TENSORLOADER_H
 
 #include "dialects/graph/GraphOps.h"
+#include "lib/frontends/DataFiles.h"
 #include "lib/frontends/Fingerprint.h"
 #include "lib/frontends/onnx/Model.h"
-
-#include "llvm/ADT/StringMap.h"
 
 namespace ingot::frontends::onnx {
 
@@ -35,7 +34,7 @@ class TensorLoader {
 public:
   /// `model` names `file`. Each tensor that is loaded is added to `fingerprint`.
   TensorLoader(FileLineColLoc model, std::shared_ptr<MappedFile> file, Fingerprint &fingerprint)
-      : model(model), modelFile(std::move(file)), fingerprint(fingerprint) {}
+      : modelFile(std::move(file)), fingerprint(fingerprint), dataFiles(model) {}
 
   /// Null after an error at `location`. Each tensor is loaded only once, however often a loop's
   /// body or a function is imported, and a fault of a data file is reported only once.
@@ -58,14 +57,11 @@ private:
   /// `type` is that of the bytes in the file.
   FailureOr<Bytes> readEmbedded(const TensorProto &tensor, graph::TensorType type, ErrorFn error);
   FailureOr<Bytes> readExternal(const TensorProto &tensor, graph::TensorType type, ErrorFn error);
-  std::shared_ptr<MappedFile> openDataFile(StringRef relativePath);
 
-  FileLineColLoc model;
   std::shared_ptr<MappedFile> modelFile;
   Fingerprint &fingerprint;
   llvm::DenseMap<const TensorProto *, ElementsAttr> loaded;
-  /// Null for a file whose fault has been reported.
-  llvm::StringMap<std::shared_ptr<MappedFile>> dataFiles;
+  DataFiles dataFiles;
 };
 
 } // namespace ingot::frontends::onnx

@@ -171,15 +171,7 @@ static Value importLRN(Node &node, Builder &b) {
   int64_t size = node.integer("size", 1);
   if (size < 1 || size > INT32_MAX)
     return node.fail("'size' is {0}, but must be at least 1 and fit 32 bits", size);
-  // The channels become the one spatial axis of a pool.
-  ArrayRef<Dim> shape = shapeOf(x);
-  Formula squares = (x * x).reshape({shape[0], shape[1], product(shape.drop_front(2))});
-  Formula mean = squares.transpose({0, 2, 1})
-                     .apply<AvgPoolOp>(Integers{size}, Integers{1}, Integers{1},
-                                       Integers{(size - 1) / 2, size / 2}, /*ceil_mode=*/false,
-                                       /*channels_last=*/false, /*count_padding=*/true)
-                     .transpose({0, 2, 1})
-                     .reshape(shape);
+  Formula mean = meanSquareOfChannels(x, size);
   Formula base = mean * node.real("alpha", 1e-4F) + node.real("bias", 1);
   return (x / base.pow(node.real("beta", 0.75))).to(elementOf(node.input(0)));
 }

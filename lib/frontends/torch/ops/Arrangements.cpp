@@ -168,18 +168,7 @@ static Value importRoll(Node &node, Builder &b) {
   Formula x = axes.empty() || rankOf(input) == 0 ? input.like(asVector(b, input)) : input;
   if (axes.empty())
     axes = {0};
-  if (axes.size() != shifts.size() || !llvm::all_of(shifts, fitsExtent))
-    return node.fail("'shifts' is {0}, but must be {1} distances", toString(shifts), axes.size());
-  for (auto [stated, shift] : llvm::zip_equal(axes, shifts)) {
-    std::optional<int64_t> axis = x ? node.axis(stated, rankOf(x)) : std::nullopt;
-    if (!axis)
-      return {};
-    Dim extent = shapeOf(x)[*axis], wrapped = mod(shift, maxOf(extent, 1));
-    if (wrapped != 0)
-      x = x.like(b.concat(SmallVector<Value>{x.slice(*axis, extent - wrapped, wrapped),
-                                             x.slice(*axis, 0, extent - wrapped)},
-                          *axis));
-  }
+  x = {b, roll(node, b, x, axes, shifts)};
   return x.reshape(shapeOf(input));
 }
 

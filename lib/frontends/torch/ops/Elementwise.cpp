@@ -1,5 +1,6 @@
 // Arithmetic and mathematical functions.
 
+#include "lib/frontends/compose/Arithmetic.h"
 #include "lib/frontends/compose/Functions.h"
 #include "lib/frontends/torch/ops/Operands.h"
 
@@ -14,21 +15,6 @@ using std::numbers::pi;
 //===----------------------------------------------------------------------===//
 // Signs and rounding
 //===----------------------------------------------------------------------===//
-
-/// Whether the sign bit is set, as it is for -0.
-static Formula hasSignBit(Formula x) {
-  if (!x || !isFloat(elementOf(x)))
-    return x < 0;
-  Builder &b = x.builder();
-  Type bits = IntegerType::get(b.getContext(), 8 * byteWidth(elementOf(x)), IntegerType::Signed);
-  return Formula(b, b.createWithType<BitcastOp>(graph::TensorType::get({}, bits), Value(x))) < 0;
-}
-
-static Formula copySign(Formula size, Formula sign) {
-  return size.abs().unless(hasSignBit(sign), -size.abs());
-}
-
-static Formula truncate(Formula x) { return x.ceil().where(x < 0, x.floor()); }
 
 /// A function of `self` that keeps its type.
 template <Formula (*compose)(Formula)>
@@ -82,21 +68,11 @@ static Formula powerOfTwo(Node &, Formula x) { return x.like(2).pow(x); }
 static Formula toRadians(Node &, Formula x) { return x * (pi / 180); }
 static Formula toDegrees(Node &, Formula x) { return x * (180 / pi); }
 
-/// Models cut these to integers, so the logarithm of a power of the base must be exact.
 template <int base>
-static Formula logarithm(Node &, Formula x) {
-  Formula estimate = x.toF64().apply<LogOp>() / std::log(base), whole = estimate.round();
-  return whole.where((estimate - whole).abs() <= whole.abs() * 0x1p-52, estimate);
+static Formula logarithmTo(Node &, Formula x) {
+  return logarithm(x, base);
 }
-
-/// Far out, 1 - erf(x) cancels even in f64, and Laplace's continued fraction takes over.
-static Formula complementOfErf(Node &, Formula x) {
-  Formula wide = x.toF64(), fraction = wide;
-  for (int term = 24; term > 0; --term)
-    fraction = wide + wide.like(term / 2.0) / fraction;
-  Formula tail = (-wide * wide).apply<ExpOp>() * std::numbers::inv_sqrtpi / fraction;
-  return tail.where(wide > 3, -wide.apply<ErfOp>() + 1);
-}
+static Formula erfc(Node &, Formula x) { return complementOfErf(x); }
 
 static Formula sinc(Node &, Formula x) {
   Formula angle = x * pi;
@@ -146,22 +122,6 @@ static Value importSum(Node &node, Builder &b) {
   return first.apply<Op>(scaledBy(node, second, "alpha")).to(node.resultElement());
 }
 
-static Formula truncatedQuotient(Formula x, Formula y) {
-  return isFloat(elementOf(x)) ? truncate(x / y) : x / y;
-}
-
-/// As in Python: the floor of the exact quotient, which the rounded one may already have passed.
-static Formula flooredQuotient(Formula x, Formula y) {
-  Builder &b = x.builder();
-  x = {b, widen(b, x)};
-  y = {b, widen(b, y)};
-  Formula rest = x % y, borrow = x.like(opposesDivisor(b, rest, y)).to(elementOf(x));
-  if (!isFloat(elementOf(x)))
-    return x / y - borrow;
-  Formula quotient = ((x - rest) / y - borrow).round();
-  return copySign(quotient, x / y).unless(y.equals(0), x / y);
-}
-
 static Value importDivision(Node &node, Builder &b) {
   if (!node.has("rounding_mode"))
     return combine(node, b, floatType(node, {"self", "other"}), applied<DivOp>);
@@ -170,20 +130,9 @@ static Value importDivision(Node &node, Builder &b) {
              : importBinary<flooredQuotient>(node, b);
 }
 
-static Formula flooredRemainder(Formula x, Formula y) {
-  return x.like(withSignOfDivisor(x.builder(), x % y, y));
-}
-
 template <typename Op>
 static Formula ignoringNaN(Formula x, Formula y) {
   return x.apply<Op>(y).where(x.equals(x), y).where(y.equals(y), x);
-}
-
-static Formula arcTangent(Formula y, Formula x) {
-  // The quotients of two zeros and of two infinities are NaN, but their angles are not.
-  Formula slope = (y / x).abs().unless(y.abs().equals(x.abs()), (y.abs() > 0).to(elementOf(y)));
-  Formula angle = math(slope, "atan");
-  return copySign(angle.unless(hasSignBit(x), -angle + pi), y);
 }
 
 static Formula hypotenuse(Formula x, Formula y) {
@@ -197,10 +146,6 @@ Formula logAddExp(Formula x, Formula y) {
   // Equal infinities have no difference.
   Formula gap = (x - y).abs().unless(x.equals(y), 0);
   return x.max(y) + math((-gap).apply<ExpOp>(), "log1p");
-}
-
-static Formula timesLog(Formula x, Formula y) {
-  return (x * y.apply<LogOp>()).unless(x.equals(0) & y.equals(y), 0);
 }
 
 static Value importPower(Node &node, Builder &b) {
@@ -233,14 +178,10 @@ static Value importClamp(Node &node, Builder &b) {
   return x.to(node.resultElement());
 }
 
-/// Measuring from the nearer end makes both ends exact.
 static Value importLerp(Node &node, Builder &b) {
   Type element = widened(floatType(node, {"self", "end", "weight"}));
   Formula start = readAs(node, b, "self", element), end = readAs(node, b, "end", element);
-  Formula weight = readAs(node, b, "weight", element), span = end - start;
-  return (start + weight * span)
-      .where(weight.abs() < 0.5, end + (weight - 1) * span)
-      .to(node.resultElement());
+  return lerp(start, end, readAs(node, b, "weight", element)).to(node.resultElement());
 }
 
 template <typename Op>
@@ -266,7 +207,7 @@ static constexpr Operator kOperators[] = {
     {"deg2rad", importComposed<toRadians>},
     {"div divide true_divide", importDivision},
     {"erf special_erf", importFloatOp<ErfOp>},
-    {"erfc special_erfc", importComposed<complementOfErf>},
+    {"erfc special_erfc", importComposed<erfc>},
     {"exp", importFloatOp<ExpOp>},
     {"exp2 special_exp2", importComposed<powerOfTwo>},
     {"floor", importRounding<applied<FloorOp>>},
@@ -278,8 +219,8 @@ static constexpr Operator kOperators[] = {
     {"hypot", importFloatBinary<hypotenuse>},
     {"lerp", importLerp},
     {"log", importFloatOp<LogOp>},
-    {"log10", importComposed<logarithm<10>>},
-    {"log2", importComposed<logarithm<2>>},
+    {"log10", importComposed<logarithmTo<10>>},
+    {"log2", importComposed<logarithmTo<2>>},
     {"logaddexp", importFloatBinary<logAddExp>},
     {"logit special_logit", importComposed<logit>},
     {"maximum max.other", importBinary<applied<MaxOp>>},

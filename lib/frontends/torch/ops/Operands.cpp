@@ -62,12 +62,6 @@ std::optional<Along> readAlongOrFlat(Node &node, Builder &b, Value x) {
   return readAlong(node, b, node.has("dim") ? x : asVector(b, x), 0);
 }
 
-Value fromFront(Builder &b, Value indices) {
-  if (!indices || !isInteger(elementOf(indices)))
-    return indices;
-  return b.cast(indices, IntegerType::get(b.getContext(), 64, IntegerType::Unsigned));
-}
-
 Value extremeOf(Builder &b, Type element, bool greatest) {
   if (isFloat(element))
     return b.constant(greatest ? HUGE_VAL : -HUGE_VAL, element);

@@ -60,14 +60,10 @@ std::optional<Along> readAlong(Node &node, graph::Builder &b, Value x,
 /// The same, or along all elements in a row if there is no `dim`.
 std::optional<Along> readAlongOrFlat(Node &node, graph::Builder &b, Value x);
 
-/// Indices that fail the run if they are negative, where graph ops would count from the end.
-Value fromFront(graph::Builder &b, Value indices);
 /// The least or the greatest value of a type, which is infinite for floats.
 Value extremeOf(graph::Builder &b, Type element, bool greatest);
 /// log(exp(x) + exp(y)), without overflow.
 Formula logAddExp(Formula x, Formula y);
-/// The norm of that `order` over `axes`, which stay, in at least f32.
-Formula vectorNorm(Formula x, ArrayRef<int64_t> axes, double order);
 
 } // namespace ingot::frontends::torch
 

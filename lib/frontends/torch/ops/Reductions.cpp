@@ -133,21 +133,6 @@ static Value importPlaceOfExtreme(Node &node, Builder &b) {
 // Norms and distances
 //===----------------------------------------------------------------------===//
 
-Formula vectorNorm(Formula x, ArrayRef<int64_t> axes, double order) {
-  if (!x)
-    return x;
-  x = wide(x);
-  if (order == 0)
-    return (~x.equals(0)).to(elementOf(x)).sum(axes);
-  if (order == 1)
-    return x.abs().sum(axes);
-  if (order == 2)
-    return (x * x).sum(axes).sqrt();
-  if (std::isinf(order))
-    return order > 0 ? x.abs().reduce<ReduceMaxOp>(axes) : x.abs().reduce<ReduceMinOp>(axes);
-  return x.abs().pow(order).sum(axes).pow(1 / order);
-}
-
 static Formula norm(Node &node, Formula x, Axes axes) {
   return vectorNorm(x, axes, node.real(node.has("p") ? "p" : "ord", 2));
 }
