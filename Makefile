@@ -3,6 +3,7 @@
 PY := .venv/bin/python
 BENCH_PY := .venv-bench/bin/python
 TORCH_PY := .venv-torch/bin/python
+MINDSPORE_TESTS := test/frontends/mindspore/framework
 PADDLE_TESTS := test/frontends/paddle/live
 TORCH_TESTS := test/frontends/torch test/python
 LIT := /usr/lib/llvm-22/bin/lit
@@ -18,7 +19,7 @@ export MODEL INPUTS
 # Prerequisites run in the order written, so that set-up precedes the build. Ninja is parallel.
 .NOTPARALLEL:
 .PHONY: build demo test conformance test-install test-models sweep bench accuracy gpu-bundle lint \
-        test-paddle setup-paddle \
+        test-mindspore test-paddle setup-mindspore setup-paddle \
         format docs setup setup-bench setup-export setup-ray setup-torch clean help
 
 build: build/build.ninja ## Build the programs into build/bin
@@ -37,7 +38,8 @@ test: setup setup-ray setup-torch build ## Run the unit, lit, end-to-end and con
 	$(LIT) -sv test
 	@scripts/install-overlay.sh .venv cutlass requirements/cutlass.txt
 	@scripts/install-overlay.sh .venv tosa requirements/tosa.txt
-	$(PY) -m pytest test $(addprefix --ignore=,test/install test/models $(PADDLE_TESTS) $(TORCH_TESTS))
+	$(PY) -m pytest test $(addprefix --ignore=,test/install test/models \
+	    $(MINDSPORE_TESTS) $(PADDLE_TESTS) $(TORCH_TESTS))
 	$(TORCH_PY) -m pytest $(TORCH_TESTS)
 	$(PY) -m conformance --check
 	$(PY) -m conformance --check --target cuda
@@ -48,8 +50,11 @@ conformance: setup build ## Run the node tests of ONNX [ARGS=--help]
 test-install: setup ## Check `pip install .` in a new environment (slow; builds a second time)
 	$(PY) -m pytest test/install
 
-test-models: setup setup-export build ## Check real models against ONNX Runtime (slow; downloads) [ARGS=-kgpt2]
+test-models: setup setup-export setup-mindspore setup-paddle build ## Check real models against ONNX Runtime (slow; downloads) [ARGS=-kgpt2]
 	$(BENCH_PY) -m pytest test/models --capture=no --verbose $(ARGS)
+
+test-mindspore: setup-mindspore build ## Check whole models against MindSpore (slow) [ARGS=-kbert]
+	GLOG_v=3 .venv-mindspore/bin/python -m pytest $(MINDSPORE_TESTS) --capture=no --verbose $(ARGS)
 
 test-paddle: setup-paddle build ## Check whole models against PaddlePaddle 3 and 2 (slow) [ARGS=-kocr]
 	.venv-paddle/bin/python -m pytest $(PADDLE_TESTS) --capture=no --verbose $(ARGS)
@@ -57,7 +62,7 @@ test-paddle: setup-paddle build ## Check whole models against PaddlePaddle 3 and
 sweep: setup-export build ## Check over 100 PyTorch architectures against eager PyTorch [ARGS=--help]
 	@PYTHONPATH=.venv-bench/exporters $(BENCH_PY) -m benchmarks.sweep $(ARGS)
 
-bench: setup-bench build ## Time Ingot and its peers [ARGS=--help]
+bench: setup-bench setup-mindspore setup-paddle build ## Time Ingot and its peers [ARGS=--help]
 	@$(BENCH_PY) -m benchmarks $(ARGS)
 
 accuracy: setup-export build ## Measure what quantization costs, beside ONNX Runtime's quantizer [ARGS=--help]
@@ -92,6 +97,9 @@ setup-torch: setup ## The same with .venv-torch, which holds PyTorch for the tes
 
 setup-ray: setup ## The same with .venv/ray, which holds Ray for its example
 	@scripts/install-overlay.sh .venv ray requirements/ray.txt
+
+setup-mindspore: setup ## The same with .venv-mindspore, which holds MindSpore (3 GB)
+	@scripts/install-venv.sh .venv-mindspore requirements/mindspore.txt
 
 setup-paddle: setup ## The same with .venv-paddle, which holds PaddlePaddle 3 and 2
 	@scripts/install-venv.sh .venv-paddle requirements/paddle.txt

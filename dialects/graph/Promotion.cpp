@@ -9,6 +9,8 @@
 namespace ingot::graph {
 
 static constexpr PromotionRules kRules[] = {
+    // Its exporter inserts casts wherever its rules are not PyTorch's.
+    {.name = "mindspore", .convertsTensors = true},
     {.name = "onnx", .convertsTensors = false},
     {.name = "paddle", .convertsTensors = true, .mixesOnlyFloats = true},
     {.name = "pytorch", .convertsTensors = true},

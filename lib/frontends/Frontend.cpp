@@ -4,6 +4,7 @@
 #include "dialects/graph/GraphOps.h"
 #include "lib/frontends/MappedFile.h"
 #include "lib/frontends/TextImporter.h"
+#include "lib/frontends/mindspore/Importer.h"
 #include "lib/frontends/onnx/Importer.h"
 #include "lib/frontends/paddle/Importer.h"
 #include "lib/frontends/torch/Importer.h"
@@ -100,6 +101,8 @@ OwningOpRef<ModuleOp> importModel(MLIRContext &context, StringRef given,
     return importText(location, bytes, options);
   if (bytes.starts_with("PK\x03\x04"))
     return torch::importTorch(location, *file, options);
+  if (mindspore::isMindIR(bytes))
+    return mindspore::importMindSpore(location, *file, options);
   if (paddle::isProgram(bytes))
     return paddle::importPaddle(location, bytes, options);
   if (std::optional<StringRef> description = describeForeign(bytes)) {

@@ -9,7 +9,6 @@
 #include <protozero/pbf_reader.hpp>
 
 #include <bit>
-#include <cstring>
 #include <new>
 #include <optional>
 #include <string>
@@ -66,7 +65,7 @@ public:
   void appendReals(std::vector<Real> &values) {
     for (std::string_view rest = fixed(sizeof(Real)); !rest.empty();
          rest.remove_prefix(sizeof(Real)))
-      std::memcpy(&values.emplace_back(), rest.data(), sizeof(Real));
+      rest.copy(reinterpret_cast<char *>(&values.emplace_back()), sizeof(Real));
   }
   /// The bytes of one or more numbers of `width` bytes each.
   std::string_view fixed(size_t width) {

@@ -420,7 +420,7 @@ func.func @f(%x: !graph.tensor<f32[2, 3]>) {
 
 // -----
 
-// expected-error @below {{unknown promotion rules "fortran"; known: onnx, paddle, pytorch}}
+// expected-error @below {{unknown promotion rules "fortran"; known: mindspore, onnx, paddle, pytorch}}
 module attributes {graph.promotion = "fortran"} {
 func.func @f() {
   %0 = graph.scalar {value = 1} : int

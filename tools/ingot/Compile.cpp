@@ -133,9 +133,10 @@ int compileCommand(Arguments arguments) {
   };
 
   CommandLine line("ingot compile", "Compiles a model to native code.");
-  line.positional(
-      "MODEL", "An ONNX file, a .pt2, a Paddle program or its folder, or text in the graph dialect",
-      options.model);
+  line.positional("MODEL",
+                  "An ONNX file, a .pt2, a .mindir, a Paddle program or its folder, or text in the "
+                  "graph dialect",
+                  options.model);
   line.option("-o, --output", "OUT", "Where to write; - is standard output", options.output)
       .required();
   line.choice("--emit", forms,

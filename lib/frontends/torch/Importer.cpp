@@ -4,6 +4,7 @@
 #include "dialects/graph/Locations.h"
 #include "lib/frontends/Hashes.h"
 #include "lib/frontends/Problem.h"
+#include "lib/frontends/States.h"
 #include "lib/frontends/compose/Site.h"
 #include "lib/frontends/torch/Archive.h"
 #include "lib/frontends/torch/Catalog.h"
@@ -15,9 +16,6 @@
 namespace ingot::frontends::torch {
 using namespace graph;
 using Kind = Argument::Kind;
-
-/// The state that tells whether the others have been written. No attribute in torch has this name.
-constexpr StringLiteral kStartedState = ".started";
 
 namespace {
 
@@ -44,7 +42,6 @@ private:
 
   void importWeight(const Role &role, const Argument &input);
   llvm::Expected<Value> initialValueOf(StringRef name, const StoredTensor &stored);
-  Value readState(StringRef name, Value initial);
   void writeStates();
   void applyMutation(const Role &role, Value value);
   void importOutputs(const llvm::StringSet<> &frozen);
@@ -66,7 +63,7 @@ private:
   /// By the entry that holds them. Tied weights are listed once.
   llvm::MapVector<StringRef, SmallVector<Weight, 1>> weights;
   llvm::StringMap<std::shared_ptr<Tensor>> byName;
-  Value hasStarted;
+  States kept{context.builder, context.file};
   bool hasFailed = false;
 };
 
@@ -75,17 +72,6 @@ private:
 //===----------------------------------------------------------------------===//
 // Weights and state
 //===----------------------------------------------------------------------===//
-
-/// A state starts as zeros, and returns to them in a reset. So does the flag, which therefore tells
-/// when the stored value applies.
-Value Importer::readState(StringRef name, Value initial) {
-  auto read = [&](StringRef state, graph::TensorType type) {
-    return ReadStateOp::create(context.builder, context.file, type, state, Shape());
-  };
-  if (!hasStarted)
-    hasStarted = read(kStartedState, graph::TensorType::get({}, context.builder.getI1Type()));
-  return b.create<SelectOp>(hasStarted, read(name, typeOf(initial)).getResult(), initial);
-}
 
 static bool mayOverlap(const TensorMeta &a, const TensorMeta &b) {
   auto [first, end] = *findSpan(a);
@@ -137,7 +123,7 @@ void Importer::importWeight(const Role &role, const Argument &input) {
       return;
     }
     Value value =
-        *initial && states.contains(role.target) ? readState(role.target, *initial) : *initial;
+        *initial && states.contains(role.target) ? kept.read(role.target, *initial) : *initial;
     Site site(role.target, context.file, context.builder, context.evaluator);
     value = context.symbols.conform(site, b, value, *meta, "the stored weight");
     hasFailed |= !value;
@@ -163,15 +149,13 @@ void Importer::writeStates() {
     for (const Weight &weight : neighbours) {
       if (!states.contains(weight.name))
         continue;
-      WriteStateOp::create(context.builder, context.file, weight.name, weight.tensor->read(b));
+      kept.write(weight.name, weight.tensor->read(b));
       for (const Weight &other : neighbours)
         if (&other != &weight && mayOverlap(weight.stored->meta, other.stored->meta))
           error() << "the model writes to '" << weight.name << "', which shares memory with '"
                   << other.name << "' in another layout; keep one, and take views of it in forward";
     }
-  if (hasStarted)
-    WriteStateOp::create(context.builder, context.file, kStartedState,
-                         b.constant(1, context.builder.getI1Type()));
+  kept.finish();
 }
 
 //===----------------------------------------------------------------------===//
