@@ -9,6 +9,7 @@ import argparse
 import hashlib
 import json
 import os
+import re
 import shlex
 import subprocess
 import sys
@@ -20,6 +21,9 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 PASSED = ROOT / ".cache" / "clang-tidy"
 CLANG_TIDY = "clang-tidy-22"
+#: How CMake hands a file its precompiled header.
+PRECOMPILED = re.compile(r" -Xclang -include-pch .*?cmake_pch\.hxx['\"]?(?= -o )")
+COMMON_HEADERS = ["dialects/plan/PlanOps.h", "mlir/Dialect/Func/IR/FuncOps.h"]
 
 
 @dataclass(frozen=True)
@@ -69,10 +73,35 @@ def stamp(unit: Unit, settings: list[str]) -> Path:
     return PASSED / hashlib.sha256("\n".join(key).encode()).hexdigest()
 
 
-def check(source: Path, passed: Path, build: Path) -> str | None:
+def write_database(units: list[Unit], build: Path) -> Path:
+    """The build's commands, with a precompiled header of only what nearly every file includes.
+
+    clang-tidy loads all of such a header, and with the build's that is half of its time.
+    """
+    folder = build / "clang-tidy"
+    folder.mkdir(exist_ok=True)
+    header, precompiled = folder / "Common.h", folder / "Common.pch"
+    header.write_text("".join(f'#include "{name}"\n' for name in COMMON_HEADERS))
+    splits = (PRECOMPILED.split(unit.command) for unit in units)
+    if flags := [parts[0] for parts in splits if len(parts) > 1]:
+        output_of(*shlex.split(min(flags, key=len)), "-x", "c++-header", header, "-o", precompiled)
+    instead = f" -include-pch {shlex.quote(str(precompiled))}"
+    entries = [
+        {
+            "directory": str(build),
+            "file": str(unit.source),
+            "command": PRECOMPILED.sub(lambda _: instead, unit.command),
+        }
+        for unit in units
+    ]
+    (folder / "compile_commands.json").write_text(json.dumps(entries))
+    return folder
+
+
+def check(source: Path, passed: Path, database: Path) -> str | None:
     """Returns what clang-tidy objects to, if anything."""
     result = subprocess.run(
-        [CLANG_TIDY, "--quiet", "-p", build, source], capture_output=True, text=True
+        [CLANG_TIDY, "--quiet", "-p", database, source], capture_output=True, text=True
     )
     if result.returncode != 0:
         return f"{result.stdout}{result.stderr}{source}: exit status {result.returncode}"
@@ -111,10 +140,11 @@ def main() -> int:
     print(f"clang-tidy: {len(stale)} to check, {len(stamps) - len(stale)} unchanged", flush=True)
 
     PASSED.mkdir(parents=True, exist_ok=True)
+    database = write_database([unit for unit in units if unit.source in stale], build)
     failures = len(unbuilt)
     pool = ThreadPoolExecutor(len(os.sched_getaffinity(0)))
     try:
-        for job in as_completed(pool.submit(check, file, stamps[file], build) for file in stale):
+        for job in as_completed(pool.submit(check, file, stamps[file], database) for file in stale):
             if complaint := job.result():
                 print(complaint, flush=True)
                 failures += 1
