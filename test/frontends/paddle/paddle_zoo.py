@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import paddle
 from paddle import nn
-from paddle_cases import IS_LEGACY, Ernie, reals, tokens
+from paddle_cases import IS_LEGACY, RANDOM, Ernie, reals, tokens
 from paddle_export import build, execute, save, static_mode, store_runs
 from PIL import Image, ImageDraw, ImageFont
 
@@ -68,6 +68,7 @@ def measure_statistics(layer, images):
 
 
 def export_random(name, folder):
+    RANDOM.bit_generator.state = np.random.default_rng(0).bit_generator.state
     if name == "ernie":
         layer = build(partial(Ernie, width=312, heads=12, layers=4, words=2000))
         runs = [tokens(1, 9), tokens(3, 32)]
