@@ -18,8 +18,8 @@ PRETRAINED = {
     "ocr_recognizer": "ch_PP-OCRv4_rec_infer",
     "ocr_orientation": "ch_ppocr_mobile_v2_cls_infer",
 }
-#: The side of the image, where 64 is too small or not allowed.
-SIDES = {"alexnet": 224, "googlenet": 224, "inception_v3": 96, "LeNet": 28}
+#: The side of the image, where 64 is not allowed, or leaves too few cells for steady statistics.
+SIDES = {"alexnet": 224, "googlenet": 224, "inception_v3": 299, "LeNet": 28}
 
 
 def block(inputs, outputs, kernel, stride=1, groups=1):
