@@ -50,7 +50,7 @@ conformance: setup build ## Run the node tests of ONNX [ARGS=--help]
 test-install: setup ## Check `pip install .` in a new environment (slow; builds a second time)
 	$(PY) -m pytest test/install
 
-test-models: setup setup-export setup-mindspore setup-paddle build ## Check real models against ONNX Runtime (slow; downloads) [ARGS=-kgpt2]
+test-models: setup setup-export build ## Check real models against ONNX Runtime (slow; downloads) [ARGS=-kgpt2]
 	$(BENCH_PY) -m pytest test/models --capture=no --verbose $(ARGS)
 
 test-mindspore: setup-mindspore build ## Check whole models against MindSpore (slow) [ARGS=-kbert]
@@ -62,7 +62,7 @@ test-paddle: setup-paddle build ## Check whole models against PaddlePaddle 3 and
 sweep: setup-export build ## Check over 100 PyTorch architectures against eager PyTorch [ARGS=--help]
 	@PYTHONPATH=.venv-bench/exporters $(BENCH_PY) -m benchmarks.sweep $(ARGS)
 
-bench: setup-bench setup-mindspore setup-paddle build ## Time Ingot and its peers [ARGS=--help]
+bench: setup-bench build ## Time Ingot and its peers [ARGS=--help]
 	@$(BENCH_PY) -m benchmarks $(ARGS)
 
 accuracy: setup-export build ## Measure what quantization costs, beside ONNX Runtime's quantizer [ARGS=--help]

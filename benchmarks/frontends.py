@@ -12,7 +12,8 @@ from .models import MODELS, ROOT, Tensors, cached
 
 
 def _export(framework: str, path: Path) -> None:
-    """Each framework has an environment of its own."""
+    """Each framework has a large environment of its own, which is installed only for this."""
+    subprocess.run(["make", "--silent", f"setup-{framework}"], cwd=ROOT, check=True)
     script = Path(__file__).with_name(f"export_{framework}.py")
     subprocess.run([ROOT / f".venv-{framework}/bin/python", script, path], check=True)
 

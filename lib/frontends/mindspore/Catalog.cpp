@@ -2,6 +2,7 @@
 
 #include "lib/frontends/mindspore/Catalog.h"
 #include "dialects/graph/Locations.h"
+#include "lib/frontends/OperatorIndex.h"
 #include "lib/frontends/Unsupported.h"
 
 #include "llvm/ADT/StringExtras.h"
@@ -9,15 +10,7 @@
 namespace ingot::frontends::mindspore {
 
 const Operator *findOperator(StringRef name) {
-  static const llvm::StringMap<const Operator *> entries = [] {
-    llvm::StringMap<const Operator *> all;
-    for (ArrayRef<Operator> table : allOperators())
-      for (const Operator &op : table)
-        for (StringRef key : llvm::split(op.names, ' '))
-          if (!all.try_emplace(key, &op).second)
-            llvm::reportFatalInternalError("two importers claim " + key);
-    return all;
-  }();
+  static const auto entries = indexOperators<Operator>(allOperators());
   return entries.lookup(name);
 }
 

@@ -2,6 +2,7 @@
 
 #include "lib/frontends/paddle/BodyImporter.h"
 #include "lib/frontends/Hashes.h"
+#include "lib/frontends/OperatorIndex.h"
 #include "lib/frontends/StackTrace.h"
 
 #include "llvm/ADT/SetVector.h"
@@ -10,18 +11,10 @@ namespace ingot::frontends::paddle {
 using namespace graph;
 
 const Operator *findOperator(StringRef type) {
-  static const llvm::StringMap<const Operator *> entries = [] {
-    llvm::StringMap<const Operator *> all;
-    for (ArrayRef<Operator> table :
-         {activationOperators(), controlOperators(), detectionOperators(), elementwiseOperators(),
-          indexingOperators(), layoutOperators(), normOperators(), productOperators(),
-          reductionOperators(), resamplingOperators(), sourceOperators(), windowOperators()})
-      for (const Operator &op : table)
-        for (StringRef name : llvm::split(op.names, ' '))
-          if (!all.try_emplace(name, &op).second)
-            llvm::reportFatalInternalError("two importers claim " + name);
-    return all;
-  }();
+  static const auto entries = indexOperators<Operator>(std::array{
+      activationOperators(), controlOperators(), detectionOperators(), elementwiseOperators(),
+      indexingOperators(), layoutOperators(), normOperators(), productOperators(),
+      reductionOperators(), resamplingOperators(), sourceOperators(), windowOperators()});
   return entries.lookup(type);
 }
 

@@ -1,6 +1,7 @@
 // Matches targets with entries, by the conventions of ATen's names.
 
 #include "lib/frontends/torch/Catalog.h"
+#include "lib/frontends/OperatorIndex.h"
 #include "lib/frontends/StackTrace.h"
 #include "lib/frontends/torch/Operators.h"
 
@@ -10,15 +11,7 @@
 namespace ingot::frontends::torch {
 
 static const Operator *findEntry(StringRef space, StringRef name, StringRef overload) {
-  static const llvm::StringMap<const Operator *> entries = [] {
-    llvm::StringMap<const Operator *> all;
-    for (ArrayRef<Operator> table : allOperators())
-      for (const Operator &op : table)
-        for (StringRef key : llvm::split(op.names, ' '))
-          if (!all.try_emplace(key, &op).second)
-            llvm::reportFatalInternalError("two importers claim " + key);
-    return all;
-  }();
+  static const auto entries = indexOperators<Operator>(allOperators());
   std::string key = space == "aten" ? name.str() : (space.ltrim('_') + "::" + name).str();
   const Operator *op = entries.lookup(key + "." + overload.str());
   return op ? op : entries.lookup(key);

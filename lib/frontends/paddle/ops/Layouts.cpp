@@ -1,6 +1,7 @@
 // Operators that rearrange, repeat, join, split or pad.
 
 #include "lib/frontends/Limits.h"
+#include "lib/frontends/compose/Positions.h"
 #include "lib/frontends/compose/Reshapes.h"
 #include "lib/frontends/compose/Slices.h"
 #include "lib/frontends/compose/Windows.h"
@@ -128,24 +129,9 @@ static Value importRoll(Node &node, Builder &b) {
   Formula x(b, node.tensor("x"));
   Shape shifts = node.dims("shifts");
   Integers axes = node.integers("axis");
-  Formula rolled = axes.empty() ? x.like(asVector(b, x)) : x;
-  if (axes.empty())
-    axes = {0};
-  if (shifts.size() != axes.size() || !llvm::all_of(shifts, fitsExtent))
-    return node.fail("cannot roll {0} axes by {1}", axes.size(), toString(shifts));
-  for (auto [stated, shift] : llvm::zip_equal(axes, shifts)) {
-    std::optional<int64_t> axis = rolled ? node.axis(stated, rankOf(rolled)) : std::nullopt;
-    if (!axis)
-      return {};
-    Dim extent = shapeOf(rolled)[*axis], period = maxOf(extent, 1), moved = mod(shift, period);
-    if (!moved.isConstant())
-      rolled = rolled.gather((Formula::count(b, extent) + (period - moved)) % period, *axis);
-    else if (moved != 0)
-      rolled = x.like(b.concat(
-          {rolled.slice(*axis, extent - moved, moved), rolled.slice(*axis, 0, extent - moved)},
-          *axis));
-  }
-  return rolled.reshape(shapeOf(x));
+  if (!axes.empty())
+    return roll(node, b, x, axes, shifts);
+  return b.reshape(roll(node, b, x.like(asVector(b, x)), 0, shifts), shapeOf(x));
 }
 
 //===----------------------------------------------------------------------===//
