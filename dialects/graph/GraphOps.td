@@ -306,6 +306,16 @@ def Graph_ConvOp : Graph_ProductOp<"conv", "Convolution"> {
   let hasVerifier = 1;
 }
 
+def Graph_WinogradOp : Graph_TensorOp<"winograd", "A 3x3 convolution with a transformed filter",
+                                      [Graph_Anchor, Graph_OnFloats]> {
+  let description = [{
+    A channels-last `conv` of images with one group, and with strides and dilations of 1. The filter
+    is `[n, n, channels, outputs]`, transformed for tiles of `n - 2` by `n - 2` results, where `n` is
+    4 or 6. It is made only for a target that asks for it.
+  }];
+  let arguments = (ins Graph_Tensor:$input, Graph_Tensor:$filter, DenseI64ArrayAttr:$pads);
+}
+
 defvar Graph_PoolArguments = (ins Graph_Tensor:$input, DenseI64ArrayAttr:$window,
                                   DenseI64ArrayAttr:$strides, DenseI64ArrayAttr:$dilations,
                                   DenseI64ArrayAttr:$pads, UnitAttr:$ceil_mode,

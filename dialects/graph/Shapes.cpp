@@ -279,4 +279,19 @@ Shape ConvOp::inferShape(ShapeRules &rules) {
   return result;
 }
 
+Shape WinogradOp::inferShape(ShapeRules &rules) {
+  ArrayRef<Dim> filter = shapeOf(getFilter());
+  Shape result(shapeOf(getInput()));
+  if (!rules.require(result.size() == 4 && filter.size() == 4 && getPads().size() == 4,
+                     "the input and the filter must have four axes, and there must be four pads") ||
+      !rules.require(filter[0] == filter[1] && (filter[0] == 4 || filter[0] == 6),
+                     "the filter must be 4 by 4, or 6 by 6"))
+    return {};
+  for (int64_t axis : {0, 1})
+    result[1 + axis] = result[1 + axis] + getPads()[axis] + getPads()[2 + axis] - 2;
+  rules.equal(result[3], filter[2], "the channels of the input and of the filter");
+  result[3] = filter[3];
+  return result;
+}
+
 } // namespace ingot::graph

@@ -99,7 +99,7 @@ static LogicalResult verifyBounds(func::FuncOp main, const llvm::StringSet<> &sy
 static LogicalResult verifyBody(func::FuncOp main, const llvm::StringSet<> &symbols) {
   WalkResult walked = main.front().walk([](Operation *op) -> WalkResult {
     if ((!isa<GraphDialect>(op->getDialect()) && !isa<func::ReturnOp>(op)) ||
-        isa<FusionOp, UnpackOp, TransferOp, OffloadOp>(op))
+        isa<FusionOp, UnpackOp, WinogradOp, TransferOp, OffloadOp>(op))
       return emitError(op->getLoc()) << "a model cannot hold '" << op->getName() << "'";
     return WalkResult::advance();
   });
