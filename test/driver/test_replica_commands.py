@@ -41,7 +41,7 @@ def run(program, folder, feeds, *options, status=0):
 
 def test_inspect_gives_each_role(program):
     report = json.loads(call("ingot", "inspect", program, "--json").stdout)
-    roles = {each["name"]: each["batch"] for each in report["inputs"] + report["outputs"]}
+    roles = report["batch"]["inputs"] | report["batch"]["outputs"]
     assert roles.pop("z")["reason"].endswith("works along the batch")
     assert roles == {
         "ids": {"relation": "split", "axis": 0},

@@ -102,16 +102,17 @@ Json toJson(std::span<const Tensor> tensors, const Manifest &manifest) {
   return list;
 }
 
-/// Adds each tensor's role to the list that describes them.
-void addRoles(Json &tensors, const std::vector<BatchRole> &roles) {
+Json toJson(std::span<const Tensor> tensors, std::span<const BatchRole> roles) {
+  Json byName = Json::object();
   for (size_t index = 0; index < std::min(tensors.size(), roles.size()); ++index) {
     const BatchRole &role = roles[index];
-    Json &json = tensors[index]["batch"] = {{"relation", toString(role.relation)}};
+    Json &json = byName[tensors[index].name] = {{"relation", toString(role.relation)}};
     if (role.relation == Relation::Split)
       json["axis"] = role.axis;
     if (role.relation == Relation::Mixed)
       json["reason"] = role.reason;
   }
+  return byName;
 }
 
 /// Printing recurses, so what is nested deeper than any model's values is left out.
@@ -133,8 +134,8 @@ Json toJson(const Manifest &manifest, std::span<const Payload> payloads = {}) {
                                {"min", symbol.min},
                                {"max", hasMax(symbol) ? Json(symbol.max) : Json()}});
   if (const std::optional<Batching> &batching = manifest.batching) {
-    addRoles(json["inputs"], batching->inputs);
-    addRoles(json["outputs"], batching->outputs);
+    json["batch"] = {{"inputs", toJson(signature.inputs, batching->inputs)},
+                     {"outputs", toJson(signature.results(), batching->outputs)}};
     if (!batching->refusal.empty())
       json["no_replicas"] = batching->refusal;
   }

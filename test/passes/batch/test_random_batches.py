@@ -212,7 +212,8 @@ def check(seed, folder):
     source, path = folder / "random.mlir", folder / "random.ingot"
     source.write_text(str(Graph(seed)))
     call("ingot", "compile", source, "-o", path, *["-O0"] * (seed % 2))
-    outputs = json.loads(call("ingot-run", "inspect", path, "--json").stdout)["outputs"]
+    report = json.loads(call("ingot-run", "inspect", path, "--json").stdout)
+    outputs = [report["batch"]["outputs"][output["name"]] for output in report["outputs"]]
     single = ingot.load(path, threads=1)
     generator = np.random.default_rng(seed)
     for replicas, batch, seq in [(2, 5, 3), (3, 7, 2), (3, 2, 4), (2, 4, 4)]:
@@ -220,11 +221,11 @@ def check(seed, folder):
         inputs = [generator.normal(size=[sizes.get(e, e) for e in shape]) for shape in INPUTS]
         model = ingot.load(path, devices=["cpu"] * replicas, per_replica=True)
         for output, actual, expected in zip(outputs, model(*inputs), single(*inputs), strict=True):
-            assert isinstance(actual, list) == (output["batch"]["relation"] == "mixed")
+            assert isinstance(actual, list) == (output["relation"] == "mixed")
             if not isinstance(actual, list):
                 where = f"seed {seed}, {output}"
                 np.testing.assert_allclose(actual, expected, 1e-9, 1e-9, err_msg=where, strict=True)
-    return [output["batch"]["relation"] for output in outputs]
+    return [output["relation"] for output in outputs]
 
 
 def test_replicas_match_one_device_or_are_refused(tmp_path):
