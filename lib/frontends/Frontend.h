@@ -57,7 +57,7 @@ inline constexpr StringLiteral kStructureAttr = "graph.structure";
 ///
 /// The module has one function, @main. Its arguments and results are named, and
 /// each extent of an argument is a number or a plain symbol. Weights stay in the mapped files.
-OwningOpRef<ModuleOp> importModel(MLIRContext &context, StringRef path,
+OwningOpRef<ModuleOp> importModel(MLIRContext &context, StringRef given,
                                   const InputOptions &options);
 
 } // namespace ingot::frontends

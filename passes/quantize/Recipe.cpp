@@ -3,6 +3,7 @@
 #include "passes/quantize/Recipe.h"
 
 #include "llvm/ADT/EquivalenceClasses.h"
+#include "llvm/ADT/StringExtras.h"
 
 namespace ingot::quantize {
 using namespace graph;

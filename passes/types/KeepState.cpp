@@ -7,6 +7,8 @@ namespace ingot {
 #define GEN_PASS_DEF_KEEPSTATE
 #include "passes/Passes.h.inc"
 
+#include "llvm/ADT/StringExtras.h"
+
 using namespace graph;
 
 /// The input that `pattern`, OUTPUT=INPUT, pairs with `output`. A `*` stands for the same text in

@@ -12,6 +12,7 @@
 #include "passes/NamePattern.h"
 
 #include "mlir/IR/Threading.h"
+#include "llvm/Support/FormatVariadic.h"
 
 namespace ingot::driver {
 using namespace graph;

@@ -4,6 +4,7 @@
 #include "lib/targets/common/Geometry.h"
 #include "lib/targets/npu/Lowering.h"
 
+#include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/BLAKE3.h"
 
 namespace ingot::npu {
