@@ -65,6 +65,8 @@ struct Launch {
   int64_t scratchBytes; ///< Undefined contents: for each CPU thread, or for a whole CUDA grid.
   int64_t wordCount;
   const int64_t *words; ///< The kernel's arguments; valid only until `launch` returns.
+  /// A hint that each so many tasks share some work, if one call runs them. May be absent, or zero.
+  int64_t series;
 };
 
 /// Work on one device happens in the order of the calls, but may be unfinished when a call returns.

@@ -73,16 +73,16 @@ struct ingot_module {
 };
 
 struct ingot_context {
-  ingot_context(const std::shared_ptr<const Module> &loaded, int threads, bool mayReplay)
-      : module(*loaded), runner(makeRunner(loaded, threads, mayReplay)) {}
+  ingot_context(const std::shared_ptr<const Module> &loaded, int threads, uint64_t flags)
+      : module(*loaded), runner(makeRunner(loaded, threads, flags)) {}
 
   using Runner = std::variant<Context, Replicas>;
   static Runner makeRunner(const std::shared_ptr<const Module> &module, int threads,
-                           bool mayReplay) {
+                           uint64_t flags) {
     int cores = Context::coresFor(*module, threads);
     if (module->replicaCount() > 1)
-      return Runner(std::in_place_type<Replicas>, module, threads, cores, mayReplay);
-    return Runner(std::in_place_type<Context>, module, 0, threads, cores, mayReplay);
+      return Runner(std::in_place_type<Replicas>, module, threads, cores, flags);
+    return Runner(std::in_place_type<Context>, module, 0, threads, cores, flags);
   }
 
   const artifact::Signature &signature() const { return module.interface(); }
@@ -320,10 +320,10 @@ ingot_error *ingot_context_create(const ingot_module *module, const ingot_contex
     if (threads > INGOT_MAX_THREADS)
       throw Error(INGOT_INVALID_ARGUMENT, "cannot use ", threads, " threads: the most is ",
                   INGOT_MAX_THREADS);
-    if (flags & ~uint64_t{INGOT_CONTEXT_NO_GRAPHS})
+    if (flags & ~uint64_t{INGOT_CONTEXT_NO_GRAPHS | INGOT_CONTEXT_PROFILE})
       throw Error(INGOT_UNSUPPORTED, "a context flag is set that needs a newer Ingot runtime");
-    *context = new ingot_context(required(module, "module")->loaded, static_cast<int>(threads),
-                                 /*mayReplay=*/!(flags & INGOT_CONTEXT_NO_GRAPHS));
+    *context =
+        new ingot_context(required(module, "module")->loaded, static_cast<int>(threads), flags);
   });
 }
 
@@ -331,6 +331,15 @@ void ingot_context_free(ingot_context *context) { delete context; }
 
 size_t ingot_context_threads(const ingot_context *context) {
   return context ? std::visit([](auto &runner) { return runner.threads(); }, context->runner) : 0;
+}
+
+const ingot_launch *ingot_profile(const ingot_context *context, size_t replica, size_t *count) {
+  std::span<const ingot_launch> launches;
+  if (context)
+    launches = std::visit([&](auto &runner) { return runner.profile(replica); }, context->runner);
+  if (count)
+    *count = launches.size();
+  return launches.data();
 }
 
 void ingot_context_reset(ingot_context *context) {

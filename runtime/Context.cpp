@@ -5,6 +5,8 @@
 #include "runtime/Cores.h"
 
 #include <algorithm>
+#include <chrono>
+#include <cstring>
 
 namespace ingot::runtime {
 namespace {
@@ -23,6 +25,10 @@ void checkRequest(int64_t slot, int64_t bytes) {
                 "memory overflows");
 }
 
+int64_t nanoseconds() {
+  return std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count();
+}
+
 } // namespace
 
 int Context::coresFor(const Module &module, int threads) {
@@ -31,12 +37,13 @@ int Context::coresFor(const Module &module, int threads) {
 }
 
 Context::Context(std::shared_ptr<const Module> loaded, size_t replica, int threads, int cores,
-                 bool mayReplay)
+                 uint64_t flags)
     : module(std::move(loaded)),
       devices(*module, module->devicePrograms(replica), threads == 0 ? cores : threads, cores),
       bound(signature(), devices), staging(signature(), devices),
-      inputAddresses(signature().inputs.size()) {
-  if (!mayReplay || !module->usesGpus() || devices.size() != kRecordedDevice + 1)
+      isProfiled(flags & INGOT_CONTEXT_PROFILE), inputAddresses(signature().inputs.size()) {
+  if (isProfiled || (flags & INGOT_CONTEXT_NO_GRAPHS) || !module->usesGpus() ||
+      devices.size() != kRecordedDevice + 1)
     return;
   size_t extents = 0;
   for (const artifact::Tensor &output : signature().outputs)
@@ -45,6 +52,7 @@ Context::Context(std::shared_ptr<const Module> loaded, size_t replica, int threa
 }
 
 void Context::run() {
+  launches.clear();
   bound.beginRun();
   Devices::Run active(devices, bound.liesOnDevice());
   try {
@@ -173,14 +181,23 @@ void Context::output(int64_t index, const int64_t *shape, void **address) {
   *address = staging.placeOutput(index, caller, mode);
 }
 
-void Context::launch(const abi::Launch *launch) {
-  if (launch->size < static_cast<int64_t>(sizeof(abi::Launch)))
-    throw malformed("describes a launch in ", launch->size, " bytes");
-  if (launch->tasks < 0 || launch->grain < 1 || launch->scratchBytes < 0 || launch->wordCount < 0)
-    throw malformed("launches ", launch->tasks, " tasks with a grain of ", launch->grain, ", ",
-                    launch->scratchBytes, " bytes of scratch and ", launch->wordCount, " words");
-  isRecordable &= launch->device != kHostDevice;
-  devices[launch->device].launch(*launch);
+void Context::launch(const abi::Launch *given) {
+  if (given->size < static_cast<int64_t>(offsetof(abi::Launch, series)))
+    throw malformed("describes a launch in ", given->size, " bytes");
+  abi::Launch launch{};
+  std::memcpy(&launch, given, std::min<size_t>(given->size, sizeof launch));
+  if (launch.tasks < 0 || launch.grain < 1 || launch.scratchBytes < 0 || launch.wordCount < 0)
+    throw malformed("launches ", launch.tasks, " tasks with a grain of ", launch.grain, ", ",
+                    launch.scratchBytes, " bytes of scratch and ", launch.wordCount, " words");
+  isRecordable &= launch.device != kHostDevice;
+  Device &device = devices[launch.device];
+  if (!isProfiled)
+    return device.launch(launch);
+  device.wait();
+  int64_t start = nanoseconds();
+  device.launch(launch);
+  device.wait();
+  launches.push_back({launch.device, launch.kernel, start, nanoseconds()});
 }
 
 void Context::transfer(int64_t toDevice, void *to, int64_t fromDevice, const void *from,

@@ -15,9 +15,10 @@ namespace ingot::runtime {
 /// The methods throw `Error`, and leave the context usable when they do.
 class Context {
 public:
-  /// Runs on the devices of `replica`. Zero threads means one for each of `cores`.
+  /// Runs on the devices of `replica`. Zero threads means one for each of `cores`. `flags` are
+  /// those of `ingot_context_options`.
   Context(std::shared_ptr<const Module> loaded, size_t replica, int threads, int cores,
-          bool mayReplay);
+          uint64_t flags);
 
   /// The cores that the host's kernels could use.
   static int coresFor(const Module &module, int threads);
@@ -35,6 +36,9 @@ public:
   const ingot_tensor *resultOf(size_t replica, size_t index) const {
     return replica == 0 ? result(index) : nullptr;
   }
+  std::span<const ingot_launch> profile(size_t replica) const {
+    return std::span(launches).first(replica == 0 ? launches.size() : 0);
+  }
 
 private:
   void queueWork();
@@ -46,7 +50,7 @@ private:
   void arena(int64_t device, int64_t slot, int64_t bytes, void **address);
   void weights(int64_t device, const void **address);
   void output(int64_t index, const int64_t *shape, void **address);
-  void launch(const abi::Launch *launch);
+  void launch(const abi::Launch *given);
   void transfer(int64_t toDevice, void *to, int64_t fromDevice, const void *from, int64_t bytes);
   void wait(int64_t device);
   void fail(int64_t message, const int64_t *values, int64_t valueCount);
@@ -63,6 +67,8 @@ private:
   Staging staging;
   /// Absent if no run is to be recorded.
   std::optional<Replays> replays;
+  bool isProfiled;
+  std::vector<ingot_launch> launches;
 
   // The run in progress.
   std::vector<const void *> inputAddresses;

@@ -13,7 +13,7 @@ using artifact::Relation;
 
 /// The pool is told of no cores, so that its threads never spin against the replicas' own.
 Replicas::Replicas(const std::shared_ptr<const Module> &loaded, int threads, int cores,
-                   bool mayReplay)
+                   uint64_t flags)
     : module(loaded), batching(*module->manifest().batching),
       devices(*module, module->devicePrograms(), 1, 1), bound(module->interface(), devices),
       replicas(module->replicaCount()), pool(static_cast<int>(replicas.size()), 0),
@@ -21,8 +21,8 @@ Replicas::Replicas(const std::shared_ptr<const Module> &loaded, int threads, int
   int count = pool.size(), total = threads == 0 ? cores : threads;
   for (int index = 0; index < count; ++index) {
     auto partOf = [&](int all) { return all / count + (index < all % count); };
-    replicas[index].context = std::make_unique<Context>(module, index, std::max(partOf(total), 1),
-                                                        partOf(cores), mayReplay);
+    replicas[index].context =
+        std::make_unique<Context>(module, index, std::max(partOf(total), 1), partOf(cores), flags);
   }
 
   const artifact::Signature &signature = module->signature();

@@ -16,7 +16,7 @@ namespace ingot::runtime {
 /// The methods are those of `Context`.
 class Replicas {
 public:
-  Replicas(const std::shared_ptr<const Module> &loaded, int threads, int cores, bool mayReplay);
+  Replicas(const std::shared_ptr<const Module> &loaded, int threads, int cores, uint64_t flags);
 
   int threads() const;
   Bindings &bindings() { return bound; }
@@ -26,6 +26,10 @@ public:
   void reset() {}
   const ingot_tensor *result(size_t index) const { return bound.result(index); }
   const ingot_tensor *resultOf(size_t replica, size_t index) const;
+  std::span<const ingot_launch> profile(size_t replica) const {
+    return replica < activeCount ? replicas[replica].context->profile(0)
+                                 : std::span<const ingot_launch>();
+  }
 
 private:
   struct Replica {

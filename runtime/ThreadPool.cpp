@@ -151,6 +151,8 @@ void ThreadPool::launch(abi::Kernel kernel, const abi::Launch &launch, abi::Faul
   auto units = static_cast<uint32_t>(threads * unitsPerShare);
   job = {kernel, launch.words, &fault, memory, stride, launch.tasks, units};
   pending.store(units * kCountStep, std::memory_order_relaxed);
+  seriesUnits.store(std::clamp<int64_t>(launch.series / (launch.tasks / units), 1, units),
+                    std::memory_order_relaxed);
   activeShares.store(static_cast<int>(threads), std::memory_order_relaxed);
   for (uint32_t share = 0; share < threads; ++share) {
     Range range{share * unitsPerShare, (share + 1) * unitsPerShare};
@@ -198,16 +200,18 @@ void ThreadPool::drain(int share, int thread) {
     if (left.begin == left.end)
       break;
     uint32_t count = (left.end - left.begin + kClaimDivisor - 1) / kClaimDivisor;
+    uint32_t series = seriesUnits.load(std::memory_order_relaxed);
     Range claim = left;
     if (share == thread)
-      claim.end = left.begin += count;
+      claim.end = left.begin =
+          std::min((left.begin + count + series - 1) / series * series, left.end);
     else
-      claim.begin = left.end -= count;
+      claim.begin = left.end = std::max((left.end - count) / series * series, left.begin);
     if (!word.compare_exchange_weak(seen, std::bit_cast<uint64_t>(left), std::memory_order_acquire,
                                     std::memory_order_relaxed))
       continue;
     job.run(claim, thread);
-    finished += count;
+    finished += claim.end - claim.begin;
     seen = word.load(std::memory_order_relaxed);
   }
 

@@ -104,6 +104,7 @@ private:
   // wake-up costs a system call only when it is needed.
   alignas(kApart) std::atomic<uint32_t> epoch = 0; ///< Counts announcements.
   std::atomic<int> activeShares = 0;               ///< Only a hint to the workers.
+  std::atomic<uint32_t> seriesUnits = 1;           ///< So is this: where a claim should end.
   std::atomic<bool> inRun = false;
   std::atomic<bool> stopping = false;
 

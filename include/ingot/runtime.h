@@ -200,7 +200,10 @@ typedef struct ingot_context ingot_context;
 
 enum {
   /** Launches every kernel by itself in every run, and records no CUDA graph. */
-  INGOT_CONTEXT_NO_GRAPHS = 1
+  INGOT_CONTEXT_NO_GRAPHS = 1,
+  /** Times every launch, for ingot_profile. Each then runs to its end before the next starts, and
+   *  no CUDA graph is recorded. */
+  INGOT_CONTEXT_PROFILE = 2
 };
 
 typedef struct ingot_context_options {
@@ -284,6 +287,17 @@ INGOT_API const ingot_tensor *ingot_result_at(const ingot_context *context, size
  *  the only way to an output that is `per_replica`, which cannot be bound either. */
 INGOT_API const ingot_tensor *ingot_replica_result(const ingot_context *context, size_t replica,
                                                    size_t index);
+
+typedef struct ingot_launch {
+  int64_t device;           /**< One of the module's logical devices; 0 is the host. */
+  int64_t kernel;           /**< Counts that device's kernels, in the order of `--emit plan`. */
+  int64_t start_ns, end_ns; /**< On the system's monotonic clock. */
+} ingot_launch;
+
+/** The launches that `replica` made in its last run, in order, and valid until the next. Sets
+ *  `*count`, which is 0 without INGOT_CONTEXT_PROFILE or if there is no such replica. */
+INGOT_API const ingot_launch *ingot_profile(const ingot_context *context, size_t replica,
+                                            size_t *count);
 
 /** Gives memory for `output`, whose `data` is not set yet, on the terms of ingot_bind_output. It
  *  sets `*on_device` for memory on a GPU. NULL fails the run. It must not use the context. */

@@ -53,6 +53,31 @@ TEST_F(Api, SharedLibraryExportsTheCFunctionsAndNotTheirInnards) {
   dlclose(library);
 }
 
+TEST_F(Api, ProfileListsTheLaunchesOfTheLastRun) {
+  size_t count = 1;
+  ASSERT_TRUE(Call::ofLength(3).works(context));
+  ingot_profile(context.get(), 0, &count);
+  EXPECT_EQ(count, 0U);
+
+  ingot_context_options options{sizeof options, 1, INGOT_CONTEXT_PROFILE};
+  ingot_context *profiled = nullptr;
+  ASSERT_EQ(outcome(ingot_context_create(module.get(), &options, &profiled)), "ok");
+  context = {profiled, ingot_context_free};
+  ASSERT_TRUE(Call::ofLength(3).works(context));
+  size_t first = 0;
+  int64_t earlier = ingot_profile(profiled, 0, &first)->end_ns;
+  ASSERT_TRUE(Call::ofLength(3).works(context));
+  const ingot_launch *launches = ingot_profile(profiled, 0, &count);
+  ASSERT_EQ(count, first);
+  for (const ingot_launch &launch : std::span(launches, count)) {
+    EXPECT_EQ(launch.device, 0);
+    EXPECT_GE(launch.start_ns, earlier);
+    EXPECT_GE(earlier = launch.end_ns, launch.start_ns);
+  }
+  ingot_profile(profiled, 1, &count);
+  EXPECT_EQ(count, 0U);
+}
+
 TEST_F(Api, DescribesTheModule) {
   ASSERT_EQ(ingot_module_input_count(module.get()), 2U);
   const ingot_tensor_info *ids = ingot_module_input(module.get(), 0);

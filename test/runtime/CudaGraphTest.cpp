@@ -51,6 +51,16 @@ TEST_F(CudaGraph, RepeatedRunAllocatesNothing) {
   }
 }
 
+TEST_F(CudaGraph, ProfiledRunsAreNeverRecorded) {
+  ASSERT_EQ(open(nullptr, INGOT_CONTEXT_PROFILE), "ok");
+  callWith({5, 5, 5, 5});
+  EXPECT_EQ(recordings(), 0);
+  size_t count = 0;
+  const ingot_launch *launches = ingot_profile(context.get(), 0, &count);
+  ASSERT_GT(count, 0U);
+  EXPECT_EQ(launches->device, 1);
+}
+
 TEST_F(CudaGraph, ChangingShapesAreNeverRecorded) {
   callWith({1, 2, 3, 3, 4, 1, 2, 2, 1, 3});
   EXPECT_EQ(recordings(), 0);

@@ -62,9 +62,15 @@ struct Plan {
   }
 
   void launch(int64_t device, int64_t kernel, int64_t tasks, std::initializer_list<int64_t> words) {
-    abi::Launch request{
-        sizeof request,    device,       kernel, tasks, 1, kernel == kAdd ? 4 * tasks : 0,
-        std::ssize(words), words.begin()};
+    // As code does that was compiled before the structure grew.
+    abi::Launch request{offsetof(abi::Launch, series),
+                        device,
+                        kernel,
+                        tasks,
+                        1,
+                        kernel == kAdd ? 4 * tasks : 0,
+                        std::ssize(words),
+                        words.begin()};
     call(&abi::Services::launch, &request);
   }
 

@@ -18,13 +18,14 @@ using runtime::ThreadPool;
 using Body = std::function<void(int64_t begin, int64_t end, void *scratch)>;
 
 void launch(ThreadPool &pool, int64_t tasks, int64_t grain, const Body &body,
-            int64_t scratchBytes = 0) {
+            int64_t scratchBytes = 0, int64_t series = 0) {
   auto word = std::bit_cast<int64_t>(&body);
   auto kernel = [](const int64_t *words, int64_t begin, int64_t end, void *scratch, abi::Fault *) {
     (*std::bit_cast<const Body *>(words[0]))(begin, end, scratch);
   };
   abi::Fault fault{};
-  pool.launch(kernel, {sizeof(abi::Launch), 0, 0, tasks, grain, scratchBytes, 1, &word}, fault);
+  pool.launch(kernel, {sizeof(abi::Launch), 0, 0, tasks, grain, scratchBytes, 1, &word, series},
+              fault);
 }
 
 /// Runs `body` once on each of the pool's threads, all at the same time.
@@ -56,6 +57,21 @@ TEST_P(Pool, RunsEachTaskOnceInChunksOfAtLeastAGrain) {
       });
       ASSERT_EQ(std::count(visits.begin(), visits.end(), 1), tasks) << tasks << " by " << grain;
     }
+}
+
+TEST_P(Pool, CutsASeriesOnlyBetweenShares) {
+  ThreadPool::Run run(pool);
+  for (int64_t series : {2, 7, 60, 1000}) {
+    int64_t share = 30, tasks = share * pool.size();
+    std::vector<int> visits(tasks);
+    auto body = [&](int64_t begin, int64_t end, void *) {
+      EXPECT_TRUE(begin % series == 0 || begin % share == 0) << begin << " in series of " << series;
+      for (int64_t task = begin; task < end; ++task)
+        ++visits.at(task);
+    };
+    launch(pool, tasks, 1, body, 0, series);
+    ASSERT_EQ(std::count(visits.begin(), visits.end(), 1), tasks);
+  }
 }
 
 TEST_P(Pool, CoversMoreTasksThanFitInThirtyTwoBits) {
