@@ -6,6 +6,7 @@ TORCH_PY := .venv-torch/bin/python
 MINDSPORE_TESTS := test/frontends/mindspore/framework
 PADDLE_TESTS := test/frontends/paddle/live
 TORCH_TESTS := test/frontends/torch test/python
+ON_ALL_CORES := --numprocesses=auto --maxprocesses=8 --dist=worksteal
 LIT := /usr/lib/llvm-22/bin/lit
 CXX_FILES = $(wildcard $(shell git ls-files --cached --others --exclude-standard '*.c' '*.cpp' '*.h'))
 
@@ -19,7 +20,7 @@ export MODEL INPUTS
 # Prerequisites run in the order written, so that set-up precedes the build. Ninja is parallel.
 .NOTPARALLEL:
 .PHONY: build demo test conformance test-install test-models sweep bench accuracy gpu-bundle lint \
-        test-mindspore test-paddle setup-mindspore setup-paddle \
+        runtime-aarch64 test-mindspore test-paddle setup-mindspore setup-paddle \
         format docs setup setup-bench setup-export setup-ray setup-torch clean help
 
 build: build/build.ninja ## Build the programs into build/bin
@@ -28,19 +29,24 @@ build: build/build.ninja ## Build the programs into build/bin
 build/build.ninja:
 	cmake -G Ninja -B build
 
+runtime-aarch64: ## Build the runtime for AArch64 into build/aarch64/lib
+	@test -e build/aarch64/build.ninja || cmake -G Ninja -B build/aarch64 \
+	    --toolchain cmake/Aarch64.cmake -DINGOT_BUILD_COMPILER=OFF -DINGOT_BUILD_TESTS=OFF
+	cmake --build build/aarch64 --target IngotRuntimeShared
+
 demo: setup build ## Compile a model to an executable and run it [MODEL=FILE [INPUTS=FILE.npz]]
 	@$(PY) examples/demo.py $${MODEL:+--model="$$MODEL"} $${INPUTS:+--inputs="$$INPUTS"}
 
-test: setup setup-ray setup-torch build ## Run the unit, lit, end-to-end and conformance tests
+test: setup setup-ray setup-torch build runtime-aarch64 ## Run the unit, lit, end-to-end and conformance tests
 	build/bin/ingot-runtime-tests --gtest_brief=1
 	build/bin/ingot-dialect-tests --gtest_brief=1
 	build/bin/ingot-pass-tests --gtest_brief=1
 	$(LIT) -sv test
 	@scripts/install-overlay.sh .venv cutlass requirements/cutlass.txt
 	@scripts/install-overlay.sh .venv tosa requirements/tosa.txt
-	$(PY) -m pytest test $(addprefix --ignore=,test/install test/models \
+	$(PY) -m pytest $(ON_ALL_CORES) test $(addprefix --ignore=,test/install test/models \
 	    $(MINDSPORE_TESTS) $(PADDLE_TESTS) $(TORCH_TESTS))
-	$(TORCH_PY) -m pytest $(TORCH_TESTS)
+	$(TORCH_PY) -m pytest $(ON_ALL_CORES) $(TORCH_TESTS)
 	$(PY) -m conformance --check
 	$(PY) -m conformance --check --target cuda
 
@@ -62,7 +68,7 @@ test-paddle: setup-paddle build ## Check whole models against PaddlePaddle 3 and
 sweep: setup-export build ## Check over 100 PyTorch architectures against eager PyTorch [ARGS=--help]
 	@PYTHONPATH=.venv-bench/exporters $(BENCH_PY) -m benchmarks.sweep $(ARGS)
 
-bench: setup-bench build ## Time Ingot and its peers [ARGS=--help]
+bench: setup-export build ## Time Ingot and its peers [ARGS=--help]
 	@$(BENCH_PY) -m benchmarks $(ARGS)
 
 accuracy: setup-export build ## Measure what quantization costs, beside ONNX Runtime's quantizer [ARGS=--help]

@@ -71,10 +71,10 @@ llvm::Error Backends::addGpus(const TargetOptions &options) {
 
 llvm::Expected<Backends> Backends::choose(const TargetOptions &options, bool optimize) {
   using Mode = cpu::CpuTarget::Mode;
-  llvm::Expected<cpu::Machine> machine = cpu::Machine::named(options.cpu);
+  llvm::Expected<cpu::Machine> machine = cpu::Machine::named(options.cpu, options.triple);
   if (!machine)
     return machine.takeError();
-  Backends backends({*machine, optimize ? Mode::Tuned : Mode::Reference});
+  Backends backends({*machine, optimize ? Mode::Tuned : Mode::Reference, !options.avoidsWinograd});
   if (options.uses("cuda"))
     if (llvm::Error error = backends.addGpus(options))
       return error;

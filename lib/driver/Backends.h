@@ -13,7 +13,9 @@ namespace ingot::driver {
 struct TargetOptions {
   /// The preferred device: "cpu", "cuda" or "npu".
   std::string target = "cpu";
-  std::string cpu = "native";
+  /// As for `cpu::Machine::named`.
+  std::string cpu, triple;
+  bool avoidsWinograd = false;
   std::string cudaArch = "sm_80";
   /// As for `cuda::Toolkit::find`.
   std::string cudaToolkit;

@@ -51,6 +51,9 @@ public:
         Backends::choose(options.targets, options.pipeline.optimize);
     if (!backends)
       return report(llvm::toString(backends.takeError()));
+    if (options.emit == Emit::Executable && !backends->host().machine.isNativeArchitecture())
+      return report("an executable can be made only for this machine's architecture; compile a "
+                    "module, and load it with the runtime of the other machine");
     if (failed(import()) || failed(transform(backends->all())))
       return failure();
     if (options.emit == Emit::Onnx) {

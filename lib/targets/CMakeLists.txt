@@ -1,4 +1,5 @@
 ingot_library(IngotTargets
+  common/Approximations.cpp
   common/Elements.cpp
   common/Elementwise.cpp
   common/Emitter.cpp
@@ -19,13 +20,16 @@ ingot_library(IngotCpu
   cpu/HostFunction.cpp
   cpu/HostProgram.cpp
   cpu/Kernel.cpp
+  cpu/LoneQuery.cpp
   cpu/Loops.cpp
   cpu/Machine.cpp
   cpu/NativeCode.cpp
   cpu/Rows.cpp
+  cpu/ScaledRow.cpp
   cpu/Schedule.cpp
   cpu/Sequential.cpp
   cpu/Tile.cpp
+  cpu/Winograd.cpp
   LINK IngotGraph IngotPlan IngotTargets)
 
 ingot_library(IngotCuda

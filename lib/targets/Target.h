@@ -25,6 +25,8 @@ struct Layout {
   /// Whether a convolution of one group, with no dilation, becomes one of stride 1 over pixels that
   /// each hold a whole stride of the input, so that few channels need little padding.
   bool foldStrides = false;
+  /// The size of the filter of a `graph.winograd` that should replace the convolution, or zero.
+  int64_t winograd = 0;
 };
 
 /// How much work one launch of a kernel is: `tasks` are chunks of a loop on a CPU, and blocks of a
@@ -33,6 +35,7 @@ struct LaunchShape {
   Dim tasks = 1;
   int64_t grain = 1;
   Dim scratchBytes = 0;
+  Dim series = 0;
   /// Of each block on a GPU.
   int64_t threads = 0, sharedBytes = 0;
 };

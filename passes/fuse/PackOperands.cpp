@@ -10,6 +10,7 @@
 
 #include "dialects/graph/Constants.h"
 #include "dialects/graph/Devices.h"
+#include "dialects/graph/Winograd.h"
 #include "passes/Passes.h"
 #include "passes/fuse/PackWeights.h"
 #include "passes/quantize/Dequantized.h"
@@ -136,7 +137,34 @@ static Value packFilter(Builder &b, Value filter, int64_t groups, const Layout &
 // Contractions
 //===----------------------------------------------------------------------===//
 
+/// Both axes of the filter are transformed by one product, which constant folding computes.
+static Value layOutWinograd(Builder &b, ConvOp conv, const Layout &layout) {
+  int64_t size = layout.winograd, taps = kWinogradTaps * kWinogradTaps;
+  auto alongOneAxis = winogradFilterMatrix(size);
+  SmallVector<float> factors;
+  for (const auto &y : alongOneAxis)
+    for (const auto &x : alongOneAxis)
+      for (int64_t tap = 0; tap < taps; ++tap)
+        factors.push_back(float(y[tap / kWinogradTaps] * x[tap % kWinogradTaps]));
+  Value matrix = b.constant(copyElements(
+      graph::TensorType::get({size * size, taps}, elementOf(conv)),
+      {reinterpret_cast<const char *>(factors.data()), factors.size_in_bytes()}, "winograd"));
+
+  // Packing comes first, so that the larger result is written only once.
+  Value filter = conv.getFilter();
+  Shape transformed{size, size, shapeOf(filter)[2], shapeOf(filter)[3]};
+  Value panels = packColumns(b, filter, 0, layout.panelWidth).getDefiningOp<UnpackOp>().getInput();
+  Shape packed{shapeOf(panels)[0], size, size, transformed[2], layout.panelWidth};
+  panels = b.reshape(panels, {packed[0], taps, packed[3] * packed[4]});
+  panels = b.reshape(b.create<MatMulOp>(matrix, panels), packed);
+  filter =
+      b.createWithType<UnpackOp>(graph::TensorType::get(transformed, elementOf(conv)), panels, 0);
+  return b.create<WinogradOp>(conv.getInput(), filter, conv.getPads());
+}
+
 static Value layOutConv(Builder &b, ConvOp conv, Operands in, int64_t fill, const Layout &layout) {
+  if (layout.winograd)
+    return layOutWinograd(b, conv, layout);
   SmallVector<NamedAttribute> changes;
   if (fill != int64_t(conv.getFill()))
     changes.push_back(withFill(conv, fill));

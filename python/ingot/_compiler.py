@@ -21,7 +21,7 @@ PROGRAM = Path(_native.__file__).parent / "bin" / "ingot"
 _WRONG_COMMAND_LINE = 2
 #: Each of these options is one flag and its value.
 _PLAIN = (
-    "target cpu cuda_arch cuda_toolkit npu npu_sram vela precision "
+    "target cpu triple cuda_arch cuda_toolkit npu npu_sram vela precision "
     "quantize min_sqnr ranges save_ranges weights_key"
 )
 #: These change the inputs, or a model may not even import without them.
@@ -85,6 +85,8 @@ def _flags(options: Mapping[str, Any], folder: Path) -> Iterator[tuple[str, ...]
         yield ("--strict",)
     if options.get("fixed_point"):
         yield ("--fixed-point",)
+    if not options.get("winograd", True):
+        yield ("--no-winograd",)
     if not options.get("optimize", True):
         yield ("-O0",)
 

@@ -16,6 +16,9 @@ class CompileOptions(TypedDict, total=False):
     place: Mapping[str, str]
     strict: bool
     cpu: str
+    triple: str
+    #: False is `--no-winograd`.
+    winograd: bool
     cuda_arch: str
     cuda_toolkit: StrPath
     npu: str

@@ -299,6 +299,30 @@ func.func @f(%x: !graph.tensor<f32[2, 3]>, %k: !graph.tensor<f32[2, 4]>) {
 
 // -----
 
+func.func @f(%x: !graph.tensor<f32[1, 8, 8, 4]>, %w: !graph.tensor<f32[3, 3, 4, 2]>) {
+  // expected-error @below {{winograd: the filter must be 4 by 4, or 6 by 6}}
+  %0 = graph.winograd %x, %w {pads = [1, 1, 1, 1]} : (f32[1, 8, 8, 4], f32[3, 3, 4, 2]) -> f32[1, 8, 8, 2]
+  return
+}
+
+// -----
+
+func.func @f(%x: !graph.tensor<f32[1, 8, 4]>, %w: !graph.tensor<f32[4, 4, 4, 2]>) {
+  // expected-error @below {{winograd: the input and the filter must have four axes, and there must be four pads}}
+  %0 = graph.winograd %x, %w {pads = [1, 1, 1, 1]} : (f32[1, 8, 4], f32[4, 4, 4, 2]) -> f32[1, 8, 8, 2]
+  return
+}
+
+// -----
+
+func.func @f(%x: !graph.tensor<f32[1, 8, 8, 4]>, %w: !graph.tensor<f32[6, 6, 3, 2]>) {
+  // expected-error @below {{winograd: the channels of the input and of the filter must be equal, but are 4 and 3}}
+  %0 = graph.winograd %x, %w {pads = [1, 1, 1, 1]} : (f32[1, 8, 8, 4], f32[6, 6, 3, 2]) -> f32[1, 8, 8, 2]
+  return
+}
+
+// -----
+
 func.func @f(%x: !graph.tensor<f32[1, 4, 9]>, %w: !graph.tensor<f32[2, 3, 1]>) {
   // expected-error @below {{conv: the channels of the input and of the filter's groups must be equal, but are 4 and 3}}
   %0 = graph.conv %x, %w {strides = [1], dilations = [1], pads = [0, 0], groups = 1} : (f32[1, 4, 9], f32[2, 3, 1]) -> f32[1, 2, 9]

@@ -58,6 +58,9 @@ def convolutions():
     yield op("Conv", floats(1, 17, 30), weights(5, 17, 4), pads=[2, 1])
     yield op("Conv", floats(1, 2, 4, 5, 6), weights(9, 2, 2, 3, 2), pads=[1] * 6)
     yield op("Conv", image, floats(8, 16, 1, 1))  # Packed at run time.
+    # Winograd's kernel reads its input through the slice.
+    half = op("Slice", op("Conv", image, weights(64, 16, 1, 1)), [32], [64], [1])
+    yield op("Conv", half, weights(32, 32, 3, 3), pads=pads)
 
 
 def padded_depths():
@@ -117,6 +120,15 @@ def attention():
     mask = np.where(np.arange(500) >= [[500], [450], [0]], 0, -np.inf)
     yield attend(floats(1, 3, 8), floats(1, 500, 8), floats(1, 500, 11), f32(mask))
     yield attend(floats(1, 3, 8), floats(1, 500, 8), floats(1, 500, 11), f32(mask), guard=True)
+    # A few queries go one at a time, also when they are the last of many.
+    for queries in [1, 2, 35]:
+        few, keys, values = floats(2, queries, 32), floats(2, 37, 32), floats(1, 37, 160)
+        yield attend(few, keys, values, floats(queries, 37))
+        yield attend(dynamic(few, 1), dynamic(keys, 1), dynamic(values, 1), dynamic(floats(37), 0))
+    for guard in [False, True]:
+        yield attend(
+            floats(1, 2, 16), floats(1, 500, 16), floats(1, 500, 16), f32(mask[:2]), guard=guard
+        )
     causal = np.tri(9, k=-1, dtype=bool)
     yield attend(floats(2, 9, 8), floats(2, 9, 8), floats(2, 9, 5), floats(2, 1, 9), causal)
 
@@ -130,6 +142,8 @@ def loops():
     yield op("Pow", np.int32([9, 16, 10, 2]), f32([0.5, 0.25, 9, 0.5]))
     yield op("Concat", x, floats(3, 5, 16), op("Relu", floats(3, 5, 3)), x, axis=2)
     yield op("Concat", floats(2, 16), floats(2, 32), axis=1)
+    yield op("Concat", floats(2, 24), floats(2, 12), floats(2, 7), axis=1)
+    yield op("Transpose", floats(2, 3, 1401), perm=[0, 2, 1])  # Vectors of whole pixels.
     yield op("Pad", dynamic(x, 2), [0, 1, 3, 1, 0, 20], Fixed(f32(2)))
     yield op("Gather", x, i64([[2, -1], [0, 0]]))
     yield op("Gather", x, i64(range(18, -19, -2)), axis=2)

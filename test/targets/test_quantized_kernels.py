@@ -216,14 +216,14 @@ def test_layers_match_the_reference_to_the_bit(path, reference_layers, tmp_path)
 
 def weights_only():
     t = Text()
-    fixed, few, many = (
+    fixed, one, few, many = (
         t.input(floats(rows, 96, low=-1), names)
-        for rows, names in [(1, None), (2, ("few", 96)), (19, ("many", 96))]
+        for rows, names in [(1, None), (1, ("one", 96)), (2, ("few", 96)), (19, ("many", 96))]
     )
     bytewise = t.dequantize(integers(s8, 150, 96), floats(150, 1), s8(0))
     blocks = integers(u8, 3, 32, 70, bits=4), floats(3, 1, 70), integers(u8, 3, 1, 70, bits=4)
     nibbles = t.reshape(t.dequantize(*blocks), 96, 70)
-    for x, w in itertools.product([fixed, few, many], [t.transpose(bytewise, 1, 0), nibbles]):
+    for x, w in itertools.product([fixed, one, few, many], [t.transpose(bytewise, 1, 0), nibbles]):
         t.output(t.matmul(x, w))
     rows = t.dequantize(integers(s8, 40, 6, 16, bits=4), floats(40, 6, 1), s8(0))
     rows = t.reshape(rows, 40, 96)
@@ -292,8 +292,9 @@ def test_tables(path, tmp_path):
 
     hard_swish(t.input(np.arange(256 + 61).astype(u8)))
     hard_swish(t.input(integers(u8, 77), ("n",)))
+    hard_swish(t.transpose(t.input(integers(u8, 3, 21)), 1, 0))
     x = t.dequantize(t.input(integers(u8, 1, 8, 5, 5)), 1 / 64, u8(128))
     w = t.dequantize(integers(s8, 88, 8, 1, 1), 1 / 128, s8(0))
     hard_swish(t.quantize(t.conv(x, w), 1 / 32, u8(117)))
     check_exactly(t, path, tmp_path)
-    assert emitted(t, "graph", tmp_path).count("graph.gather") == 3
+    assert emitted(t, "graph", tmp_path).count("graph.gather") == 4

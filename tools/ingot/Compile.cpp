@@ -152,6 +152,12 @@ int compileCommand(Arguments arguments) {
   line.flag("--strict", "Refuse a model of which anything would fall back to the CPU",
             options.pipeline.strict);
   line.option("--cpu", "NAME", "The CPU to run on, such as x86-64-v3; default native", targets.cpu);
+  line.option("--triple", "TRIPLE",
+              "Compile for another architecture: aarch64-linux-gnu or x86_64-linux-gnu",
+              targets.triple);
+  line.flag("--no-winograd",
+            "Keep 3x3 convolutions direct: slower, but smaller, and exact about NaNs",
+            targets.avoidsWinograd);
   line.option("--cuda-arch", "sm_90",
               "The oldest GPU to run on, and the one to tune for; default sm_80",
               noting(needsCuda, "--cuda-arch", targets.cudaArch));

@@ -419,6 +419,22 @@ Value Emitter::join(Values vectors, ArrayRef<int64_t> order) {
   return create<vector::ShuffleOp>(vectors[0], vectors[0], order.empty() ? ArrayRef(all) : order);
 }
 
+Values Emitter::transpose(Values vectors) {
+  // Each round moves one bit of a lane's number to the vector's, and one the other way.
+  int64_t width = vectors.size(), half = width / 2;
+  for (int64_t done = 1; done < width; done *= 2) {
+    Values next;
+    for (int64_t i = 0; i < width; ++i) {
+      auto order = llvm::map_to_vector(llvm::seq(width), [&](int64_t lane) {
+        return i % 2 * half + lane / 2 + lane % 2 * width;
+      });
+      next.push_back(create<vector::ShuffleOp>(vectors[i / 2], vectors[i / 2 + half], order));
+    }
+    vectors = next;
+  }
+  return vectors;
+}
+
 Values Emitter::toOneWidth(Values operands) {
   int64_t width = 1;
   for (Value operand : operands)

@@ -156,6 +156,8 @@ public:
   Values lanesOf(Value value);
   /// The lanes of some vectors of one width, one after the other, picked in `order` if it is given.
   Value join(Values vectors, ArrayRef<int64_t> order = {});
+  /// Swaps the roles of vector and lane. There are as many vectors as lanes, a power of two.
+  Values transpose(Values vectors);
   static int64_t widthOf(Value value);
   /// `element`, or a vector of it as wide as `like`.
   static Type shapedLike(Type element, Value like);

@@ -1,6 +1,7 @@
 // From scf, vector, math and arith to LLVM, and from there to text or machine code.
 
 #include "lib/targets/common/Llvm.h"
+#include "lib/targets/common/Approximations.h"
 #include "lib/targets/common/Emitter.h"
 
 #include "mlir/Conversion/ArithToLLVM/ArithToLLVM.h"
@@ -15,7 +16,6 @@
 #include "mlir/Dialect/LLVMIR/FunctionCallUtils.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/Math/IR/Math.h"
-#include "mlir/Dialect/Math/Transforms/Passes.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/IR/Verifier.h"
 #include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
@@ -63,9 +63,7 @@ static LogicalResult relaxFma(math::FmaOp op, PatternRewriter &rewriter) {
 
 static LogicalResult expandMath(ModuleOp module, MathLibrary library) {
   RewritePatternSet approximations(module.getContext());
-  populateMathPolynomialApproximationPatterns(approximations, [](StringRef name) {
-    return name == "math.exp" || name == "math.erf" || name == "math.tanh";
-  });
+  populateApproximations(approximations);
   if (library.approximates)
     walkAndApplyPatterns(module, std::move(approximations));
   RewritePatternSet expansions(module.getContext());

@@ -15,8 +15,8 @@ void registerCodeGeneration(DialectRegistry &registry);
 
 /// How a target computes the functions that it has no instruction for.
 struct MathLibrary {
-  /// Whether exp, erf and tanh of f32 become polynomials. MLIR's other approximations lose too much
-  /// on large or subnormal arguments, and f64 has none.
+  /// Whether exp, erf and tanh of f32 are approximated. MLIR's formulas for other functions lose
+  /// too much on large or subnormal arguments, and f64 has none.
   bool approximates;
   /// The function to call for each lane of an op, without the `f` that C appends for f32. Empty to
   /// leave the op to LLVM.

@@ -9,9 +9,10 @@
 // broadcast, so they are read where they lie, through any views, and nothing but the task's own
 // queries is packed.
 //
-// Limit: with fewer queries than lanes, as in decoding, the other lanes are wasted.
+// A task with only a few queries takes them one at a time instead.
 
 #include "lib/targets/common/Numbers.h"
+#include "lib/targets/cpu/LoneQuery.h"
 #include "lib/targets/cpu/Tile.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -27,8 +28,11 @@ public:
         width(schedule.width()), queryCount(shapeOf(op).end()[-2]),
         keyCount(shapeOf(op.getKey()).end()[-2]), depth(shapeOf(op.getKey()).back()),
         valueWidth(shapeOf(op).back().constant()), queries(scratchRows(depth)),
-        scores(scratchRows(schedule.block)), outputs(scratchRows(valueWidth)),
-        correction(scratchRows(1)) {}
+        scores(scratchRows(schedule.block)),
+        outputs(scratchRows(roundUp(valueWidth, schedule.lanes))), correction(scratchRows(1)) {
+    if (LoneQuery::suits(kernel))
+      lone.emplace(kernel);
+  }
 
   LaunchShape generate() {
     Shape grid(shapeOf(op).drop_back(2));
@@ -37,23 +41,40 @@ public:
     return kernel.forEachTask(grid, work, [&](Shape index) {
       firstQuery = index.pop_back_val() * width;
       batch = index;
-      packQueries();
-      e.loop(valueWidth, [&](const Dim &d) { e.store(outputs, rowOf(d), number(0)); });
-      Values start{e.splat(number(-HUGE_VAL), width), e.splat(number(0), width)};
-      Values state =
-          e.loop(ceilDiv(keyCount, schedule.block), start, [&](const Dim &block, Values running) {
-            Dim first = block * schedule.block;
-            Dim count = e.pin(minOf(keyCount - first, schedule.block));
-            computeScores(first, count);
-            running = exponentiate(first, count, running[0], running[1]);
-            addValues(first, count);
-            return running;
-          });
-      finishQueries(state[1]);
+      Dim count = e.pin(minOf(queryCount - firstQuery, width), width + 1);
+      auto together = [&] { return attendTogether(count), Values(); };
+      auto inTurn = [&] {
+        e.loop(count,
+               [&](const Dim &i) { lone->attend(batch, e.pin(firstQuery + i, queryCount)); });
+        return Values();
+      };
+      Dim few = width / 4, last = mod(queryCount - 1, width) + 1;
+      if (!lone || provablyLess(few, last))
+        together();
+      else
+        e.choose(provablyAtMost(queryCount, few) ? Value() : e.isInside(count, few + 1), inTurn,
+                 together);
     });
   }
 
 private:
+  void attendTogether(const Dim &count) {
+    packQueries();
+    e.loop(valueWidth, [&](const Dim &d) { e.store(outputs, rowOf(d), number(0)); });
+    Values start{e.splat(number(-HUGE_VAL), width), e.splat(number(0), width)};
+    Values state =
+        e.loop(ceilDiv(keyCount, schedule.block), start, [&](const Dim &block, Values running) {
+          Dim first = block * schedule.block;
+          Dim keys = e.pin(minOf(keyCount - first, schedule.block));
+          computeScores(first, keys);
+          addMask(first, keys);
+          running = exponentiate(keys, running[0], running[1]);
+          addValues(first, keys);
+          return running;
+        });
+    finishQueries(count, state[1]);
+  }
+
   Buffer scratchRows(const Dim &rows) {
     return kernel.scratch(e.builder.getF32Type(), rows * width);
   }
@@ -68,17 +89,42 @@ private:
     return index;
   }
   Value read(Value matrix, const Dim &row, const Dim &column) {
-    return kernel.elements.at(matrix,
-                              codegen::broadcastIndex(inBatch(row, column), shapeOf(matrix)));
+    return readInBatch(kernel, matrix, batch, row, column);
+  }
+
+  /// Reads `length` columns of the task's rows of `matrix`, from `first` on. `use` is given each as
+  /// vectors with one query in each lane, and their place in a buffer that has a row for each
+  /// column.
+  void readColumns(Value matrix, const Dim &first, const Dim &length,
+                   function_ref<void(Dim, Value)> use) {
+    int64_t lanes = schedule.lanes;
+    e.loop(schedule.vectors, [&](const Dim &vector) {
+      auto rows = llvm::map_to_vector(llvm::seq(lanes), [&](int64_t lane) {
+        return e.pin(query(vector * lanes + lane), queryCount);
+      });
+      auto across = [&](const Dim &column) {
+        return llvm::map_to_vector(rows, [&](const Dim &row) {
+          return e.splat(read(matrix, row, first + column), e.widthOf(column));
+        });
+      };
+      auto place = [&](const Dim &column) {
+        return column * width + vector * lanes + e.lane(lanes);
+      };
+      Dim squares = floorDiv(length, lanes);
+      e.loop(squares, [&](const Dim &square) {
+        for (auto [i, column] :
+             llvm::enumerate(e.transpose(across(square * lanes + e.lane(lanes)))))
+          use(place(square * lanes + int64_t(i)), column);
+      });
+      e.loop(length - squares * lanes, [&](const Dim &i) {
+        use(place(squares * lanes + i), e.vectorOf(across(squares * lanes + i)));
+      });
+    });
   }
 
   void packQueries() {
-    e.loop(width, [&](const Dim &lane) {
-      Dim row = e.pin(query(lane), queryCount);
-      e.loop(depth, [&](const Dim &d) {
-        Value x = read(op.getQuery(), row, d);
-        e.store(queries, d * width + lane, e.mul(x, number(op.getScale().convertToDouble())));
-      });
+    readColumns(op.getQuery(), 0, depth, [&](const Dim &place, Value x) {
+      e.store(queries, place, e.mul(x, number(op.getScale().convertToDouble())));
     });
   }
 
@@ -95,14 +141,21 @@ private:
     });
   }
 
+  void addMask(const Dim &first, const Dim &count) {
+    auto add = [&](const Dim &place, Value bias) {
+      e.store(scores, place, e.add(e.load(scores, place), bias));
+    };
+    Value mask = op.getMask();
+    if (mask && rankOf(mask) > 1 && shapeOf(mask).end()[-2] != 1)
+      readColumns(mask, first, count, add);
+    else if (mask)
+      e.loop(count, [&](const Dim &key) { add(rowOf(key), read(mask, 0, first + key)); });
+  }
+
   /// Turns the block's scores into weights, and gives the new maximum and sum.
-  Values exponentiate(const Dim &first, const Dim &count, Value oldMaximum, Value oldSum) {
+  Values exponentiate(const Dim &count, Value oldMaximum, Value oldSum) {
     Value maximum = e.loop(count, {oldMaximum}, [&](const Dim &key, Values largest) {
       Value score = e.load(scores, rowOf(key));
-      if (op.getMask()) {
-        score = e.add(score, read(op.getMask(), query(e.lane(width)), first + key));
-        e.store(scores, rowOf(key), score);
-      }
       // A NaN is passed over here, and reaches the result through its own weight.
       return Values{
           e.select(e.compare(arith::CmpFPredicate::OGT, score, largest[0]), score, largest[0])};
@@ -140,21 +193,33 @@ private:
     addColumns(tiles.count - tiles.tall, tiles.height - 1, tiles.tall * tiles.height);
   }
 
-  void finishQueries(Value sum) {
-    // With no keys at all, the result is an empty sum and not 0/0. Otherwise a query's weights are
-    // NaN exactly if their sum is 0 or NaN.
-    Value counts = op.getZeroNans() ? e.compare(arith::CmpFPredicate::OGT, sum, number(0))
-                                    : e.isInside(Dim(0), keyCount);
-    Value scale = e.div(number(1), sum);
+  void finishQueries(const Dim &count, Value sum) {
+    Value counts = hasWeights(kernel, sum), scale = e.div(number(1), sum);
     e.loop(valueWidth, [&](const Dim &d) {
       e.store(outputs, rowOf(d),
               e.select(counts, e.mul(e.load(outputs, rowOf(d)), scale), number(0)));
     });
-    e.loop(minOf(queryCount - firstQuery, width), [&](const Dim &lane) {
+    // Each square of the outputs is transposed where it lies.
+    int64_t lanes = schedule.lanes;
+    auto inSquare = [&](const Dim &down, const Dim &across, const Dim &row) {
+      return (down * lanes + row) * width + across * lanes;
+    };
+    e.nest({ceilDiv(valueWidth, lanes), schedule.vectors}, {},
+           [&](const Shape &at, const Values &none) {
+             auto place = [&](int64_t row) { return inSquare(at[0], at[1], row) + e.lane(lanes); };
+             auto square = llvm::map_to_vector(
+                 llvm::seq(lanes), [&](int64_t row) { return e.load(outputs, place(row)); });
+             for (auto [row, vector] : llvm::enumerate(e.transpose(square)))
+               e.store(outputs, place(int64_t(row)), vector);
+             return none;
+           });
+    e.loop(count, [&](const Dim &lane) {
       Dim row = e.pin(firstQuery + lane, queryCount);
-      e.vectors(valueWidth, {schedule.lanes, 1}, [&](const Dim &d) {
-        Value result = codegen::roundTo(e, e.load(outputs, d * width + lane), elementOf(op));
-        kernel.elements.finish(inBatch(row, d), result);
+      e.vectors(valueWidth, {lanes, 1}, [&](const Dim &d) {
+        Dim place =
+            inSquare(floorDiv(d, lanes), floorDiv(lane, lanes), mod(lane, lanes)) + mod(d, lanes);
+        kernel.elements.finish(inBatch(row, d),
+                               codegen::roundTo(e, e.load(outputs, place), elementOf(op)));
       });
     });
   }
@@ -168,6 +233,7 @@ private:
   int64_t valueWidth;
   /// Each holds rows with one lane for each query.
   Buffer queries, scores, outputs, correction;
+  std::optional<LoneQuery> lone;
   /// The task that is being emitted.
   Shape batch;
   Dim firstQuery;

@@ -11,7 +11,7 @@
 // im2col buffer exists. Panels vary fastest, so the block's rows stay in the cache.
 //
 // Bytes are counted in words of four, which makes their loops those of f32. Weights that are
-// stored in fewer bits are decoded one panel at a time; floats that a single tile reads, in
+// stored in fewer bits are decoded one panel at a time; floats that a single tile or row reads, in
 // registers.
 //
 // The epilogue is a loop that reads the finished accumulators back from one tile of scratch memory.
@@ -19,6 +19,7 @@
 // tile's height, with every register free for it.
 
 #include "lib/targets/common/Numbers.h"
+#include "lib/targets/cpu/ScaledRow.h"
 #include "lib/targets/cpu/Tile.h"
 
 namespace ingot::cpu {
@@ -29,7 +30,8 @@ class Contraction {
 public:
   explicit Contraction(Kernel &kernel)
       : kernel(kernel), e(kernel.e), schedule(kernel.schedule), sizes(kernel.anchor),
-        lhs(kernel.anchor->getOperand(0)), rhs(kernel.anchor->getOperand(1)),
+        tiles(e, sizes.rows, schedule.rows), lhs(kernel.anchor->getOperand(0)),
+        rhs(kernel.anchor->getOperand(1)),
         sumType(schedule.dot ? elementOf(kernel.anchor->getResult(0)) : e.builder.getF32Type()),
         depth(inSteps(sizes.depth)), panelSize(depth * schedule.width()), run(depth),
         finished(kernel.scratch(sumType, schedule.rows * schedule.width())) {
@@ -40,21 +42,17 @@ public:
   }
 
   LaunchShape generate() {
-    Dim tiles = ceilDiv(sizes.rows, schedule.rows);
     Shape grid = sizes.batch;
-    grid.append({ceilDiv(tiles, schedule.block), ceilDiv(sizes.columns, schedule.width())});
+    grid.append({ceilDiv(tiles.count, schedule.block), ceilDiv(sizes.columns, schedule.width())});
     int64_t work = schedule.block * schedule.rows * schedule.vectors * depth.estimate();
     return kernel.forEachTask(grid, work, [&](Shape index) {
       Dim panel = index.pop_back_val(), firstTile = index.pop_back_val() * schedule.block;
-      Dim count = e.pin(minOf(tiles - firstTile, schedule.block));
+      Dim count = e.pin(minOf(tiles.count - firstTile, schedule.block));
       if (unpacked)
         return emitDecoding({index, panel}, firstTile, count);
       Task task{index, panel, findPanel(index, panel)};
-      // The block's tiles share the fetching of the next panel, at most one cache line a turn.
-      Dim fetchStep = e.pin(minOf(ceilDiv(unroll * schedule.width(), count), 16));
       e.loop(count, [&](const Dim &i) {
-        task.fetchStep = fetchStep;
-        task.fetch = e.advance(task.weights, panelSize + i * fetchStep * floorDiv(depth, unroll));
+        task.ahead.emplace(kernel, e.advance(task.weights, panelSize), depth, i);
         emitTile(task, firstTile + i);
       });
     });
@@ -66,9 +64,7 @@ private:
     Dim panel;
     /// Has no address if the weights are decoded in registers.
     Buffer weights;
-    /// Where this tile starts to prefetch, and how far it moves with each turn.
-    Buffer fetch;
-    Dim fetchStep;
+    std::optional<Prefetcher> ahead;
   };
 
   Dim inSteps(const Dim &elements) const {
@@ -104,18 +100,6 @@ private:
 
   Dim firstColumnOf(const Task &task) const {
     return task.panel * schedule.width() + (window ? task.batch[0] * sizes.columns : 0);
-  }
-
-  /// Gives `body` the number of the panel's columns, as a constant if they are static.
-  void withColumns(const Task &task, function_ref<void(Dim)> body) {
-    Dim rest = mod(sizes.columns, schedule.width());
-    if (!rest.isConstant())
-      return body(e.pin(minOf(sizes.columns - task.panel * schedule.width(), schedule.width())));
-    if (provablyLess(sizes.columns, schedule.width()))
-      return body(rest);
-    e.choose(
-        rest == 0 ? Value() : e.isInside(task.panel, floorDiv(sizes.columns, schedule.width())),
-        [&] { return body(schedule.width()), Values(); }, [&] { return body(rest), Values(); });
   }
 
   /// The weight at step `k` of the depth, and `byte` within that step.
@@ -164,7 +148,20 @@ private:
       return;
     }
     Value isAlone = e.isInside({sizes.rows, task.panel}, {schedule.rows + 1, whole});
-    e.choose(isAlone, [&] { return emitTile(task, 0), Values(); }, throughScratch);
+    auto inRegisters = [&] { return emitTile(task, 0), Values(); };
+    DequantizeOp groups = provablyLess(1, sizes.rows) ? nullptr : findScaledGroups(rhs);
+    auto asRow = [&] {
+      Buffer row = kernel.elements.memoryBehind(lhs);
+      Tile(kernel, 1).store(finished, multiplyScaledRow(kernel, groups, row, firstColumnOf(task)));
+      return finishRows(task, 0, 1, schedule.width()), Values();
+    };
+    e.choose(
+        isAlone,
+        [&] {
+          return groups ? e.choose(e.isInside(sizes.rows, Dim(2)), asRow, inRegisters)
+                        : inRegisters();
+        },
+        throughScratch);
   }
 
   /// The run of the first operand that `row` reads at `tap`.
@@ -193,8 +190,8 @@ private:
           rows, [&](const Dim &r) { return inSteps(findRun(task.batch, r, tap)); });
       Dim number = linearize(tap, taps);
       auto prefetch = [&](const Dim &turn) {
-        if (schedule.prefetch)
-          e.prefetch(task.fetch, (number * floorDiv(run, unroll) + turn) * task.fetchStep);
+        if (task.ahead)
+          (*task.ahead)(number *floorDiv(run, unroll) + turn);
       };
       auto scalar = [&](int64_t row, const Dim &k) {
         return e.loadRepeated(runs[row], k, schedule.lanes);
@@ -209,33 +206,14 @@ private:
     tile.store(finished, sums);
   }
 
-  /// Computes a tile at one of two heights. A static shape fits them exactly; in a dynamic one, the
-  /// last tile repeats its last row.
   void emitTile(const Task &task, const Dim &number) {
-    Dim first = number * schedule.rows, height = minOf(sizes.rows - first, schedule.rows);
-    int64_t shorter = llvm::divideCeilSigned(schedule.rows, 2);
-    if (sizes.rows.isConstant()) {
-      EvenTiles tiles(sizes.rows.constant(), schedule.rows);
-      first = tiles.firstRow(number);
-      height = tiles.tall == tiles.count ? tiles.height : tiles.firstRow(number + 1) - first;
-      shorter = tiles.height - 1;
-    }
-    first = e.pin(first);
-    height = e.pin(height);
+    RowTiles::Extent tile = tiles.emit(number, [&](ArrayRef<Dim> rows) { accumulate(task, rows); });
+    withColumns(task,
+                [&](const Dim &columns) { finishRows(task, tile.first, tile.height, columns); });
+  }
 
-    auto computeRows = [&](int64_t count) {
-      Shape rows;
-      for (int64_t i = 0; i < count; ++i)
-        rows.push_back(sizes.rows.isConstant() ? first + i : e.pin(first + minOf(i, height - 1)));
-      accumulate(task, rows);
-      return Values();
-    };
-    Value isTall = height.isConstant()
-                       ? Value()
-                       : e.compare(arith::CmpIPredicate::sgt, e.value(height), e.value(shorter));
-    e.choose(
-        isTall, [&] { return computeRows(schedule.rows); }, [&] { return computeRows(shorter); });
-    withColumns(task, [&](const Dim &columns) { finishRows(task, first, height, columns); });
+  void withColumns(const Task &task, function_ref<void(Dim)> body) {
+    withPanelColumns(e, sizes.columns, schedule.width(), task.panel, body);
   }
 
   void finishRows(const Task &task, const Dim &first, const Dim &height, const Dim &columns) {
@@ -255,6 +233,7 @@ private:
   Emitter &e;
   const Schedule &schedule;
   ContractionSizes sizes;
+  RowTiles tiles;
   Value lhs, rhs;
   int64_t unroll = Tile::stepsPerTurn(schedule);
   Type sumType;

@@ -38,7 +38,12 @@ Speeds CpuTarget::speeds(Type element) const {
 }
 
 Layout CpuTarget::chooseLayout(Operation *anchor) const {
-  return mode == Mode::Tuned ? chooseTunedLayout(machine, anchor) : Layout();
+  if (mode == Mode::Reference)
+    return {};
+  Layout layout = chooseTunedLayout(machine, anchor);
+  if (allowsWinograd)
+    considerWinograd(machine, anchor, layout);
+  return layout;
 }
 
 DictionaryAttr CpuTarget::schedule(FusionOp fusion) const {
@@ -58,8 +63,8 @@ FailureOr<Entries> CpuTarget::generate(plan::KernelOp op, OpBuilder &builder) co
                  .permutedLanes = machine.has("avx2") ? machine.vectorBytes / 4 : 0});
   // In the order of `Generator`.
   static constexpr LaunchShape (*kGenerators[])(Kernel &) = {
-      generateLoops,     generateRows,       generateContraction,
-      generateAttention, generateSequential, generateDepthwise};
+      generateLoops,      generateRows,      generateContraction, generateAttention,
+      generateSequential, generateDepthwise, generateWinograd};
   return Entries{{op.getSymName().str(), kGenerators[size_t(chosen->generator)](kernel)}};
 }
 

@@ -16,7 +16,8 @@ public:
     Reference,
   };
 
-  CpuTarget(Machine machine, Mode mode) : machine(std::move(machine)), mode(mode) {}
+  CpuTarget(Machine machine, Mode mode, bool allowsWinograd = true)
+      : machine(std::move(machine)), mode(mode), allowsWinograd(allowsWinograd) {}
 
   StringRef name() const override { return "cpu"; }
   std::optional<std::string> whyUnsupported(Operation *op) const override;
@@ -28,6 +29,7 @@ public:
 
   const Machine machine;
   const Mode mode;
+  const bool allowsWinograd;
 };
 
 } // namespace ingot::cpu

@@ -224,7 +224,8 @@ private:
                                           {INGOT_WORD(Launch, grain), e.value(shape.grain)},
                                           {INGOT_WORD(Launch, scratchBytes), scratchBytes},
                                           {INGOT_WORD(Launch, wordCount), e.value(words.size())},
-                                          {INGOT_WORD(Launch, words), host.asList(words)}};
+                                          {INGOT_WORD(Launch, words), host.asList(words)},
+                                          {INGOT_WORD(Launch, series), e.value(shape.series)}};
     for (auto [field, value] : fields)
       e.storeWord(host.launchRecord(), field, value);
     host.call(INGOT_WORD(Services, launch), host.launchRecord());

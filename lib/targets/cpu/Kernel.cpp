@@ -51,9 +51,30 @@ Buffer Kernel::scratch(Type element, const Dim &count) {
 LaunchShape Kernel::forEachTask(ArrayRef<Dim> grid, int64_t work, function_ref<void(Shape)> task) {
   Dim tasks = product(grid);
   e.loop(function.getArgument(Begin), function.getArgument(End), tasks,
-         [&](const Dim &number) { task(e.pinAxes(number, grid)); });
+         [&](const Dim &number) { task(e.pinAxes(running = number, grid)); });
   return {tasks, llvm::divideCeilSigned(kMinWorkPerChunk, std::max<int64_t>(work, 1)),
           scratchBytes};
+}
+
+Value Kernel::startsRow(const Dim &last) {
+  if (last == 0)
+    return {};
+  auto equal = [&](Value a, Value b) { return e.compare(arith::CmpIPredicate::eq, a, b); };
+  return e.binary<arith::OrIOp>(equal(e.value(last), e.value(0)),
+                                equal(e.value(running), function.getArgument(Begin)));
+}
+
+Value Kernel::reduceAlong(const Dim &length, codegen::Combiner combiner,
+                          function_ref<Value(Dim)> element) {
+  Value total = combiner.identity(e);
+  Emitter::forEachWidth(length, schedule.widths(length), [&](const Emitter::Span &span) {
+    Values partial =
+        e.loop(span.count, {combiner.identity(e, span.width)}, [&](const Dim &i, Values sum) {
+          return Values{combiner.combine(e, sum[0], element(e.indexIn(span, i)))};
+        });
+    total = combiner.combine(e, total, combiner.acrossLanes(e, partial[0]));
+  });
+  return total;
 }
 
 } // namespace ingot::cpu

@@ -4,6 +4,7 @@
 #define INGOT_LIB_TARGETS_CPU_KERNEL_H
 
 #include "lib/targets/common/Elements.h"
+#include "lib/targets/common/Reductions.h"
 #include "lib/targets/cpu/Schedule.h"
 
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
@@ -27,6 +28,13 @@ public:
   /// Emits the loop over this call's tasks, which are the indices of `grid`. `work` is roughly the
   /// vector instructions in one task.
   LaunchShape forEachTask(ArrayRef<Dim> grid, int64_t work, function_ref<void(Shape)> task);
+  /// Whether this call has run no task yet that differs from the running one only in `last`, its
+  /// index on the grid's last axis. Otherwise scratch memory is as such a task left it.
+  Value startsRow(const Dim &last);
+
+  /// Combines `element(i)` for each `i` in [0, length), in the schedule's vectors.
+  Value reduceAlong(const Dim &length, codegen::Combiner combiner,
+                    function_ref<Value(Dim)> element);
 
   const Schedule schedule;
   /// Null if the kernel has none.
@@ -38,6 +46,8 @@ private:
 
   LLVM::LLVMFuncOp function;
   Dim scratchBytes = 0;
+  /// The number of the task that is being emitted.
+  Dim running;
 
 public:
   codegen::Elements elements;
@@ -50,6 +60,7 @@ LaunchShape generateLoops(Kernel &kernel);
 LaunchShape generateRows(Kernel &kernel);
 /// Matrix products and convolutions over packed panels.
 LaunchShape generateContraction(Kernel &kernel);
+LaunchShape generateWinograd(Kernel &kernel);
 LaunchShape generateDepthwise(Kernel &kernel);
 LaunchShape generateAttention(Kernel &kernel);
 /// Running sums, sorts and scatters.

@@ -5,7 +5,7 @@
 namespace ingot::cpu {
 using namespace graph;
 
-/// An inner loop longer than this is cut into tasks. A multiple of every vector width.
+/// An inner loop longer than this is cut into tasks.
 constexpr int64_t kMaxRun = 4096;
 
 /// Roughly the operations behind one element of the leader.
@@ -26,14 +26,15 @@ LaunchShape generateLoops(Kernel &kernel) {
   Emitter &e = kernel.e;
   Value leader = kernel.elements.leader();
   ArrayRef<Dim> inner = shapeOf(leader).take_back(kernel.schedule.innerAxes);
-  Dim length = product(inner), runs = ceilDiv(length, kMaxRun);
+  int64_t most = llvm::alignDown(kMaxRun, kernel.schedule.width());
+  Dim length = product(inner), runs = ceilDiv(length, most);
   Shape grid(shapeOf(leader).drop_back(inner.size()));
   grid.push_back(runs);
 
-  int64_t work = std::min(length.estimate(), kMaxRun) * workPerElement(kernel.anchor);
+  int64_t work = std::min(length.estimate(), most) * workPerElement(kernel.anchor);
   return kernel.forEachTask(grid, work / kernel.schedule.lanes, [&](Shape outer) {
-    Dim start = outer.pop_back_val() * kMaxRun;
-    Dim run = e.pin(minOf(length - start, kMaxRun), kMaxRun + 1);
+    Dim start = outer.pop_back_val() * most;
+    Dim run = e.pin(minOf(length - start, most), most + 1);
     e.vectors(run, kernel.schedule.widths(run), [&](const Dim &i) {
       Shape index = outer;
       llvm::append_range(index, delinearize(start + i, inner));

@@ -39,8 +39,11 @@ static constexpr std::pair<StringLiteral, int64_t> kCachesKiB[] = {
 static const llvm::Target *lookUpTarget(const llvm::Triple &triple, std::string &error) {
   static std::once_flag once;
   std::call_once(once, [] {
-    llvm::InitializeNativeTarget();
-    llvm::InitializeNativeTargetAsmPrinter();
+    for (auto initialize :
+         {LLVMInitializeX86TargetInfo, LLVMInitializeX86Target, LLVMInitializeX86TargetMC,
+          LLVMInitializeX86AsmPrinter, LLVMInitializeAArch64TargetInfo, LLVMInitializeAArch64Target,
+          LLVMInitializeAArch64TargetMC, LLVMInitializeAArch64AsmPrinter})
+      initialize();
   });
   return llvm::TargetRegistry::lookupTarget(triple, error);
 }
@@ -53,15 +56,30 @@ llvm::Expected<Machine> Machine::baseline() {
   return named(baselineOf(llvm::Triple(llvm::sys::getProcessTriple())));
 }
 
-llvm::Expected<Machine> Machine::named(StringRef name) {
-  Machine machine;
-  machine.triple = llvm::Triple(llvm::sys::getProcessTriple());
-  std::string error = "Ingot generates code for x86-64 and AArch64 only";
-  const llvm::Target *target = lookUpTarget(machine.triple, error);
-  if (!target || !machine.triple.isArch64Bit() ||
-      (!machine.triple.isX86() && !machine.triple.isAArch64()))
-    return llvm::createStringError(error);
+bool Machine::isNativeArchitecture() const {
+  return triple.getArch() == llvm::Triple(llvm::sys::getProcessTriple()).getArch();
+}
 
+llvm::Expected<Machine> Machine::named(StringRef name, StringRef triple) {
+  Machine machine;
+  machine.triple = llvm::Triple(triple.empty() ? llvm::sys::getProcessTriple()
+                                               : llvm::Triple::normalize(triple));
+  std::string error;
+  const llvm::Target *target = lookUpTarget(machine.triple, error);
+  if (!target || !machine.triple.isOSLinux() || !machine.triple.isOSBinFormatELF() ||
+      !llvm::is_contained({llvm::Triple::x86_64, llvm::Triple::aarch64},
+                          machine.triple.getArch()) ||
+      !llvm::is_contained({llvm::Triple::GNU, llvm::Triple::UnknownEnvironment},
+                          machine.triple.getEnvironment()))
+    return llvm::createStringError("there is no code generator for '" +
+                                   (triple.empty() ? machine.triple.str() : triple.str()) +
+                                   "'; use x86_64-linux-gnu or aarch64-linux-gnu");
+
+  if (name.empty())
+    name = machine.isNativeArchitecture() ? "native" : baselineOf(machine.triple);
+  if (name == "native" && !machine.isNativeArchitecture())
+    return llvm::createStringError("the native CPU is not one of '" + triple +
+                                   "'; name the CPU to run on, or leave --cpu out");
   bool native = name == "native";
   machine.name = native ? llvm::sys::getHostCPUName() : name;
   auto describe = [&](StringRef cpu) {

@@ -14,11 +14,14 @@
 namespace ingot::cpu {
 
 struct Machine {
-  /// `name` is one of LLVM's CPU names for the build machine's architecture, or "native".
-  static llvm::Expected<Machine> named(llvm::StringRef name);
+  /// `name` is one of LLVM's CPU names, or "native". `triple` defaults to the build machine's, and
+  /// `name` to that machine's CPU, or else to what every CPU of the triple can run.
+  static llvm::Expected<Machine> named(llvm::StringRef name, llvm::StringRef triple = "");
   /// What every CPU of the build machine's architecture can run.
   static llvm::Expected<Machine> baseline();
 
+  /// Whether the build machine has this architecture.
+  bool isNativeArchitecture() const;
   bool has(llvm::StringRef feature) const { return llvm::is_contained(features, feature); }
   std::unique_ptr<llvm::TargetMachine> createTargetMachine(llvm::CodeGenOptLevel level) const;
 

@@ -1,27 +1,11 @@
 // One task for each row of a softmax, a norm or a reduction, with vectors along the row.
 
 #include "lib/targets/common/Numbers.h"
-#include "lib/targets/common/Reductions.h"
 #include "lib/targets/cpu/Kernel.h"
 
 namespace ingot::cpu {
 using namespace graph;
 using codegen::Combiner;
-
-/// Combines `element(i)` for each `i` in [0, length).
-static Value reduceAlong(Kernel &kernel, const Dim &length, Combiner combiner,
-                         function_ref<Value(Dim)> element) {
-  Emitter &e = kernel.e;
-  Value total = combiner.identity(e);
-  Emitter::forEachWidth(length, kernel.schedule.widths(length), [&](const Emitter::Span &span) {
-    Values partial =
-        e.loop(span.count, {combiner.identity(e, span.width)}, [&](const Dim &i, Values sum) {
-          return Values{combiner.combine(e, sum[0], element(e.indexIn(span, i)))};
-        });
-    total = combiner.combine(e, total, combiner.acrossLanes(e, partial[0]));
-  });
-  return total;
-}
 
 namespace {
 /// A row in scratch memory, so that whatever is fused before the anchor runs once.
@@ -32,7 +16,7 @@ struct StoredRow : codegen::Row {
   Dim length() const override { return extent; }
 
   Value reduce(Combiner combiner, const codegen::ElementMap &map, bool keep) override {
-    return reduceAlong(kernel, extent, combiner, [&](const Dim &i) {
+    return kernel.reduceAlong(extent, combiner, [&](const Dim &i) {
       Value mapped = map(kernel.e.load(buffer, i));
       if (keep)
         kernel.e.store(buffer, i, mapped);
@@ -66,7 +50,7 @@ LaunchShape generateRows(Kernel &kernel) {
     };
     auto read = [&](const Dim &i) { return kernel.elements.at(input, indexOf(i)); };
     if (reduces) {
-      Value total = reduceAlong(kernel, length, Combiner::of(op), read);
+      Value total = kernel.reduceAlong(length, Combiner::of(op), read);
       kernel.elements.finish(outer, codegen::finishReduction(e, op, total, e.value(length)));
       return;
     }

@@ -2,10 +2,14 @@
 
 #include "lib/targets/cpu/Schedule.h"
 #include "dialects/graph/Constants.h"
+#include "dialects/graph/Winograd.h"
 #include "lib/targets/common/Numbers.h"
 #include "lib/targets/common/ScheduleForm.h"
+#include "lib/targets/cpu/Tile.h"
 
 #include "llvm/Support/MathExtras.h"
+
+#include <numeric>
 
 namespace ingot::cpu {
 using namespace graph;
@@ -18,8 +22,8 @@ using llvm::divideCeilSigned;
 // The attribute
 //===----------------------------------------------------------------------===//
 
-static constexpr StringLiteral kGeneratorNames[] = {"loops",     "rows",       "contraction",
-                                                    "attention", "sequential", "depthwise"};
+static constexpr StringLiteral kGeneratorNames[] = {
+    "loops", "rows", "contraction", "attention", "sequential", "depthwise", "winograd"};
 static constexpr std::pair<StringLiteral, int64_t Schedule::*> kFields[] = {
     {"lanes", &Schedule::lanes},
     {"vectors", &Schedule::vectors},
@@ -58,6 +62,8 @@ constexpr int64_t kMaxTileVectors = 4;
 constexpr int64_t kFewChannels = 16;
 /// Decoding a panel costs about as much as one or two tiles, so this many share it.
 constexpr int64_t kTilesPerUnpacking = 32;
+/// Any other panel serves at least this many before the next one is needed.
+constexpr int64_t kFewTiles = 4;
 
 static int64_t f32Lanes(const Machine &machine) { return machine.vectorBytes / 4; }
 
@@ -70,15 +76,37 @@ static int64_t maxTileRows(const Machine &machine, int64_t vectors,
 
 /// The cycles for one step along the depth, on a core that starts two multiply-adds and two loads
 /// a cycle, and finishes a multiply-add in four.
-static double stepCycles(const Machine &machine, const ContractionSizes &sizes, int64_t vectors,
+static double stepCycles(const Machine &machine, int64_t rows, int64_t columns, int64_t vectors,
                          std::optional<ByteDot> dot) {
-  int64_t rows = std::max<int64_t>(sizes.rows.estimate(), 1);
+  rows = std::max<int64_t>(rows, 1);
   int64_t tiles = divideCeilSigned(rows, maxTileRows(machine, vectors, dot));
-  int64_t panels = divideCeilSigned(sizes.columns.estimate(), vectors * f32Lanes(machine));
+  int64_t panels = divideCeilSigned(columns, vectors * f32Lanes(machine));
   double tileRows = double(rows) / tiles;
   double cycles = std::max({tileRows * vectors / 2, (tileRows + vectors) / 2, 4.0});
   // Panels come from a slower cache than rows do, which breaks ties in favour of taller tiles.
   return (cycles + 0.1 * vectors) * tiles * panels;
+}
+
+static int64_t chooseVectors(const Machine &machine, int64_t rows, int64_t columns,
+                             std::optional<ByteDot> dot = std::nullopt) {
+  return std::ranges::min(llvm::to_vector(llvm::seq_inclusive<int64_t>(1, kMaxTileVectors)), {},
+                          [&](int64_t v) { return stepCycles(machine, rows, columns, v, dot); });
+}
+
+/// Shrinks tiles and blocks as far as that adds none of either.
+static void fitTiles(Schedule &schedule, const Dim &rows) {
+  int64_t count = rows.asConstant().value_or(0);
+  if (count == 0)
+    return;
+  int64_t tiles = divideCeilSigned(count, schedule.rows);
+  schedule.rows = divideCeilSigned(count, tiles);
+  schedule.block = divideCeilSigned(tiles, divideCeilSigned(tiles, schedule.block));
+}
+
+/// The cache lines that each turn must fetch for a block to fetch a whole panel.
+static int64_t linesToPrefetch(const Schedule &schedule) {
+  return divideCeilSigned(Tile::stepsPerTurn(schedule) * schedule.width(),
+                          kCacheLine * schedule.block);
 }
 
 /// Whether `op` is a product whose sums are f32, or si32 from bytes.
@@ -107,9 +135,7 @@ Layout chooseTunedLayout(const Machine &machine, Operation *anchor) {
     layout.interleave = layout.depthMultiple = kBytesPerLane;
     layout.oppositeSigns = true;
   }
-  int64_t vectors =
-      std::ranges::min(llvm::to_vector(llvm::seq_inclusive<int64_t>(1, kMaxTileVectors)), {},
-                       [&](int64_t v) { return stepCycles(machine, sizes, v, dot); });
+  int64_t vectors = chooseVectors(machine, sizes.rows.estimate(), sizes.columns.estimate(), dot);
   layout.panelWidth = vectors * f32Lanes(machine);
   if (isa<ConvOp>(anchor))
     layout.storePadding =
@@ -132,27 +158,24 @@ static Schedule scheduleContraction(const Machine &machine, Operation *op, int64
   Schedule schedule{Generator::Contraction, f32Lanes(machine), width / f32Lanes(machine)};
   schedule.rows = maxTileRows(machine, schedule.vectors, dot);
   schedule.dot = dot ? int64_t(*dot) : 0;
-  std::optional<int64_t> tiles;
-  if (std::optional<int64_t> rows = sizes.rows.asConstant(); rows > 0) {
-    tiles = divideCeilSigned(*rows, schedule.rows);
-    schedule.rows = divideCeilSigned(*rows, *tiles);
-  }
 
   // A block of rows meets every panel, so it should stay in the cache. If all the panels stay there
   // too, a short block is better still: it reads and writes memory almost in order.
   int64_t bytes = dot ? 1 : 4;
   int64_t rowBytes = bytes * std::max<int64_t>(shapeOf(op->getOperand(0)).back().estimate(), 1);
   int64_t weightBytes = bytes * (sizes.depth * sizes.columns).estimate();
-  schedule.prefetch = weightBytes > machine.cacheBytes / 2;
-  schedule.block = schedule.prefetch
-                       ? std::max<int64_t>(machine.cacheBytes / 2 / rowBytes / schedule.rows, 4)
-                       : 4;
-  if (codegen::isDecoded(op->getOperand(1))) {
-    schedule.prefetch = 0;
+  schedule.block = weightBytes > machine.cacheBytes / 2
+                       ? std::max(machine.cacheBytes / 2 / rowBytes / schedule.rows, kFewTiles)
+                       : kFewTiles;
+  bool isDecoded = codegen::isDecoded(op->getOperand(1));
+  if (isDecoded)
     schedule.block = std::max(schedule.block, kTilesPerUnpacking);
-  }
-  if (tiles)
-    schedule.block = divideCeilSigned(*tiles, divideCeilSigned(*tiles, schedule.block));
+  fitTiles(schedule, sizes.rows);
+  // Even weights that fit the cache were driven out by other layers since the last run. But a
+  // single tile reads them in order and without pause, which needs no help.
+  if (!isDecoded && weightBytes > machine.cacheBytes / 16 &&
+      !provablyAtMost(sizes.rows, schedule.rows))
+    schedule.prefetch = linesToPrefetch(schedule);
   return schedule;
 }
 
@@ -196,8 +219,87 @@ static Schedule scheduleAttention(const Machine &machine, AttentionOp op) {
 }
 
 //===----------------------------------------------------------------------===//
+// Winograd
+//===----------------------------------------------------------------------===//
+
+static Dim countPatches(ArrayRef<Dim> image, int64_t size) {
+  return image[0] * ceilDiv(image[1], size - 2) * ceilDiv(image[2], size - 2);
+}
+
+static bool suitsWinograd(ConvOp conv) {
+  // With wider padding the image could be empty, and the kernel reads a pixel in place of padding.
+  auto atMostOne = [](ArrayRef<int64_t> steps) { return std::ranges::max(steps) <= 1; };
+  ArrayRef<Dim> filter = shapeOf(conv.getFilter());
+  return conv.getChannelsLast() && filter.size() == 4 && filter[0] == kWinogradTaps &&
+         filter[1] == kWinogradTaps && conv.getGroups() == 1 && elementOf(conv).isF32() &&
+         atMostOne(conv.getStrides()) && atMostOne(conv.getDilations()) &&
+         atMostOne(conv.getPads()) && foldsToConstant(conv.getFilter()) &&
+         filter[2].constant() >= kFewChannels && filter[3] != 0;
+}
+
+/// Fewer multiplications cost two transforms, and larger weights that have to come from memory.
+void considerWinograd(const Machine &machine, Operation *anchor, Layout &layout) {
+  auto conv = dyn_cast<ConvOp>(anchor);
+  if (!conv || !suitsWinograd(conv))
+    return;
+  // What one core gets from memory, and what both passes over one vector of a patch take.
+  constexpr double kBytesPerCycle = 6, kCyclesPerPoint = 3;
+  ContractionSizes sizes(conv);
+  int64_t lanes = f32Lanes(machine), columns = sizes.columns.constant();
+  int64_t channels = shapeOf(conv.getFilter())[2].constant();
+  auto productCycles = [&](int64_t rows, int64_t points, int64_t vectors) {
+    double step = std::max(stepCycles(machine, rows, columns, vectors, std::nullopt),
+                           4.0 * double(columns) / kBytesPerCycle);
+    return step * double(points * channels);
+  };
+  double best = productCycles(sizes.rows.estimate(), kWinogradTaps * kWinogradTaps,
+                              layout.panelWidth / lanes);
+  for (int64_t size : {4, 6}) {
+    int64_t patches = countPatches(shapeOf(conv), size).estimate();
+    int64_t vectors = chooseVectors(machine, patches, columns);
+    double transforms = kCyclesPerPoint * double(patches * size * size) *
+                        double(divideCeilSigned(channels + columns, lanes));
+    double cycles = productCycles(patches, size * size, vectors) + transforms;
+    if (cycles < best) {
+      best = cycles;
+      layout.winograd = size;
+      layout.panelWidth = vectors * lanes;
+    }
+  }
+}
+
+static Schedule scheduleWinograd(const Machine &machine, WinogradOp op) {
+  ArrayRef<Dim> filter = shapeOf(op.getFilter());
+  int64_t width = shapeOf(findPanels(op.getFilter()).getInput()).back().constant();
+  int64_t size = filter[0].constant();
+  Schedule schedule{Generator::Winograd, f32Lanes(machine), width / f32Lanes(machine)};
+  schedule.rows = maxTileRows(machine, schedule.vectors);
+  // The points of a block should stay in the cache.
+  int64_t tileBytes = 4 * size * size * schedule.rows * (filter[2].constant() + width);
+  schedule.block = std::max(machine.cacheBytes / 2 / tileBytes, kFewTiles);
+  fitTiles(schedule, countPatches(shapeOf(op), size));
+  schedule.prefetch = linesToPrefetch(schedule);
+  return schedule;
+}
+
+//===----------------------------------------------------------------------===//
 // Loops and rows
 //===----------------------------------------------------------------------===//
+
+/// A vector that spans two inputs of a concat is put together lane by lane, so a narrower one that
+/// never does is faster.
+static void narrowToBorders(Schedule &schedule, Block &body) {
+  constexpr int64_t kFewestLanes = 4;
+  int64_t width = schedule.width();
+  for (ConcatOp concat : body.getOps<ConcatOp>())
+    if (int64_t(concat.getAxis()) == rankOf(concat) - 1)
+      for (Value input : concat.getInputs().drop_back())
+        width = std::gcd(width, shapeOf(input).back().asConstant().value_or(0));
+  if (width < kFewestLanes)
+    return;
+  schedule.lanes = std::min(schedule.lanes, width);
+  schedule.vectors = width / schedule.lanes;
+}
 
 Schedule chooseReferenceSchedule(Block &body) {
   if (isa_and_nonnull<SoftmaxOp, LayerNormOp>(findAnchor(body)))
@@ -212,6 +314,8 @@ Schedule chooseTunedSchedule(const Machine &machine, FusionOp fusion) {
   Operation *anchor = findAnchor(body);
   if (auto attention = dyn_cast_or_null<AttentionOp>(anchor))
     return scheduleAttention(machine, attention);
+  if (auto winograd = dyn_cast_or_null<WinogradOp>(anchor))
+    return scheduleWinograd(machine, winograd);
   if (isDepthwise(anchor))
     return scheduleDepthwise(machine, cast<ConvOp>(anchor));
   if (isTiled(anchor) && codegen::isDecoded(anchor->getOperand(1))) {
@@ -233,13 +337,18 @@ Schedule chooseTunedSchedule(const Machine &machine, FusionOp fusion) {
   if (anchor && anchor->hasTrait<Reduction>() && reducesInnermost(anchor))
     schedule = {Generator::Rows};
   schedule.lanes = machine.vectorBytes / std::max<int64_t>(byteWidth(elementOf(leaderOf(body))), 4);
-  // A vector covers several pixels of two or four channels.
-  ArrayRef<Dim> shape = shapeOf(leaderOf(body));
-  if (!anchor && schedule.innerAxes == 1 && shape.size() > 1 &&
-      llvm::is_contained({Dim(2), Dim(4)}, shape.back()))
-    schedule.innerAxes = 2;
   // An anchor carries a sum from step to step, and independent sums hide each other's latency.
   schedule.vectors = anchor ? 4 : 2;
+  // A vector covers several whole pixels of a few channels. LLVM shuffles wide ones of three badly.
+  ArrayRef<Dim> shape = shapeOf(leaderOf(body));
+  if (!anchor && schedule.innerAxes == 1 && shape.size() > 1 &&
+      llvm::is_contained({Dim(2), Dim(3), Dim(4)}, shape.back())) {
+    schedule.innerAxes = 2;
+    if (shape.back() == 3)
+      std::tie(schedule.lanes, schedule.vectors) = std::pair(4, 3);
+  } else if (schedule.generator == Generator::Loops) {
+    narrowToBorders(schedule, body);
+  }
   return schedule;
 }
 

@@ -11,9 +11,17 @@ namespace ingot::cpu {
 using codegen::ContractionSizes;
 using codegen::findPanels;
 
-enum class Generator : uint8_t { Loops, Rows, Contraction, Attention, Sequential, Depthwise };
+enum class Generator : uint8_t {
+  Loops,
+  Rows,
+  Contraction,
+  Attention,
+  Sequential,
+  Depthwise,
+  Winograd
+};
 
-/// A field that a generator does not use is zero.
+/// A field that a generator does not use is zero. Winograd uses those of a contraction.
 struct Schedule {
   Generator generator = Generator::Loops;
   /// The elements in one vector register; 1 gives scalar code.
@@ -27,7 +35,7 @@ struct Schedule {
   /// Contraction: the tiles that use one panel in turn. Attention: the keys between two rescalings.
   /// Depthwise: the output rows of a task.
   int64_t block = 0;
-  /// Contraction: 1 to fetch the next panel into the cache while this one is in use.
+  /// Contraction: the cache lines of the next panel that each turn of a tile's loop fetches.
   int64_t prefetch = 0;
   /// Contraction of bytes: a `ByteDot`.
   int64_t dot = 0;
@@ -41,6 +49,8 @@ struct Schedule {
 };
 
 Layout chooseTunedLayout(const Machine &machine, Operation *anchor);
+/// Changes the tuned `layout` to that of `graph.winograd` where that is possible and faster.
+void considerWinograd(const Machine &machine, Operation *anchor, Layout &layout);
 Schedule chooseTunedSchedule(const Machine &machine, graph::FusionOp fusion);
 Schedule chooseReferenceSchedule(Block &body);
 

@@ -12,6 +12,9 @@
 
 namespace ingot::cpu {
 
+/// In elements of a panel, which are all four bytes wide.
+constexpr int64_t kCacheLine = 16;
+
 class Tile {
 public:
   /// The steps along the depth in one turn of the loop.
@@ -54,6 +57,46 @@ struct EvenTiles {
   /// The first `tall` tiles have this height, and the others one less.
   int64_t height, tall;
 };
+
+/// Cuts any number of rows into tiles of two heights. A static number fits them exactly; in a
+/// dynamic one, the last tile repeats its last row.
+class RowTiles {
+public:
+  RowTiles(Emitter &e, const Dim &rows, int64_t maxHeight);
+
+  /// For `count` itself, this is the number of rows.
+  Dim firstRow(const Dim &tile) const;
+  struct Extent {
+    Dim first, height;
+  };
+  /// Has `body` emit the code of each height that the tile may have, given the numbers of its rows.
+  Extent emit(const Dim &tile, function_ref<void(ArrayRef<Dim>)> body) const;
+
+  const Dim count;
+
+private:
+  Emitter &e;
+  Dim rows;
+  int64_t maxHeight;
+};
+
+/// The tiles of a block share the fetching of the weights that come next, each a part of them.
+/// Every turn of a tile's loop fetches as many cache lines as the schedule says.
+class Prefetcher {
+public:
+  /// `steps` is the depth of the weights that are in use, and `tile` counts within the block.
+  Prefetcher(Kernel &kernel, Buffer next, const Dim &steps, const Dim &tile);
+  void operator()(const Dim &turn) const;
+
+private:
+  Emitter &e;
+  int64_t lines;
+  Buffer start;
+};
+
+/// Gives `body` the number of the columns in `panel`, as a constant if they are static.
+void withPanelColumns(Emitter &e, const Dim &columns, int64_t width, const Dim &panel,
+                      function_ref<void(Dim)> body);
 
 } // namespace ingot::cpu
 
