@@ -1,35 +1,34 @@
 """Exports the models, checks every engine's outputs, and times the engines in turn.
 
-Prints Markdown. The measurements are `peers` (speed against other engines), `int8` (the same on QDQ
-files), `dynamic` (MiniLM with dynamic shapes against its static build), `formats` (ONNX against
-.pt2), `frontends` (ResNet-18 from all four) and `scaling` (compile time against the graph's size).
+Prints Markdown. The measurements are `peers` (speed, start-up and memory against other engines),
+`roofline` (where each model loses time), `decoding` (a language model in w4), `threads` and
+`batches` (time against either), `int8` (speed on QDQ files), `dynamic` (MiniLM with dynamic shapes
+against its static build), `formats` (ONNX against .pt2), `frontends` (ResNet-18 from all four) and
+`scaling` (compile time against the graph's size).
 For a quick reading: --measure peers --models resnet18 --peers onnxruntime --threads 1 --rounds 10
 """
 
 import argparse
-import os
-import random
 import statistics
 import subprocess
 import sys
 import tempfile
-import time
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Sequence
+from contextlib import ExitStack
 from pathlib import Path
 
 import numpy as np
 
-from . import frontends, quantized, report
+from . import frontends, quantized, report, roofline
 from .chain import Chain
 from .compiler import Compilation, compile_model
+from .decoding import measure_decoding
 from .engines import PEERS
 from .models import MODELS, TOLERANCE, run_reference
+from .peers import measure_peers
+from .suite import SUITE, texts
+from .timing import interleave, watching_load
 from .worker import EngineError, Worker
-
-#: The cores that other work may take before it distorts even the ratios: an engine whose threads
-#: wait for each other loses far more than its share.
-QUIET_LOAD = 0.2
 
 
 def positive(text: str) -> int:
@@ -49,48 +48,21 @@ def parse_options() -> argparse.Namespace:
     add(
         "--models",
         nargs="+",
-        choices=MODELS,
-        default=list(MODELS),
-        help="models to time with peers",
+        choices=SUITE,
+        default=list(SUITE),
+        help="of peers, roofline, threads",
     )
     classifiers = list(quantized.CLASSIFIERS)
     add("--int8-models", nargs="+", choices=classifiers, default=classifiers, help="QDQ files")
-    add("--peers", nargs="*", choices=PEERS, default=PEERS, help="engines to compare with")
+    add("--peers", nargs="*", choices=PEERS, default=list(PEERS), help="engines to compare with")
     add("--threads", nargs="+", type=positive, default=[1, 2], help="thread counts")
     add("--rounds", type=positive, default=30, help="turns that each engine takes")
     add("--calls", type=positive, default=3, help="timed calls in a turn")
+    add("--chart", type=Path, help="an SVG file for the speeds against the peers")
+    add("--kernels", type=positive, default=12, help="rows of each roofline table")
     add("--nodes", nargs="+", type=positive, default=[2000, 20000], help="sizes for scaling")
     add("--compiles", type=positive, default=3, help="times that scaling compiles each size")
     return parser.parse_args()
-
-
-def interleave(workers: Sequence[Worker], rounds: int, calls: int) -> list[report.Timing]:
-    """Many short turns spread a noisy machine's slow spells evenly over the engines."""
-    seconds: dict[Worker, list[list[float]]] = {worker: [] for worker in workers}
-    shuffler = random.Random(0)
-    for _ in range(rounds):
-        # In a fixed order, an engine would always inherit the same one's clocks and caches.
-        for worker in shuffler.sample(workers, len(workers)):
-            seconds[worker].append(worker.take_turn(calls))
-    return [report.Timing(np.array(seconds[worker]), worker.error) for worker in workers]
-
-
-def foreign_cpu_seconds() -> float:
-    """A clock that runs while other programs, or other virtual machines, use this machine."""
-    ticks = Path("/proc/stat").read_text().split()[1:9]
-    user, nice, system, _idle, _waiting, _irq, _soft_irq, stolen = map(int, ticks)
-    ours = os.times()
-    own = ours.user + ours.system + ours.children_user + ours.children_system
-    return (user + nice + system + stolen) / os.sysconf("SC_CLK_TCK") - own
-
-
-@contextmanager
-def watching_load() -> Iterator[None]:
-    start, foreign_start = time.monotonic(), foreign_cpu_seconds()
-    yield
-    load = (foreign_cpu_seconds() - foreign_start) / (time.monotonic() - start)
-    if load > QUIET_LOAD:
-        print(f"warning: other work took {load:.1f} cores during those rows", file=sys.stderr)
 
 
 def time_engines(
@@ -107,23 +79,54 @@ def time_engines(
         return interleave(workers, options.rounds, options.calls)
 
 
-def measure_peers(options: argparse.Namespace, folder: Path) -> None:
-    compilations = {
-        name: compile_model(MODELS[name].path(), folder / f"{name}.ingot")
-        for name in options.models
-    }
-    print(report.conditions(options.rounds, options.calls), end="\n\n")
-    print(report.compilation_heading())
-    for name, compilation in compilations.items():
-        print(report.compilation_row(name, compilation, MODELS[name].weight_bytes()))
-    print(f"\n{report.timing_heading()}", flush=True)
-    for name, compilation in compilations.items():
-        files = {"ingot": compilation.module} | dict.fromkeys(options.peers, MODELS[name].path())
-        for threads in options.threads:
-            with watching_load():
-                timings = time_engines(name, list(files.items()), threads, options)
-                by_engine = dict(zip(files, timings, strict=True))
-                print(report.timing_rows(name, threads, by_engine), flush=True)
+def measure_roofline(options: argparse.Namespace, folder: Path) -> None:
+    gauge = roofline.Gauge(folder)
+    for name in options.models:
+        source = SUITE[name].path()
+        module = compile_model(source, folder / f"{name}.ingot").module
+        with watching_load():
+            kernels, limits = roofline.profile(
+                source, module, SUITE[name].inputs(), options.rounds, gauge
+            )
+        print(f"{roofline.table(name, kernels, limits, options.kernels)}\n", flush=True)
+
+
+def measure_threads(options: argparse.Namespace, folder: Path) -> None:
+    print(report.heading(["Model", "Threads"], ["Ingot ms", "Speed over the first"]))
+    for name in options.models:
+        model = SUITE[name]
+        module = compile_model(model.path(), folder / f"{name}.ingot").module
+        call = model.inputs(), run_reference(model.path(), model.inputs())
+        with watching_load(), ExitStack() as stack:
+            workers = [
+                stack.enter_context(Worker("ingot", module, n, *call)) for n in options.threads
+            ]
+            timings = interleave(workers, options.rounds, options.calls)
+        for threads, timing in zip(options.threads, timings, strict=True):
+            speed = report.ratio(timings[0].seconds, timing.seconds)
+            print(
+                report.row([name, threads, f"{np.median(timing.seconds) * 1e3:.2f}", speed]),
+                flush=True,
+            )
+
+
+def measure_batches(options: argparse.Namespace, folder: Path) -> None:
+    """One module serves every batch."""
+    source = MODELS["minilm"].path()
+    module = compile_model(source, folder / "batches.ingot").module
+    batches = {batch: texts(batch) for batch in (1, 2, 5, 10)}
+    print(report.heading(["Batch", "Threads"], ["MiniLM ms a sample", "Over that of batch 1"]))
+    for threads in options.threads:
+        with watching_load(), ExitStack() as stack:
+            workers = [
+                stack.enter_context(Worker("ingot", module, threads, x, run_reference(source, x)))
+                for x in batches.values()
+            ]
+            timings = interleave(workers, options.rounds, options.calls)
+        for batch, timing in zip(batches, timings, strict=True):
+            each = timing.seconds / batch
+            figures = f"{np.median(each) * 1e3:.1f}", report.ratio(each, timings[0].seconds)
+            print(report.row([batch, threads, *figures]), flush=True)
 
 
 def measure_int8(options: argparse.Namespace, folder: Path) -> None:
@@ -222,6 +225,10 @@ def measure_scaling(options: argparse.Namespace, folder: Path) -> None:
 
 MEASUREMENTS = {
     "peers": measure_peers,
+    "roofline": measure_roofline,
+    "decoding": measure_decoding,
+    "threads": measure_threads,
+    "batches": measure_batches,
     "int8": measure_int8,
     "dynamic": measure_dynamic,
     "formats": measure_formats,
@@ -232,7 +239,8 @@ MEASUREMENTS = {
 
 def benchmark(options: argparse.Namespace, folder: Path) -> None:
     peers = options.peers if "peers" in options.measure else []
-    print(report.machine(sorted({*peers, "onnxruntime"} if "int8" in options.measure else peers)))
+    peers = {*peers, "onnxruntime"} if "int8" in options.measure else peers
+    print(report.machine(sorted(PEERS[peer] for peer in peers)))
     for name in options.measure:
         print()
         MEASUREMENTS[name](options, folder)

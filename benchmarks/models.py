@@ -7,6 +7,7 @@ imported where they are used, so that a run over cached files does not wait for 
 import math
 import os
 import shutil
+import subprocess
 import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -107,6 +108,13 @@ def cached(name: str, write: Callable[[Path], None], folder: Path = CACHE) -> Pa
     return path
 
 
+def run_with_exporters(module: str, *arguments: object, **options: Any) -> Any:
+    """Runs a module in a process that sees the packages of requirements/export.txt."""
+    environment = os.environ | {"PYTHONPATH": str(Path(sys.prefix) / "exporters")}
+    command = [sys.executable, "-m", module, *map(str, arguments)]
+    return subprocess.run(command, cwd=ROOT, env=environment, check=True, **options)
+
+
 def _download_minilm(file: str, path: Path) -> None:
     from huggingface_hub import hf_hub_download
 
@@ -150,7 +158,7 @@ def export_classifier(model: Any, name: str, path: Path) -> None:
 
 @dataclass(frozen=True)
 class Model:
-    """A model as an ONNX file, and the input at batch 1 that it is timed on."""
+    """A model as an ONNX file, and the input that it is timed on."""
 
     name: str
     write: Callable[[Path], None]

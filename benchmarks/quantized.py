@@ -9,11 +9,9 @@ import tempfile
 from functools import partial
 from pathlib import Path
 
-import numpy as np
+from .models import Model, Tensors, cached, photograph, relative_error
+from .suite import CALIBRATION, SUITE
 
-from .models import MODELS, Model, Tensors, cached, export_classifier, photograph, relative_error
-
-CALIBRATION = ["astronaut", "coffee", "rocket", "hubble_deep_field"]
 ONLY_PRODUCTS = {
     "op_types_to_quantize": ["Conv", "Gemm", "MatMul"],
     "extra_options": {"OpTypesToExcludeOutputQuantization": ["MatMul"]},
@@ -26,25 +24,8 @@ MARGIN = 1.3
 MAX_NOISE = 0.3
 
 
-def _export_seeded(name: str, path: Path) -> None:
-    import timm
-    import torch
-
-    from .seeding import seed_weights
-
-    torch.manual_seed(0)
-    images = np.concatenate([photograph(name)["image"] for name in CALIBRATION])
-    with torch.no_grad():
-        model = seed_weights(timm.create_model(name), torch.from_numpy(images), shift=1)
-    export_classifier(model, name, path)
-
-
-CLASSIFIERS = {name: MODELS[name] for name in ("resnet18", "resnet50")} | {
-    name: Model(name, partial(_export_seeded, architecture), partial(photograph, "chelsea"))
-    for name, architecture in [
-        ("mobilenetv3-large", "mobilenetv3_large_100"),
-        ("vit-small", "vit_small_patch16_224"),
-    ]
+CLASSIFIERS = {
+    name: SUITE[name] for name in ("resnet18", "resnet50", "mobilenetv3-large", "vit-small")
 }
 
 

@@ -41,7 +41,7 @@ def machine(peers: Sequence[str]) -> str:
 
 def conditions(rounds: int, calls: int) -> str:
     return (
-        f"f32, batch 1, {rounds} interleaved rounds of {calls} calls. Spread is the interquartile\n"
+        f"f32, {rounds} interleaved rounds of {calls} calls. Spread is the interquartile\n"
         "range over the median. Error is relative L2 against ONNX Runtime. Ingot's speed is the\n"
         "median, with quartiles, of the peer's time over Ingot's in each round: above 1, Ingot is\n"
         "faster."
@@ -68,7 +68,7 @@ def timing_rows(model: str, threads: int, timings: dict[str, Timing]) -> str:
     rows = []
     for engine, timing in timings.items():
         least, low, median, high = np.percentile(timing.seconds * 1e3, (0, 25, 50, 75))
-        figures = f"{median:.1f}", f"{least:.1f}", f"{(high - low) / median:.0%}"
+        figures = f"{median:.2f}", f"{least:.2f}", f"{(high - low) / median:.0%}"
         speed = "" if engine == "ingot" else ratio(timing.seconds, timings["ingot"].seconds)
         rows.append(row([model, threads, engine, *figures, f"{timing.error:.1e}", speed]))
     return "\n".join(rows)

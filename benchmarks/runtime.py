@@ -16,6 +16,7 @@ _INTEGERS = [f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64
 #: In the order of `ingot_type`.
 _TYPES = ["bool", *_INTEGERS, "float16", "bfloat16", "float32", "float64"]
 _LOAD_SIMULATE = 4
+_CONTEXT_PROFILE = 2
 
 
 class _LoadOptions(ctypes.Structure):
@@ -23,7 +24,11 @@ class _LoadOptions(ctypes.Structure):
 
 
 class _ContextOptions(ctypes.Structure):
-    _fields_ = (("size", c_size_t), ("threads", c_size_t))
+    _fields_ = (("size", c_size_t), ("threads", c_size_t), ("flags", c_uint64))
+
+
+class _Launch(ctypes.Structure):
+    _fields_ = tuple((name, c_int64) for name in ("device", "kernel", "start_ns", "end_ns"))
 
 
 class _Tensor(ctypes.Structure):
@@ -55,6 +60,7 @@ _INFALLIBLE: dict[str, tuple[list[Any], Any]] = {
     "ingot_module_free": ([c_void_p], None),
     "ingot_context_free": ([c_void_p], None),
     "ingot_context_reset": ([c_void_p], None),
+    "ingot_profile": ([c_void_p, c_size_t, POINTER(c_size_t)], POINTER(_Launch)),
     "ingot_result": ([c_void_p, c_char_p], POINTER(_Tensor)),
 }
 
@@ -81,14 +87,18 @@ def _open_runtime() -> ctypes.CDLL:
 class Context:
     """A loaded module with one context."""
 
-    def __init__(self, path: Path, threads: int, simulate: bool = False) -> None:
+    def __init__(
+        self, path: Path, threads: int, simulate: bool = False, profile: bool = False
+    ) -> None:
         self._runtime = _open_runtime()
         self._handle = c_void_p()
         #: The runtime holds pointers into these.
         self._inputs: Tensors = {}
         self._outputs: Tensors = {}
         module = c_void_p()
-        options = _ContextOptions(ctypes.sizeof(_ContextOptions), threads)
+        options = _ContextOptions(
+            ctypes.sizeof(_ContextOptions), threads, _CONTEXT_PROFILE * profile
+        )
         loading = _LoadOptions(ctypes.sizeof(_LoadOptions), _LOAD_SIMULATE * simulate)
         self._runtime.ingot_module_load_file(bytes(path), byref(loading), byref(module))
         try:
@@ -126,6 +136,12 @@ class Context:
 
     def run(self) -> None:
         self._runtime.ingot_run(self._handle)
+
+    def launches(self) -> list[tuple[int, float]]:
+        """The kernel and the seconds of each launch in the last run of a profiling context."""
+        count = c_size_t()
+        launches = self._runtime.ingot_profile(self._handle, 0, byref(count))[: count.value]
+        return [(each.kernel, (each.end_ns - each.start_ns) / 1e9) for each in launches]
 
     def has_result(self, name: str) -> bool:
         return bool(self._runtime.ingot_result(self._handle, name.encode()))

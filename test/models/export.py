@@ -4,47 +4,29 @@ ViT, BERT, GPT-2 and Whisper have their pretrained weights. The others have seed
 that every layer bears on the result.
 """
 
-import os
-import pickle
 import sys
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
 
-import onnx
 import torch
-from torch import nn
 
-from benchmarks.models import CACHE, TOLERANCE, relative_error, run_reference
+from benchmarks.architectures import (
+    BATCH,
+    TOKENS,
+    Adapter,
+    Export,
+    encode,
+    gpt2,
+    pretrained,
+    save,
+    untrained_yolov8n,
+)
 from benchmarks.seeding import seed_weights
 
-from .zoo import GPT2_CACHE, PHOTOGRAPHS, photographs, scenes
+from .zoo import PHOTOGRAPHS, photographs, scenes
 
-BATCH = {0: "batch"}
 IMAGE = {0: "batch", 2: "height", 3: "width"}
-TOKENS = {0: "batch", 1: "sequence"}
-
-
-@dataclass(frozen=True)
-class Export:
-    module: nn.Module
-    #: For each input, the names of its dynamic axes.
-    axes: list[dict[int, str]]
-    outputs: list[str]
-    #: Whether to use the TorchScript exporter, as the detectors' own tools do.
-    traced: bool = False
-
-
-class Adapter(nn.Module):
-    """Gives a model the flat signature of an ONNX graph."""
-
-    def __init__(self, model, call):
-        super().__init__()
-        self.model, self.call = model, call
-
-    def forward(self, *inputs):
-        return self.call(self.model, *inputs)
 
 
 def spread_scores(model, heads, inputs, share):
@@ -61,11 +43,6 @@ def spread_scores(model, heads, inputs, share):
     model(torch.from_numpy(inputs["image"]))
     for hook in hooks:
         hook.remove()
-
-
-def pretrained(architecture, repository):
-    # Left alone, transformers would download native kernels and put them in place of its layers.
-    return architecture.from_pretrained(repository, use_kernels=False)
 
 
 def classifier(architecture, axes):
@@ -86,26 +63,8 @@ def vit():
 def bert():
     from transformers import BertModel
 
-    def call(model, ids, mask, types):
-        return model(input_ids=ids, attention_mask=mask, token_type_ids=types).to_tuple()
-
     model = pretrained(BertModel, "google-bert/bert-base-uncased")
-    return Export(Adapter(model, call), [TOKENS] * 3, ["last_hidden_state", "pooler_output"])
-
-
-def gpt2():
-    from transformers import DynamicCache, GPT2LMHeadModel
-
-    def call(model, ids, mask, positions, *past):
-        cache = DynamicCache(config=model.config)
-        for layer, (key, value) in enumerate(zip(past[::2], past[1::2], strict=True)):
-            cache.update(key, value, layer)
-        result = model(ids, attention_mask=mask, position_ids=positions, cache=cache)
-        return result.logits, *(t for layer in cache.layers for t in (layer.keys, layer.values))
-
-    model = pretrained(GPT2LMHeadModel, "openai-community/gpt2")
-    axes = [TOKENS, {0: "batch", 1: "total"}, TOKENS, *[{0: "batch", 2: "past"}] * len(GPT2_CACHE)]
-    return Export(Adapter(model, call), axes, ["logits", *(f"present.{n}" for n in GPT2_CACHE)])
+    return Export(Adapter(model, encode), [TOKENS] * 3, ["last_hidden_state", "pooler_output"])
 
 
 def whisper_encoder():
@@ -123,15 +82,6 @@ def yolox():
     model = seed_weights(YoloxS().get_model(), torch.from_numpy(inputs["image"]), shift=1)
     spread_scores(model, [*model.head.obj_preds, *model.head.cls_preds], inputs, share=0.02)
     return Export(model, [IMAGE], ["predictions"], traced=True)
-
-
-def untrained_yolov8n():
-    # Offline, the package sends no usage reports, and neither downloads nor installs anything.
-    os.environ.update(YOLO_OFFLINE="1", YOLO_AUTOINSTALL="0", YOLO_CONFIG_DIR=str(CACHE))
-    import torchvision  # noqa: F401 (NMSModel would first import it under the tracer, which fails)
-    from ultralytics.nn.tasks import DetectionModel
-
-    return DetectionModel("yolov8n.yaml", verbose=False)
 
 
 def yolov8n_backbone():
@@ -191,51 +141,5 @@ EXPORTS = {
 }
 
 
-def save_program(export, example, path):
-    shapes = tuple(dict.fromkeys(axes, torch.export.Dim.DYNAMIC) for axes in export.axes)
-    shapes = (shapes,) if isinstance(export.module, Adapter) else shapes
-    inputs = tuple(map(torch.from_numpy, example.values()))
-    program = torch.export.export(export.module.eval(), inputs, dynamic_shapes=shapes)
-    torch.export.save(program, path)
-
-
-def write(export, example, path):
-    if export.traced:
-        options = {"dynamo": False, "dynamic_axes": dict(zip(example, export.axes, strict=True))}
-    else:
-        axes = tuple(export.axes)
-        # An adapter's inputs are one variadic argument.
-        shapes = (axes,) if isinstance(export.module, Adapter) else axes
-        options = {"dynamic_shapes": shapes, "external_data": False}
-    inputs = tuple(map(torch.from_numpy, example.values()))
-    names = {"input_names": list(example), "output_names": export.outputs}
-    torch.onnx.export(export.module.eval(), inputs, path, **names, **options, verbose=False)
-
-
-def check(export, samples, path):
-    """Some releases of the exporter write a wrong graph, on which every engine could then agree."""
-    onnx.checker.check_model(path)
-    for inputs in samples:
-        results = export.module(*map(torch.from_numpy, inputs.values()))
-        results = results if isinstance(results, tuple) else (results,)
-        for (name, actual), result in zip(
-            run_reference(path, inputs).items(), results, strict=True
-        ):
-            if (error := relative_error(actual, result.numpy())) > TOLERANCE:
-                sys.exit(f"error: '{name}' of {path.name} differs from PyTorch by {error:.1e}")
-
-
-@torch.no_grad()
-def main(name, path):
-    samples = pickle.load(sys.stdin.buffer)
-    torch.manual_seed(0)
-    export = EXPORTS[name]()
-    if path.suffix == ".pt2":
-        save_program(export, samples[0], path)
-        return
-    write(export, samples[0], path)
-    check(export, samples, path)
-
-
 if __name__ == "__main__":
-    main(sys.argv[1], Path(sys.argv[2]))
+    save(lambda _: EXPORTS[sys.argv[1]](), Path(sys.argv[2]))

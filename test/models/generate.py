@@ -6,7 +6,7 @@ import sys
 import torch
 from transformers import DynamicCache, GPT2LMHeadModel
 
-from .export import pretrained
+from benchmarks.architectures import pretrained
 
 
 class Step(torch.nn.Module):

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from transformers import GPT2LMHeadModel
 
-from .export import pretrained
+from benchmarks.architectures import pretrained
 
 
 class Logits(torch.nn.Module):

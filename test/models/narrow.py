@@ -7,7 +7,8 @@ import torch
 import torchvision
 import transformers
 
-from .export import BATCH, TOKENS, Adapter, Export, save_program, write
+from benchmarks.architectures import BATCH, TOKENS, Adapter, Export, save_program, write
+
 from .zoo import narrow_inputs
 
 

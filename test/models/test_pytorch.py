@@ -9,11 +9,12 @@ import numpy as np
 import pytest
 
 from benchmarks.compiler import compile_model
+from benchmarks.models import run_with_exporters
 from benchmarks.runtime import Context
 from test.harness import call
 
 from .conftest import ALL_MODELS
-from .zoo import gpt2_tokens, run_with_exporters
+from .zoo import gpt2_tokens
 
 FAMILIES = [
     *(f"torchvision/{n}" for n in ["resnet18", "mobilenet_v3_small", "efficientnet_b0"]),

@@ -5,10 +5,10 @@ from pathlib import Path
 import numpy as np
 from huggingface_hub import hf_hub_download
 
-from benchmarks.models import TOLERANCE, relative_error
+from benchmarks.models import TOLERANCE, relative_error, run_with_exporters
 from test.harness import Module
 
-from .zoo import gpt2_tokens, run_with_exporters
+from .zoo import gpt2_tokens
 
 
 def test_distilgpt2_from_the_hub_and_from_shards(tmp_path):

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 import ingot
-from benchmarks.models import TOLERANCE, relative_error
+from benchmarks.models import TOLERANCE, relative_error, run_with_exporters
 
 from .conftest import ALL_MODELS
-from .zoo import narrow_inputs, run_with_exporters, sentences
+from .zoo import narrow_inputs, sentences
 
 
 @pytest.fixture(scope="module")

@@ -1,17 +1,21 @@
 """The models that export.py makes, and the inputs of several sizes that each is checked on."""
 
 import functools
-import os
 import pickle
-import subprocess
-import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
 
 from benchmarks.gpu import timed
-from benchmarks.models import MODELS, ROOT, Model, long_text, photograph, pixels, tokenize
+from benchmarks.models import (
+    MODELS,
+    Model,
+    long_text,
+    photograph,
+    pixels,
+    run_with_exporters,
+    tokenize,
+)
 
 PHOTOGRAPHS = ["chelsea", "coffee", "astronaut", "rocket"]
 GPT2_LAYERS, GPT2_HEADS, GPT2_HEAD_SIZE = 12, 12, 64
@@ -117,13 +121,6 @@ SAMPLES = {
 
 def sample(name, size):
     return SAMPLES[name][0](*size)
-
-
-def run_with_exporters(module, *arguments, **options):
-    """Runs a module in a process that sees the packages of requirements/export.txt."""
-    environment = os.environ | {"PYTHONPATH": str(Path(sys.prefix) / "exporters")}
-    command = [sys.executable, "-m", module, *map(str, arguments)]
-    return subprocess.run(command, cwd=ROOT, env=environment, check=True, **options)
 
 
 def export(name, path):

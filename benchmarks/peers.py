@@ -1,0 +1,90 @@
+"""Speed, start-up and memory beside the other engines, in f32."""
+
+import argparse
+import statistics
+from contextlib import ExitStack
+from pathlib import Path
+
+import numpy as np
+
+from . import chart, report
+from .compiler import compile_model
+from .engines import prepare
+from .models import Model, run_reference
+from .suite import SUITE
+from .timing import interleave, watching_load
+from .worker import EngineError, Start, Worker
+
+#: For each model and number of threads, each peer's time over Ingot's.
+Speeds = dict[tuple[str, int], dict[str, float]]
+
+
+def _compare(
+    model: Model, files: dict[str, Path], options: argparse.Namespace
+) -> tuple[Speeds, dict[str, Start]]:
+    inputs = model.inputs()
+    expected = run_reference(model.path(), inputs)
+    speeds: Speeds = {}
+    starts: dict[str, Start] = {}
+    digests = set()
+    for threads in options.threads:
+        with watching_load(), ExitStack() as stack:
+            workers = {
+                engine: stack.enter_context(Worker(engine, file, threads, inputs, expected))
+                for engine, file in files.items()
+            }
+            turns = interleave(list(workers.values()), options.rounds, options.calls)
+        timings = dict(zip(files, turns, strict=True))
+        print(report.timing_rows(model.name, threads, timings), flush=True)
+        ours = timings.pop("ingot")
+        speeds[model.name, threads] = {
+            peer: float(np.median(report.ratios(timing.seconds, ours.seconds)))
+            for peer, timing in timings.items()
+        }
+        starts = starts or {engine: worker.start for engine, worker in workers.items()}
+        digests |= workers["ingot"].digests
+    if len(digests) > 1:
+        raise EngineError(f"ingot on {model.name}: the outputs differ between runs or threads")
+    return speeds, starts
+
+
+def _summarise(speeds: Speeds, threads: int) -> str:
+    rows = [peers for (_, count), peers in speeds.items() if count == threads]
+    columns = {peer: [row[peer] for row in rows] for peer in rows[0]}
+    columns["the fastest"] = [min(row.values()) for row in rows]
+    return "\n".join(
+        report.row([threads, peer, f"{statistics.geometric_mean(own):.2f}x", f"{min(own):.2f}x"])
+        for peer, own in columns.items()
+    )
+
+
+def measure_peers(options: argparse.Namespace, folder: Path) -> None:
+    models = [SUITE[name] for name in options.models]
+    compilations = [compile_model(m.path(), folder / f"{m.name}.ingot") for m in models]
+    print(report.conditions(options.rounds, options.calls), end="\n\n")
+    print(report.compilation_heading())
+    for model, compilation in zip(models, compilations, strict=True):
+        print(report.compilation_row(model.name, compilation, model.weight_bytes()))
+
+    print(f"\n{report.timing_heading()}", flush=True)
+    speeds: Speeds = {}
+    starts = []
+    for model, compilation in zip(models, compilations, strict=True):
+        files = {"ingot": compilation.module} | {p: prepare(p, model) for p in options.peers}
+        own_speeds, own_starts = _compare(model, files, options)
+        speeds |= own_speeds
+        for engine, start in own_starts.items():
+            figures = f"{start.seconds * 1e3:.0f}", f"{start.added_bytes / 1e6:.0f}"
+            starts.append(report.row([model.name, engine, *figures]))
+    print()
+    print(report.heading(["Model", "Engine"], ["Load and first call ms", "Peak memory MB"]))
+    print("\n".join(starts))
+    if not options.peers:
+        return
+    print()
+    print(report.heading(["Threads", "Against"], ["Geometric mean", "Least"]))
+    print("\n".join(_summarise(speeds, threads) for threads in options.threads))
+    if options.chart:
+        fewest = min(options.threads)
+        bars = {name: peers for (name, threads), peers in speeds.items() if threads == fewest}
+        options.chart.write_text(chart.draw(bars, f"Ingot's speed on {fewest} thread(s), against"))
