@@ -1,10 +1,13 @@
 """Exports the models, checks every engine's outputs, and times the engines in turn.
 
-Prints Markdown. The measurements are `peers` (speed, start-up and memory against other engines),
-`roofline` (where each model loses time), `decoding` (a language model in w4), `threads` and
-`batches` (time against either), `int8` (speed on QDQ files), `dynamic` (MiniLM with dynamic shapes
-against its static build), `formats` (ONNX against .pt2), `frontends` (ResNet-18 from all four) and
-`scaling` (compile time against the graph's size).
+Prints Markdown. The measurements are:
+  peers      speed against other engines       startup    loading and memory, against ONNX Runtime
+  roofline   where each model loses time       decoding   a language model in w4
+  threads    time against their number         batches    time against the batch
+  int8       speed on QDQ files                dynamic    MiniLM's dynamic against static shapes
+  formats    ONNX against .pt2                 frontends  ResNet-18 from all four
+  scaling    compile time against the graph's size
+
 For a quick reading: --measure peers --models resnet18 --peers onnxruntime --threads 1 --rounds 10
 """
 
@@ -25,10 +28,14 @@ from .compiler import Compilation, compile_model
 from .decoding import measure_decoding
 from .engines import PEERS
 from .models import MODELS, TOLERANCE, run_reference
-from .peers import measure_peers
+from .peers import measure_peers, measure_startup
 from .suite import SUITE, texts
 from .timing import interleave, watching_load
 from .worker import EngineError, Worker
+
+
+class HelpFormatter(argparse.ArgumentDefaultsHelpFormatter, argparse.RawDescriptionHelpFormatter):
+    pass
 
 
 def positive(text: str) -> int:
@@ -41,7 +48,7 @@ def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         prog="python -m benchmarks",
         description=__doc__,
-        formatter_class=argparse.ArgumentDefaultsHelpFormatter,
+        formatter_class=HelpFormatter,
     )
     add = parser.add_argument
     add("--measure", nargs="+", choices=MEASUREMENTS, default=list(MEASUREMENTS), help="what to do")
@@ -50,7 +57,7 @@ def parse_options() -> argparse.Namespace:
         nargs="+",
         choices=SUITE,
         default=list(SUITE),
-        help="of peers, roofline, threads",
+        help="to time, where there is a choice",
     )
     classifiers = list(quantized.CLASSIFIERS)
     add("--int8-models", nargs="+", choices=classifiers, default=classifiers, help="QDQ files")
@@ -61,7 +68,7 @@ def parse_options() -> argparse.Namespace:
     add("--chart", type=Path, help="an SVG file for the speeds against the peers")
     add("--kernels", type=positive, default=12, help="rows of each roofline table")
     add("--nodes", nargs="+", type=positive, default=[2000, 20000], help="sizes for scaling")
-    add("--compiles", type=positive, default=3, help="times that scaling compiles each size")
+    add("--compiles", type=positive, default=3, help="repeats of scaling and startup")
     return parser.parse_args()
 
 
@@ -152,7 +159,7 @@ def measure_int8(options: argparse.Namespace, folder: Path) -> None:
                     for engine, file, limit in engines
                 ]
                 ours, peer, f32 = interleave(workers, options.rounds, options.calls)
-            share = narrow.module_bytes / wide.module_bytes
+            share = narrow.module_bytes / model.weight_bytes()
             print(report.int8_row(name, threads, ours, peer, f32, share), flush=True)
             speeds[threads].append(float(np.median(report.ratios(peer.seconds, ours.seconds))))
     print()
@@ -225,6 +232,7 @@ def measure_scaling(options: argparse.Namespace, folder: Path) -> None:
 
 MEASUREMENTS = {
     "peers": measure_peers,
+    "startup": measure_startup,
     "roofline": measure_roofline,
     "decoding": measure_decoding,
     "threads": measure_threads,

@@ -10,7 +10,7 @@ import numpy as np
 from . import chart, report
 from .compiler import compile_model
 from .engines import prepare
-from .models import Model, run_reference
+from .models import Model, Tensors, run_reference
 from .suite import SUITE
 from .timing import interleave, watching_load
 from .worker import EngineError, Start, Worker
@@ -19,13 +19,10 @@ from .worker import EngineError, Start, Worker
 Speeds = dict[tuple[str, int], dict[str, float]]
 
 
-def _compare(
-    model: Model, files: dict[str, Path], options: argparse.Namespace
-) -> tuple[Speeds, dict[str, Start]]:
+def _compare(model: Model, files: dict[str, Path], options: argparse.Namespace) -> Speeds:
     inputs = model.inputs()
     expected = run_reference(model.path(), inputs)
     speeds: Speeds = {}
-    starts: dict[str, Start] = {}
     digests = set()
     for threads in options.threads:
         with watching_load(), ExitStack() as stack:
@@ -41,11 +38,10 @@ def _compare(
             peer: float(np.median(report.ratios(timing.seconds, ours.seconds)))
             for peer, timing in timings.items()
         }
-        starts = starts or {engine: worker.start for engine, worker in workers.items()}
         digests |= workers["ingot"].digests
     if len(digests) > 1:
         raise EngineError(f"ingot on {model.name}: the outputs differ between runs or threads")
-    return speeds, starts
+    return speeds
 
 
 def _summarise(speeds: Speeds, threads: int) -> str:
@@ -68,17 +64,9 @@ def measure_peers(options: argparse.Namespace, folder: Path) -> None:
 
     print(f"\n{report.timing_heading()}", flush=True)
     speeds: Speeds = {}
-    starts = []
     for model, compilation in zip(models, compilations, strict=True):
         files = {"ingot": compilation.module} | {p: prepare(p, model) for p in options.peers}
-        own_speeds, own_starts = _compare(model, files, options)
-        speeds |= own_speeds
-        for engine, start in own_starts.items():
-            figures = f"{start.seconds * 1e3:.0f}", f"{start.added_bytes / 1e6:.0f}"
-            starts.append(report.row([model.name, engine, *figures]))
-    print()
-    print(report.heading(["Model", "Engine"], ["Load and first call ms", "Peak memory MB"]))
-    print("\n".join(starts))
+        speeds |= _compare(model, files, options)
     if not options.peers:
         return
     print()
@@ -88,3 +76,28 @@ def measure_peers(options: argparse.Namespace, folder: Path) -> None:
         fewest = min(options.threads)
         bars = {name: peers for (name, threads), peers in speeds.items() if threads == fewest}
         options.chart.write_text(chart.draw(bars, f"Ingot's speed on {fewest} thread(s), against"))
+
+
+def _start(engine: str, file: Path, inputs: Tensors, expected: Tensors) -> Start:
+    """Every engine finds its file in the page cache."""
+    with file.open("rb") as stream:
+        while stream.read(1 << 20):
+            pass
+    with Worker(engine, file, 1, inputs, expected) as worker:
+        return worker.start
+
+
+def measure_startup(options: argparse.Namespace, folder: Path) -> None:
+    figures = ["Load and first call ms", "ONNX Runtime's", "Peak memory MB", "ONNX Runtime's"]
+    print(report.heading(["Model"], figures))
+    for model in map(SUITE.__getitem__, options.models):
+        call = model.inputs(), run_reference(model.path(), model.inputs())
+        module = compile_model(model.path(), folder / f"{model.name}.ingot").module
+        with watching_load():
+            rounds = [
+                (_start("ingot", module, *call), _start("onnxruntime", model.path(), *call))
+                for _ in range(options.compiles)
+            ]
+        times = np.median([[start.seconds * 1e3 for start in pair] for pair in rounds], 0)
+        sizes = np.median([[start.added_bytes / 1e6 for start in pair] for pair in rounds], 0)
+        print(report.row([model.name, *(f"{x:.0f}" for x in (*times, *sizes))]), flush=True)

@@ -77,7 +77,8 @@ def timing_rows(model: str, threads: int, timings: dict[str, Timing]) -> str:
 def int8_conditions(bits: int) -> str:
     return (
         f"QDQ files from ONNX Runtime's quantizer, with {bits}-bit weights, at batch 1. Errors\n"
-        "are relative L2 against f32, for Ingot and then ONNX Runtime. Size is over f32's."
+        "are relative L2 against f32, for Ingot and then ONNX Runtime.\n"
+        "Size is over the f32 weights'."
     )
 
 

@@ -54,7 +54,7 @@ def _serve(
 
     outputs = {name: np.ones_like(array) for name, array in expected.items()}
     if engine != "ingot":
-        importlib.import_module("iree.runtime" if engine == "iree" else engine)
+        importlib.import_module(engine)
     Path("/proc/self/clear_refs").write_text("5")  # Forgets the peak so far.
     resident, start = _resident_bytes("VmRSS"), time.perf_counter()
     call = LOADERS[engine](path, threads, inputs, outputs)
