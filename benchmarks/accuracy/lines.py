@@ -39,7 +39,10 @@ class Ingot:
             module = Path(scratch) / "model.ingot"
             quantized = compile_model(subject.path(), module, *shown, *data)
             scores = subject.score(subject.on_ingot(module))
-            size = quantized.module_bytes / compile_model(subject.path(), module, "--no-winograd").module_bytes
+            size = (
+                quantized.module_bytes
+                / compile_model(subject.path(), module, "--no-winograd").module_bytes
+            )
         setting = " ".join(shown) + (" --calibrate DATA" if calibrate else "")
         return Row("Ingot", f"`{setting}`", scores | {"size": size, "seconds": quantized.seconds})
 
