@@ -42,12 +42,26 @@ def test_gives_the_bytes_of_the_command_line(onnx_file, tmp_path, options, flags
     assert (tmp_path / "python").read_bytes() == (tmp_path / "command").read_bytes()
 
 
+def test_turns_winograd_off(onnx_file, tmp_path):
+    path = onnx_file("""
+    g (float[1, 32, 24, 24] x, float[32, 32, 3, 3] w) => (float[1, 32, 22, 22] y) {
+      y = Conv (x, w)
+    }""")
+    filters = np.ones((32, 32, 3, 3), np.float32)
+    sizes = {}
+    for winograd in (False, True):
+        ingot.compile(path, freeze={"w": filters}, winograd=winograd).save(tmp_path / "model")
+        sizes[winograd] = (tmp_path / "model").stat().st_size
+    # Its filters are 6 by 6 in place of 3 by 3.
+    assert sizes[False] < 4 * filters.nbytes < sizes[True]
+
+
 def test_has_every_option_of_the_command_line():
     flags = set(
         re.findall(r"^ +(?:-o, )?--([a-z-]+)", call("ingot", "compile", "--help").stdout, re.M)
     )
     of_other_outputs = {"output", "emit", "print-locations", "help"}
-    names = {flag.replace("-", "_") for flag in flags - of_other_outputs}
+    names = {flag.removeprefix("no-").replace("-", "_") for flag in flags - of_other_outputs}
     assert names | {"optimize"} == ingot.CompileOptions.__annotations__.keys()
 
 

@@ -54,12 +54,13 @@ def test_results(cpu, tmp_path):
     assert len(sizes) == len(text.outputs) and set(sizes) == {"4", "6"}
 
 
+@pytest.mark.parametrize("cpu", CPUS)
 @pytest.mark.parametrize(("options", "reach"), [([], 4), (["--no-winograd"], 3)])
-def test_how_far_a_nan_reaches(options, reach, tmp_path):
+def test_how_far_a_nan_reaches(cpu, options, reach, tmp_path):
     image = normal(1, 32, 24, 24)
     image[0, 5, 10, 10] = np.nan
     text = Text()
     text.output(text.conv(text.input(image), text.constant(normal(32, 32, 3, 3)), pads=[1] * 4))
-    (result,) = Module(str(text), tmp_path, *options).run(text.feeds).values()
+    (result,) = Module(str(text), tmp_path, "--cpu", cpu, *options).run(text.feeds).values()
     assert np.isnan(result[0, :, 9:12, 9:12]).all()
     assert np.isnan(result).sum() == 32 * reach**2
