@@ -3,11 +3,11 @@
 #include "dialects/graph/Signature.h"
 #include "passes/Passes.h"
 
+#include "llvm/ADT/StringExtras.h"
+
 namespace ingot {
 #define GEN_PASS_DEF_KEEPSTATE
 #include "passes/Passes.h.inc"
-
-#include "llvm/ADT/StringExtras.h"
 
 using namespace graph;
 
