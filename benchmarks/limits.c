@@ -13,6 +13,8 @@ enum { kVectorBytes = 32 };
 enum { kVectorBytes = 16 };
 #endif
 typedef float Vector __attribute__((vector_size(kVectorBytes)));
+/* For Intel's CPUs, clang would otherwise split vectors of 512 bits, which lowers the peak. */
+#define WHOLE_VECTORS __attribute__((min_vector_width(8 * kVectorBytes)))
 
 /* Enough independent sums to hide the latency of two units. */
 enum { kSums = 12, kStreams = 4 };
@@ -26,7 +28,7 @@ static double now(void) {
   return (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
 }
 
-double multiply_adds_per_second(void) {
+WHOLE_VECTORS double multiply_adds_per_second(void) {
   const long turns = 10000000;
   Vector factor = opaque, sums[kSums];
   for (int i = 0; i < kSums; ++i)
@@ -42,7 +44,7 @@ double multiply_adds_per_second(void) {
 }
 
 /* Gives 0 if there is no memory for it. */
-double bytes_per_second(void) {
+WHOLE_VECTORS double bytes_per_second(void) {
   const size_t bytes = (size_t)512 << 20, length = bytes / sizeof(Vector) / kStreams;
   Vector *data = aligned_alloc((size_t)2 << 20, bytes), sums[kStreams] = {0};
   if (!data)

@@ -135,4 +135,6 @@ def table(model: str, kernels: list[Kernel], limits: Limits, most: int) -> str:
             f"{kernel.weight_bytes * rate / 1e9:.1f}",
         ]
         rows.append(report.row([kernel.name, kernel.description, kernel.launches, *figures]))
+    if least > total:
+        rows.append("\nThe model beat these limits, so they are too low, and so are the losses.")
     return "\n".join(rows)
