@@ -3,6 +3,7 @@
 import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 from ..compiler import compile_model
@@ -19,6 +20,13 @@ class Row:
     engine: str
     setting: str
     scores: Scores
+
+
+@cache
+def _float_bytes(model: Path) -> int:
+    """Without Winograd, whose larger filters would flatter the quantized module."""
+    with tempfile.TemporaryDirectory(prefix="ingot-accuracy-") as scratch:
+        return compile_model(model, Path(scratch) / "model.ingot", "--no-winograd").module_bytes
 
 
 @dataclass(frozen=True)
@@ -39,10 +47,7 @@ class Ingot:
             module = Path(scratch) / "model.ingot"
             quantized = compile_model(subject.path(), module, *shown, *data)
             scores = subject.score(subject.on_ingot(module))
-            size = (
-                quantized.module_bytes
-                / compile_model(subject.path(), module, "--no-winograd").module_bytes
-            )
+        size = quantized.module_bytes / _float_bytes(subject.path())
         setting = " ".join(shown) + (" --calibrate DATA" if calibrate else "")
         return Row("Ingot", f"`{setting}`", scores | {"size": size, "seconds": quantized.seconds})
 
