@@ -10,6 +10,7 @@ ingot_library(IngotDriver
   Backends.cpp
   Batching.cpp
   Code.cpp
+  Compilation.cpp
   Compiler.cpp
   Diagnostics.cpp
   Handovers.cpp

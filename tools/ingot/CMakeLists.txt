@@ -1,4 +1,4 @@
-add_executable(ingot Compile.cpp Main.cpp Quantize.cpp SampleFiles.cpp)
+add_executable(ingot Compile.cpp Main.cpp ModelOptions.cpp Quantize.cpp SampleFiles.cpp)
 ingot_use_mlir(ingot)
 target_link_libraries(ingot PRIVATE IngotDriver IngotQuantize IngotCommands)
 # `--emit exe` copies the runner that lies beside the compiler.
