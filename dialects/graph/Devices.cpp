@@ -79,6 +79,19 @@ std::optional<int64_t> pinOf(Operation *op) {
   return pinned ? std::optional(deviceIn(pinned.getMetadata())) : std::nullopt;
 }
 
+void forgetDevices(Operation *root) {
+  root->walk([](Operation *op) {
+    if (auto function = dyn_cast<func::FuncOp>(op))
+      for (unsigned index = 0; index < function.getNumArguments(); ++index)
+        function.removeArgAttr(index, kDeviceAttr);
+    for (StringRef mark :
+         {kDeviceAttr, kDevicesAttr, kDeviceNamesAttr, kPlacedAttr, kPinnedAttr, kFallbacksAttr})
+      op->removeDiscardableAttr(mark);
+    while (pinOf(op))
+      op->setLoc(FusedLoc::get(op->getContext(), cast<FusedLoc>(op->getLoc()).getLocations()));
+  });
+}
+
 //===----------------------------------------------------------------------===//
 // The verifier
 //===----------------------------------------------------------------------===//

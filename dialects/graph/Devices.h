@@ -42,6 +42,9 @@ std::string nameDevice(Operation *op, int64_t device);
 Location withPin(Location location, int64_t device);
 std::optional<int64_t> pinOf(Operation *op);
 
+/// Removes every mark of this file, pins included, from `root` and the ops in it.
+void forgetDevices(Operation *root);
+
 } // namespace ingot
 
 #endif // INGOT_DIALECTS_GRAPH_DEVICES_H

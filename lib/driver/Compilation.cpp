@@ -75,7 +75,8 @@ LogicalResult Compilation::quantize() {
 }
 
 LogicalResult Compilation::requireQuantized() const {
-  if (!options.targets.uses("npu") || options.emit == Emit::Imported || isQuantized(module))
+  if (isTrial || !options.targets.uses("npu") || options.emit == Emit::Imported ||
+      isQuantized(module))
     return success();
   return session.report("the NPU runs only 8-bit layers, and this model is not quantized; add "
                         "--quantize int8 --calibrate DATA");

@@ -45,6 +45,9 @@ public:
 
   const ModuleOp module;
   CompileOptions options;
+  /// Whether this is no model to ship, but a part that `verify` tries. That has no replicas, and
+  /// need not give an NPU any work.
+  bool isTrial = false;
   /// If set, it is shown each stage's passes before they run.
   std::function<void(PassManager &)> instrument;
 
@@ -56,7 +59,7 @@ private:
   LogicalResult quantize();
   LogicalResult requireQuantized() const;
   bool mayHaveReplicas() const {
-    return options.emit >= Emit::Fused && options.emit != Emit::Static;
+    return options.emit >= Emit::Fused && options.emit != Emit::Static && !isTrial;
   }
 
   Session &session;

@@ -123,19 +123,6 @@ static LogicalResult completeFunction(func::FuncOp main) {
                  succeeded(verifyBody(main, *symbols)));
 }
 
-/// The text may have been printed by a compilation with other devices.
-static void forgetDevices(ModuleOp module, func::FuncOp main) {
-  for (unsigned index = 0; index < main.getNumArguments(); ++index)
-    main.removeArgAttr(index, kDeviceAttr);
-  module.walk([](Operation *op) {
-    for (StringRef mark :
-         {kDeviceAttr, kDevicesAttr, kDeviceNamesAttr, kPlacedAttr, kPinnedAttr, kFallbacksAttr})
-      op->removeDiscardableAttr(mark);
-    while (pinOf(op))
-      op->setLoc(FusedLoc::get(op->getContext(), cast<FusedLoc>(op->getLoc()).getLocations()));
-  });
-}
-
 OwningOpRef<ModuleOp> importText(FileLineColLoc location, StringRef text,
                                  const InputOptions &options) {
   auto refuse = [&](StringRef message) {
@@ -162,7 +149,8 @@ OwningOpRef<ModuleOp> importText(FileLineColLoc location, StringRef text,
     return refuse("a model must be one function, named @main, with one block");
   if (failed(completeFunction(main)))
     return nullptr;
-  forgetDevices(*module, main);
+  // The text may have been printed by a compilation with other devices.
+  forgetDevices(*module);
 
   Fingerprint fingerprint;
   fingerprint.addBulk(text);

@@ -158,9 +158,10 @@ std::optional<int> CommandLine::parse(Arguments arguments) {
     absl::PrintF("%s", help());
     return kExitSuccess;
   }
-  if (absl::Status status = parseWords(arguments); !status.ok())
-    return usageError(messageOf(status));
-  return std::nullopt;
+  absl::Status status = parseWords(arguments);
+  if (absl::IsDataLoss(status))
+    return reportError(command, messageOf(status));
+  return status.ok() ? std::nullopt : std::optional(usageError(messageOf(status)));
 }
 
 absl::Status CommandLine::parseWords(Arguments arguments) {
@@ -213,8 +214,10 @@ absl::Status CommandLine::parseOption(Arguments arguments, size_t &position) {
     if (value.empty())
       return failure(name, " needs a value: ", name, " ", option->valueName);
   }
+  parsed.emplace_back(name, value);
   absl::Status status = option->handler(value);
-  return status.ok() ? status : failure(name, ": ", status.message());
+  return status.ok() ? status
+                     : absl::Status(status.code(), absl::StrCat(name, ": ", status.message()));
 }
 
 int CommandLine::usageError(std::string_view message) const {

@@ -44,7 +44,8 @@ int reportError(std::string_view where, std::string_view message);
 /// A value follows its option as the next word or after `=`. Options end at `--`.
 class CommandLine {
 public:
-  /// Takes an option's value, or says what is wrong with it.
+  /// Takes an option's value, or says what is wrong with it. `absl::DataLossError` blames a file
+  /// that it names, and not the command line.
   using Handler = std::function<absl::Status(const std::string &value)>;
 
   class Option {
@@ -85,6 +86,8 @@ public:
   /// Gives an exit status if the command should stop: after `--help`, or after saying what is
   /// wrong.
   std::optional<int> parse(Arguments arguments);
+  /// The options that were parsed, in order, each with its value or with none.
+  const std::vector<std::pair<std::string, std::string>> &given() const { return parsed; }
   /// Reports a mistake that only the command can see, and returns `kExitUsage`.
   int usageError(std::string_view message) const;
   std::string help() const;
@@ -98,6 +101,7 @@ private:
   std::string closingText;
   std::vector<Option> positionals;
   std::vector<Option> options;
+  std::vector<std::pair<std::string, std::string>> parsed;
 };
 
 } // namespace ingot::cli

@@ -37,12 +37,20 @@ static artifact::Signature signatureOf(const ingot_module *module) {
 }
 
 absl::StatusOr<Model> Model::load(const std::string &path, const Machine &machine) {
+  return loadWith(std::bind_front(ingot_module_load_file, path.c_str()), machine);
+}
+
+absl::StatusOr<Model> Model::load(std::span<const std::byte> bytes, const Machine &machine) {
+  return loadWith(std::bind_front(ingot_module_load_memory, bytes.data(), bytes.size()), machine);
+}
+
+absl::StatusOr<Model> Model::loadWith(const Loader &loader, const Machine &machine) {
   uint64_t flags = (machine.simulate ? INGOT_LOAD_SIMULATE : 0U) |
                    (machine.perReplica ? INGOT_LOAD_PER_REPLICA : 0U);
   ingot_load_options loadOptions{sizeof loadOptions, flags, machine.devices.c_str(),
                                  machine.cudaLibrary.c_str()};
   ingot_module *loaded = nullptr;
-  INGOT_RETURN_IF_ERROR(toStatus(ingot_module_load_file(path.c_str(), &loadOptions, &loaded)));
+  INGOT_RETURN_IF_ERROR(toStatus(loader(&loadOptions, &loaded)));
   std::unique_ptr<ingot_module, void (*)(ingot_module *)> module(loaded, ingot_module_free);
 
   ingot_context *context = nullptr;
@@ -74,8 +82,9 @@ absl::Status Model::bindOutput(size_t index, std::span<std::byte> memory, Memory
   return toStatus(bind(context.get(), index, memory.data(), memory.size()));
 }
 
-absl::Status Model::run() {
-  ingot_context_reset(context.get());
+absl::Status Model::run(bool continues) {
+  if (!continues)
+    ingot_context_reset(context.get());
   return toStatus(ingot_run(context.get()));
 }
 

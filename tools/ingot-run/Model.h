@@ -7,6 +7,8 @@
 #include "ingot/runtime.h"
 #include "tools/ingot-run/Array.h"
 
+#include <functional>
+
 namespace ingot::cli {
 
 /// Where a model runs. The fields are those of the C API's options.
@@ -30,6 +32,8 @@ public:
   enum class Memory : uint8_t { Host, Device };
 
   static absl::StatusOr<Model> load(const std::string &path, const Machine &machine);
+  /// Copies what it needs of `bytes`.
+  static absl::StatusOr<Model> load(std::span<const std::byte> bytes, const Machine &machine);
 
   const artifact::Signature &signature() const { return declared; }
   size_t threads() const { return ingot_context_threads(context.get()); }
@@ -40,14 +44,17 @@ public:
 
   absl::Status bindInput(size_t index, const ArrayView &array, Memory where = Memory::Host);
   absl::Status bindOutput(size_t index, std::span<std::byte> memory, Memory where = Memory::Host);
-  /// Each run starts from empty state, so that the same inputs mean the same work.
-  absl::Status run();
+  /// Starts from empty state, so that the same inputs mean the same work, unless it `continues`.
+  absl::Status run(bool continues = false);
   /// An output of a run that succeeded, valid until the next one. Nothing if it is per replica.
   std::optional<ArrayView> result(size_t index) const;
   /// All of them. Those that are per replica are named "loss@0", "loss@1" and so on.
   std::vector<NamedView> results() const;
 
 private:
+  using Loader = std::function<ingot_error *(const ingot_load_options *, ingot_module **)>;
+  static absl::StatusOr<Model> loadWith(const Loader &loader, const Machine &machine);
+
   artifact::Signature declared;
   std::vector<Device> loadedOn;
   size_t replicaCount = 1;

@@ -46,15 +46,9 @@ double floatAt(const ArrayView &array, size_t index) {
       static_cast<uint32_t>(array.type == ElementType::BF16 ? bits << 16 : bits));
 }
 
-std::string textAt(const ArrayView &array, size_t index) {
-  if (isFloat(array.type))
-    return absl::StrCat(floatAt(array, index));
-  uint64_t bits = bitsAt(array, index);
-  if (array.type == ElementType::Bool)
-    return bits ? "true" : "false";
+int64_t signedAt(const ArrayView &array, size_t index) {
   size_t unused = 64 - 8 * elementSize(array.type);
-  return isSigned(array.type) ? absl::StrCat(static_cast<int64_t>(bits << unused) >> unused)
-                              : absl::StrCat(bits);
+  return static_cast<int64_t>(bitsAt(array, index) << unused) >> unused;
 }
 
 std::string largestInRow(const ArrayView &array, size_t row, size_t width) {
@@ -90,6 +84,21 @@ std::string largestEntries(const ArrayView &array, size_t count) {
 }
 
 } // namespace
+
+double numberAt(const ArrayView &array, size_t index) {
+  if (isFloat(array.type))
+    return floatAt(array, index);
+  return isSigned(array.type) ? double(signedAt(array, index)) : double(bitsAt(array, index));
+}
+
+std::string textAt(const ArrayView &array, size_t index) {
+  if (isFloat(array.type))
+    return absl::StrCat(floatAt(array, index));
+  if (array.type == ElementType::Bool)
+    return bitsAt(array, index) ? "true" : "false";
+  return isSigned(array.type) ? absl::StrCat(signedAt(array, index))
+                              : absl::StrCat(bitsAt(array, index));
+}
 
 std::string summarize(const NamedView &output) {
   const ArrayView &array = output.array;

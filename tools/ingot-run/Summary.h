@@ -7,6 +7,10 @@
 
 namespace ingot::cli {
 
+/// An element, by its row-major position. As a number, an integer beyond 2^53 is rounded.
+double numberAt(const ArrayView &array, size_t index);
+std::string textAt(const ArrayView &array, size_t index);
+
 /// The name, type, shape and first values, and for what may be scores, the largest entries:
 ///
 ///   logits: float32[1, 1000]
