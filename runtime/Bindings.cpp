@@ -21,18 +21,19 @@ Error invalid(const Parts &...parts) {
   return Error(INGOT_INVALID_ARGUMENT, parts...);
 }
 
-void checkType(const Tensor &input, ingot_type type) {
+void checkType(const Tensor &input, ingot_type type, std::span<const int64_t> shape) {
   if (type < 0 || type >= artifact::kElementTypeCount)
     throw invalid("input '", input.name, "' has the unknown type ", type);
   if (auto given = static_cast<artifact::ElementType>(type); given != input.type)
     throw invalid("input '", input.name, "' has type ", toString(given), ", but the model takes ",
-                  toString(input.type));
+                  toString(input.type), adviseOn(given, shape, input));
 }
 
 void checkShape(const Tensor &input, std::span<const int64_t> shape, const Signature &signature) {
   auto mismatch = [&](const auto &...reason) {
     return invalid("input '", input.name, "' has shape ", toString(shape), ", but the model takes ",
-                   toString(input.shape, signature), ": ", reason...);
+                   toString(input.shape, signature), ": ", reason...,
+                   adviseOn(input.type, shape, input));
   };
   if (shape.size() != input.shape.size())
     throw mismatch("the rank is ", shape.size(), " and must be ", input.shape.size());
@@ -96,7 +97,7 @@ void Bindings::bindInput(size_t index, ingot_type type, const int64_t *shape, si
   if (!shape && rank > 0)
     throw invalid("the shape of input '", declared.name, "' is null");
   std::span extents(shape, rank);
-  checkType(declared, type);
+  checkType(declared, type, extents);
   checkShape(declared, extents, signature);
   std::optional<size_t> size = byteSize(declared.type, extents);
   if (!size)

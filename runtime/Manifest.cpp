@@ -2,6 +2,7 @@
 
 #include "runtime/Manifest.h"
 
+#include "lib/support/ShapeAdvice.h"
 #include "runtime/Error.h"
 
 #include <algorithm>
@@ -234,6 +235,17 @@ std::string toString(std::span<const Extent> shape, const Signature &signature) 
 
 std::string toString(std::span<const int64_t> shape) {
   return bracketed(shape, [](int64_t extent) { return extent; });
+}
+
+std::string adviseOn(ElementType type, std::span<const int64_t> shape, const Tensor &input) {
+  std::vector<int64_t> wanted;
+  wanted.reserve(input.shape.size());
+  for (const Extent &extent : input.shape)
+    wanted.push_back(extent.size);
+  return (type == input.type
+              ? ""
+              : concat("; convert it, as with astype('", toString(input.type), "')")) +
+         support::adviseOnShape(shape, wanted);
 }
 
 } // namespace ingot::artifact

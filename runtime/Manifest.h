@@ -233,6 +233,9 @@ std::string toString(const Extent &extent, const Signature &signature);
 std::string toString(std::span<const Extent> shape, const Signature &signature);
 /// "[1, 3]".
 std::string toString(std::span<const int64_t> shape);
+/// What would make an array fit `input`, as far as that is plain: clauses that each follow a
+/// semicolon.
+std::string adviseOn(ElementType type, std::span<const int64_t> shape, const Tensor &input);
 
 } // namespace ingot::artifact
 

@@ -2,6 +2,7 @@
 
 #include "runtime/Reader.h"
 
+#include "lib/support/Contents.h"
 #include "runtime/Abi.h"
 #include "runtime/Artifact_generated.h"
 #include "runtime/Checksum.h"
@@ -62,9 +63,13 @@ bool fits(uint64_t offset, uint64_t size, uint64_t limit) {
 Bytes findModule(Bytes file) {
   if (startsWithMagic(file))
     return file;
-  if (!endsWithTrailer(file))
-    throw Error(INGOT_INVALID_MODULE, "not an Ingot module: ",
-                file.empty() ? "it is empty" : "modules are what 'ingot compile' writes");
+  if (!endsWithTrailer(file)) {
+    if (auto standIn =
+            support::describeStandIn({reinterpret_cast<const char *>(file.data()), file.size()}))
+      throw Error(INGOT_INVALID_MODULE, "not an Ingot module: it is ", *standIn);
+    throw Error(INGOT_INVALID_MODULE,
+                "not an Ingot module: modules are what 'ingot compile' writes");
+  }
   auto trailer = load<format::Trailer>(file.last(sizeof(format::Trailer)));
   if (!fits(trailer.moduleOffset, trailer.moduleSize, file.size() - sizeof trailer) ||
       !startsWithMagic(file.subspan(trailer.moduleOffset, trailer.moduleSize)))

@@ -1,56 +1,30 @@
-// Finds, confines and maps a model's data files.
+// Finds and maps a model's data files.
 
 #include "lib/frontends/DataFiles.h"
+#include "lib/frontends/Confinement.h"
+#include "lib/support/Contents.h"
 
 #include "llvm/ADT/SmallString.h"
-#include "llvm/Support/FileSystem.h"
 #include "llvm/Support/Path.h"
 
 namespace ingot::frontends {
 namespace path = llvm::sys::path;
 
-static bool isInside(StringRef file, StringRef folder) {
-  return !folder.empty() && file.consume_front(folder) &&
-         (folder.ends_with("/") || file.starts_with("/"));
-}
-
-/// Empty if the path leads nowhere.
-static SmallString<128> resolveLinks(const Twine &name) {
-  SmallString<128> resolved;
-  if (llvm::sys::fs::real_path(name, resolved))
-    resolved.clear();
-  return resolved;
-}
-
-/// The confinement keeps a model from copying any of the user's files into the compiled module.
-std::shared_ptr<MappedFile> DataFiles::open(StringRef relativePath) {
-  StringRef modelPath = model.getFilename(), folder = path::parent_path(modelPath);
-  SmallString<128> normal = relativePath, joined = folder;
-  path::remove_dots(normal, /*remove_dot_dot=*/true);
-  if (normal.empty() || path::is_absolute(normal) || *path::begin(normal) == ".." ||
-      relativePath.contains('\0')) {
-    emitError(model) << "the data file '" << relativePath << "' must lie in the model's folder";
+std::shared_ptr<MappedFile> DataFiles::open(StringRef name) {
+  SmallString<128> shown(path::is_absolute(name) ? "" : path::parent_path(model.getFilename()));
+  path::append(shown, name);
+  auto refuse = [&](const Twine &reason) {
+    emitError(model) << "cannot read the data file '" << shown << "': " << reason;
     return nullptr;
-  }
-  path::append(joined, normal);
-
-  // In a Hugging Face cache the model and its data are both links, into one other folder.
-  SmallString<128> target = resolveLinks(joined);
-  if (!target.empty() && !isInside(target, resolveLinks(folder.empty() ? "." : folder)) &&
-      !isInside(target, path::parent_path(resolveLinks(modelPath)))) {
-    emitError(model) << "the data file '" << joined << "' is a link to '" << target
-                     << "', outside the model's folder; copy it there instead";
-    return nullptr;
-  }
-
-  llvm::Expected<std::shared_ptr<MappedFile>> file =
-      MappedFile::open(target.empty() ? joined : target);
-  if (!file) {
-    emitError(model) << "cannot read the data file '" << joined
-                     << "': " << llvm::toString(file.takeError())
-                     << "; it holds the model's weights, and must be kept beside it";
-    return nullptr;
-  }
+  };
+  llvm::Expected<std::shared_ptr<MappedFile>> file = openBeside(model.getFilename(), name);
+  if (!file)
+    return refuse(llvm::toString(file.takeError()) +
+                  "; it holds the model's weights, and must be kept beside it");
+  // These files have no header, so any bytes would do as weights. Empty tensors need none.
+  StringRef bytes = (*file)->bytes();
+  if (auto standIn = support::describeStandIn(bytes); standIn && !bytes.empty())
+    return refuse("it is " + Twine(*standIn));
   return *file;
 }
 
@@ -64,7 +38,7 @@ const MappedFile *DataFiles::find(StringRef name, uint64_t offset, uint64_t leng
   if (file && (offset > size || length > size - offset)) {
     file = nullptr;
     error() << "needs " << length << " bytes at offset " << offset << " of the data file '" << name
-            << "', which has only " << size
+            << "', which " << (size ? "has only " + std::to_string(size) : "is empty")
             << "; that file is truncated, or belongs to another model";
   }
   return file.get();

@@ -22,7 +22,7 @@ public:
   void releasePages() const;
 
 private:
-  std::shared_ptr<MappedFile> open(StringRef relativePath);
+  std::shared_ptr<MappedFile> open(StringRef name);
 
   FileLineColLoc model;
   /// Null for a file whose fault has been reported.

@@ -8,6 +8,7 @@
 #include "lib/frontends/onnx/Importer.h"
 #include "lib/frontends/paddle/Importer.h"
 #include "lib/frontends/torch/Importer.h"
+#include "lib/support/Contents.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "llvm/ADT/StringExtras.h"
@@ -33,7 +34,6 @@ static constexpr ForeignFormat kForeignFormats[] = {
     {0, "\x93NUMPY", "a NumPy array"},
     {0, "GGUF", "a GGUF checkpoint, which holds weights but no graph"},
     {0, "ML\xefR", "MLIR bytecode; print it as text with ingot-opt"},
-    {0, "version https://git-lfs", "a Git LFS pointer; fetch the file itself with 'git lfs pull'"},
     // The upper bytes of a flatbuffer's root offset, and its identifier.
     {1, StringLiteral::withInnerNUL("\0\0\0TFL3"), "a TensorFlow Lite model; convert it to ONNX"},
     {1, StringLiteral::withInnerNUL("\0\0\0ORTM"),
@@ -46,15 +46,10 @@ static constexpr ForeignFormat kForeignFormats[] = {
     {0, "\x80\x04", kPickle},
 };
 
-static bool startsAsText(StringRef bytes) {
-  return llvm::none_of(bytes.take_front(256),
-                       [](char c) { return uint8_t(c) < ' ' && !llvm::isSpace(c); });
-}
-
 static bool isGraphText(StringRef bytes) {
-  StringRef text = bytes.ltrim();
+  StringRef text = StringRef(support::withoutBom(bytes)).ltrim();
   auto begins = [&](StringRef word) { return text.starts_with(word); };
-  return startsAsText(bytes) &&
+  return support::startsAsText(bytes) &&
          llvm::any_of(ArrayRef<StringRef>{"//", "#loc", "!", "module", "func.", "\"builtin."},
                       begins);
 }
@@ -64,11 +59,10 @@ static std::optional<StringRef> describeForeign(StringRef bytes) {
   for (const ForeignFormat &format : kForeignFormats)
     if (bytes.substr(format.offset).starts_with(format.magic))
       return format.description;
-  if (!startsAsText(bytes))
+  if (std::optional<std::string_view> description = support::describeUnreadableText(bytes))
+    return *description;
+  if (!support::startsAsText(bytes))
     return std::nullopt;
-  StringRef text = bytes.ltrim();
-  if (text.starts_with_insensitive("<!doctype html") || text.starts_with_insensitive("<html"))
-    return "a web page; download the raw file, not the page that shows it";
   return "text, but not graph IR";
 }
 
@@ -98,7 +92,7 @@ OwningOpRef<ModuleOp> importModel(MLIRContext &context, StringRef given,
   if (isGraphText(bytes) && hasWeights)
     return refuseWeights("graph text, whose constants are not named parameters");
   if (isGraphText(bytes))
-    return importText(location, bytes, options);
+    return importText(location, support::withoutBom(bytes), options);
   if (bytes.starts_with("PK\x03\x04"))
     return torch::importTorch(location, *file, options);
   if (mindspore::isMindIR(bytes))

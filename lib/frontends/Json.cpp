@@ -1,6 +1,7 @@
 // Guards LLVM's parser against documents that would overflow the stack.
 
 #include "lib/frontends/Json.h"
+#include "lib/support/Contents.h"
 
 namespace ingot::frontends {
 
@@ -24,7 +25,7 @@ static bool nestsTooDeeply(StringRef text) {
 
 llvm::Expected<llvm::json::Value> parseJson(StringRef text) {
   return nestsTooDeeply(text) ? llvm::createStringError("it nests too deeply")
-                              : llvm::json::parse(text);
+                              : llvm::json::parse(support::withoutBom(text));
 }
 
 } // namespace ingot::frontends

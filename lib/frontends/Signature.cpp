@@ -3,7 +3,9 @@
 #include "lib/frontends/Signature.h"
 #include "dialects/graph/Constants.h"
 #include "lib/frontends/Limits.h"
+#include "lib/support/ShapeAdvice.h"
 
+#include "llvm/ADT/SmallVectorExtras.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/StringMap.h"
 #include "llvm/ADT/StringSet.h"
@@ -184,15 +186,24 @@ void Resolver::apply(const InputOptions::FixedShape &fixed) {
 void Resolver::apply(const InputOptions::Frozen &value) {
   std::string option = "--freeze " + value.input + " (" + value.element +
                        toString(Shape(ArrayRef(value.shape))) + ")";
-  fixShape(value.input, value.shape, option);
   std::optional<size_t> input = findInput(value.input);
+  std::string advice;
+  if (input && shapes[*input]) {
+    auto sizeOf = [](const Dim &extent) { return extent.asConstant().value_or(-1); };
+    advice = support::adviseOnShape(value.shape, llvm::map_to_vector(*shapes[*input], sizeOf));
+  }
+  if (advice.empty())
+    fixShape(value.input, value.shape, option);
+  else
+    error() << option << " does not fit" << advice << "; " << describeInputs();
   if (!input)
     return;
   if (std::exchange(frozen[*input], &value))
     error() << "--freeze names the input '" << value.input << "' twice";
   else if (std::string declared = graph::elementName(inputs[*input].element);
            declared != value.element)
-    error() << option << " contradicts the model, where that input is " << declared;
+    error() << option << " contradicts the model, where that input is " << declared
+            << "; convert it, as with astype";
 }
 
 void Resolver::apply(const InputOptions::Range &range) {

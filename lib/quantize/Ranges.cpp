@@ -1,6 +1,7 @@
 // Reads and writes ranges. People edit the file, so every mistake in it is named.
 
 #include "lib/quantize/Ranges.h"
+#include "lib/support/Contents.h"
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/MemoryBuffer.h"
@@ -157,13 +158,16 @@ llvm::Expected<Ranges> Ranges::read(const std::string &path) {
   if (!file)
     return refuse(file.getError().message());
   llvm::StringRef text = (*file)->getBuffer();
-  if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF"))
-    return refuse("it is UTF-16; save it as UTF-8");
+  if (std::optional<std::string_view> description = support::describeUnreadableText(text))
+    return refuse("it is " + std::string(*description));
   try {
     return readDocument(parseStrictly(text));
   } catch (const Json::exception &error) {
     // The message starts with the library's own code, in brackets.
-    return refuse(llvm::StringRef(error.what()).split("] ").second);
+    llvm::StringRef reason = llvm::StringRef(error.what()).split("] ").second;
+    const auto *parsing = dynamic_cast<const Json::parse_error *>(&error);
+    return refuse((parsing && parsing->byte > text.size() ? "it is truncated: " : "") +
+                  reason.str());
   } catch (const std::invalid_argument &error) {
     return refuse(error.what());
   }

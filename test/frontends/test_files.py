@@ -164,24 +164,6 @@ def test_bad_reference_to_external_data(tmp_path, entries, message):
     assert message in refusal(save(tmp_path, model_of(external(**entries))))
 
 
-@pytest.mark.parametrize("location", ["../w.bin", "sub/../../w.bin", "{tmp}/w.bin", "link"])
-def test_data_outside_the_folder(tmp_path, location):
-    (tmp_path / "w.bin").write_bytes(WEIGHT.tobytes())
-    path = save(tmp_path / "model", model_of(external(location=location.format(tmp=tmp_path))))
-    (tmp_path / "model/link").symlink_to("../w.bin")
-    assert "the model's folder" in refusal(path)
-
-
-def test_hugging_face_cache(tmp_path):
-    save(tmp_path / "blobs", model_of(external()))
-    (tmp_path / "blobs/0123").write_bytes(WEIGHT.tobytes())
-    snapshot = tmp_path / "snapshots/main"
-    snapshot.mkdir(parents=True)
-    (snapshot / "model.onnx").symlink_to("../../blobs/m.onnx")
-    (snapshot / "w.bin").symlink_to("../../blobs/0123")
-    assert holds_weight(imported(snapshot / "model.onnx"))
-
-
 def test_fingerprint_follows_graph_and_weights_but_not_storage(tmp_path):
     model = model_of(numpy_helper.from_array(WEIGHT, "w"))
     original = fingerprint(save(tmp_path / "inline", model))

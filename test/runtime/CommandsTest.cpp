@@ -78,7 +78,8 @@ TEST_F(Commands, RunReportsEveryBadInputAtOnce) {
   EXPECT_EQ(err, "m.ingot: error: the model has no input named 'id'; it has 'ids', 'bias'\n"
                  "m.ingot: error: input 'ids' (int64[length]) is missing; give it with "
                  "--input ids=FILE.npy or in --inputs IN.npz\n"
-                 "m.ingot: error: input 'bias' has type int64, but the model takes float32\n");
+                 "m.ingot: error: input 'bias' has type int64, but the model takes float32; "
+                 "convert it, as with astype('float32')\n");
   EXPECT_EQ(out, "");
 }
 

@@ -82,9 +82,10 @@ TEST_F(Numpy, ConvertsByteOrderFortranOrderAndBooleans) {
 }
 
 TEST_F(Numpy, RefusesWhatItWouldMisread) {
-  for (const char *type : {"<c8", "<U3", "|O", "<f16", "<M8[s]", ""})
+  for (const char *type : {"<c8", "<U3", "<f16", "<M8[s]", ""})
     EXPECT_THAT(readNpy(npy(type, "(0,)", "")), HasSubstr("is not supported")) << type;
   EXPECT_THAT(readNpy(npy("{'descr': [('a', '<f4')]}", "")), HasSubstr("structured"));
+  EXPECT_THAT(readNpy(npy("|O", "()", "")), HasSubstr("pickled Python objects"));
   for (const char *shape : {"(-1,)", "(1 2)", "(,)", "(99999999999999999999,)", "2", "(1,"})
     EXPECT_THAT(readNpy(npy("|u1", shape, "a")), HasSubstr("malformed")) << shape;
   EXPECT_THAT(readNpy(npy("{'descr': '|u1', 'shape': ()}", "a")), HasSubstr("malformed"));
@@ -95,7 +96,7 @@ TEST_F(Numpy, RefusesWhatItWouldMisread) {
 
 TEST_F(Numpy, EveryTruncationIsRefused) {
   std::string array = npy("<u2", "(2,)", "abcd"), archive = zip({"x.npy"}, array, Z_DEFLATED);
-  for (size_t size = 6; size < array.size(); ++size)
+  for (size_t size = 1; size < array.size(); ++size)
     EXPECT_THAT(readNpy(array.substr(0, size)), HasSubstr("truncated")) << size;
   for (size_t size = 2; size < archive.size(); ++size)
     EXPECT_THAT(readNpz(archive.substr(0, size)), HasSubstr("truncated")) << size;

@@ -155,14 +155,20 @@ absl::StatusOr<Arrays> readInputs(const RunOptions &options) {
   return arrays;
 }
 
-absl::Status bindInputs(Model &model, const Arrays &arrays, Absent absent) {
+absl::Status bindInputs(Model &model, Arrays &arrays, Absent absent) {
   const Signature &signature = model.signature();
+  if (signature.inputs.size() == 1 && arrays.size() == 1 && arrays.contains(kUnnamedArray)) {
+    auto only = arrays.extract(arrays.begin());
+    only.key() = signature.inputs[0].name;
+    arrays.insert(std::move(only));
+  }
   absl::Status status;
   for (const auto &[name, array] : arrays)
     if (std::none_of(signature.inputs.begin(), signature.inputs.end(),
                      [&](const Tensor &input) { return input.name == name; }))
       accumulate(status, failure("the model has no input named '", name, "'; it has ",
-                                 listNames(signature.inputs)));
+                                 listNames(signature.inputs),
+                                 name == kUnnamedArray ? adviseOnNames(arrays) : ""));
 
   for (size_t index = 0; index < signature.inputs.size(); ++index) {
     const Tensor &input = signature.inputs[index];

@@ -23,8 +23,9 @@ absl::StatusOr<Arrays> readInputs(const RunOptions &options);
 
 enum class Absent : uint8_t { Refuse, Allow };
 
-/// Reports every array that the model does not take, and every input that has no array.
-absl::Status bindInputs(Model &model, const Arrays &arrays, Absent absent);
+/// Reports every array that the model does not take, and every input that has no array. A lone
+/// array that has no name is given that of a lone input.
+absl::Status bindInputs(Model &model, Arrays &arrays, Absent absent);
 
 /// Sizes of symbols, by name.
 using Dims = std::map<std::string, int64_t>;

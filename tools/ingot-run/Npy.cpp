@@ -7,6 +7,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/strip.h"
+#include "lib/support/Contents.h"
 #include "runtime/Format.h"
 
 #include <algorithm>
@@ -81,7 +82,7 @@ private:
 
   absl::Status parseType() {
     if (accept("["))
-      return failure("it holds a structured array, not numbers");
+      return failure("it holds a structured array, not numbers; save each field by itself");
     std::optional<absl::string_view> description = parseString();
     if (!description)
       return malformed();
@@ -89,6 +90,10 @@ private:
     header.bigEndian = absl::StartsWith(code, ">");
     if (code.find_first_of("<>|=") == 0)
       code.remove_prefix(1);
+    if (code == "O")
+      return failure(
+          "it holds pickled Python objects, which is how NumPy saves a dict or a ragged ",
+          "list; save plain arrays, as with numpy.savez(file, **arrays)");
     const auto *found = std::find(kTypeCodes.begin(), kTypeCodes.end(), code);
     if (found == kTypeCodes.end())
       return failure("its type '", *description, "' is not supported; save it as booleans, ",
@@ -130,12 +135,22 @@ absl::Status readHeaderPart(const ReadBytes &read, std::span<std::byte> part) {
   return *count == part.size() ? absl::OkStatus() : failure("it is truncated, within its header");
 }
 
+absl::Status refuseForeign(const std::string &start) {
+  if (std::optional<std::string_view> standIn = support::describeStandIn(start))
+    return failure("it is ", std::string(*standIn));
+  if (absl::StartsWith(kMagic, start))
+    return failure("it is truncated, within its header");
+  if (start.starts_with("\xFF\xD8\xFF") || start.starts_with("\x89PNG"))
+    return failure("it is an image; prepare it as the model expects, and save it with numpy.save");
+  return failure("it is not a .npy file",
+                 start.starts_with("PK") ? ", but looks like a .npz, which --inputs takes" : "");
+}
+
 absl::StatusOr<NpyHeader> readHeader(const ReadBytes &read) {
   absl::StatusOr<std::string> magic = readUpTo(read, kMagic.size());
   INGOT_RETURN_IF_ERROR(magic.status());
   if (*magic != kMagic)
-    return failure("it is not a .npy file",
-                   magic->starts_with("PK") ? ", but looks like a .npz, which --inputs takes" : "");
+    return refuseForeign(*magic + readUpTo(read, support::kTellingBytes).value_or(""));
 
   std::array<uint8_t, 2> version{};
   INGOT_RETURN_IF_ERROR(readHeaderPart(read, std::as_writable_bytes(std::span(version))));

@@ -3,6 +3,7 @@
 #include "tools/ingot-run/Npz.h"
 
 #include "lib/support/AtomicFile.h"
+#include "lib/support/Contents.h"
 #include "lib/support/Printable.h"
 #include "runtime/Error.h"
 #include "tools/ingot-run/ZipReader.h"
@@ -76,6 +77,8 @@ bool writeEntry(zipFile archive, const NamedView &entry) {
 absl::Status NpzReader::openEntries() {
   runtime::Bytes archive = file.bytes();
   std::string_view text(reinterpret_cast<const char *>(archive.data()), archive.size());
+  if (std::optional<std::string_view> standIn = support::describeStandIn(text))
+    return failure("it is ", std::string(*standIn));
   if (!text.starts_with("PK"))
     return failure("it is not a .npz file", text.starts_with("\x93NUMPY")
                                                 ? ", but a .npy, which --input NAME=FILE takes"

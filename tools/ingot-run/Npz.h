@@ -27,6 +27,17 @@ private:
   runtime::Mapping file;
 };
 
+/// What numpy.savez calls the first array that it is given without a name.
+inline constexpr const char *kUnnamedArray = "arr_0";
+
+/// For a message about an input that `arrays` lack: a clause that follows a semicolon, or nothing.
+template <typename Value>
+const char *adviseOnNames(const std::map<std::string, Value> &arrays) {
+  return arrays.contains(kUnnamedArray)
+             ? "; the arrays have no names, so give them some, as in numpy.savez(file, NAME=array)"
+             : "";
+}
+
 absl::StatusOr<Arrays> readNpz(const std::string &path);
 
 /// Keeps the arrays' order, and gives the same bytes for the same arrays. A failure leaves an

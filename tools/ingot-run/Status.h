@@ -14,7 +14,7 @@
 
 namespace ingot::cli {
 
-/// Every failure ends a command in the same way, so the status code carries nothing.
+/// Nearly every failure ends a command in the same way, so the status code carries nothing.
 template <typename... Parts>
 absl::Status failure(const Parts &...parts) {
   return absl::InvalidArgumentError(absl::StrCat(parts...));

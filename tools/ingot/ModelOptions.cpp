@@ -59,7 +59,7 @@ static absl::Status parseFrozen(StringRef text, InputOptions &options) {
     return absl::InvalidArgumentError("expected an input and a file, as in axes=axes.npy");
   absl::StatusOr<Array> array = readNpyFile(text.substr(end + 1).str());
   if (!array.ok())
-    return array.status();
+    return absl::DataLossError(array.status().message());
   ArrayView view = array->view();
   std::string bytes(reinterpret_cast<const char *>(view.bytes.data()), view.bytes.size());
   if (view.type == ElementType::Bool)

@@ -107,7 +107,7 @@ absl::StatusOr<Source> SampleFiles::findSource(NpzReader &file, const Tensor &in
                    ? file.arrays.begin()
                    : file.arrays.find(input.name);
   if (entry == file.arrays.end())
-    return failure("it has no array for the input '", input.name, "'");
+    return failure("it has no array for the input '", input.name, "'", adviseOnNames(file.arrays));
   NpyReader &reader = entry->second;
   Source source{&reader, reader.shape()};
   std::vector<int64_t> &shape = source.shape;
@@ -134,10 +134,15 @@ absl::StatusOr<Source> SampleFiles::findSource(NpzReader &file, const Tensor &in
   };
   if (source.count == 0 || (!shape.empty() && shape[0] == 0 && signature.inputs.size() == 1))
     return failure("'", entry->first, "' is empty");
-  if (reader.type() != input.type || !std::ranges::equal(shape, input.shape, fits))
+  if (reader.type() != input.type || !std::ranges::equal(shape, input.shape, fits)) {
+    // The first axis of a stack has any size.
+    Tensor stack = input;
+    if (!stack.shape.empty())
+      stack.shape[0] = {};
     return failure("'", entry->first, "' is ", typeAndShape(reader.type(), reader.shape()),
-                   ", but the model takes ", toString(input.type),
-                   toString(input.shape, signature));
+                   ", but the model takes ", toString(input.type), toString(input.shape, signature),
+                   adviseOn(reader.type(), reader.shape(), stack));
+  }
   return source;
 }
 

@@ -1,8 +1,10 @@
 // Tells a checkpoint's format, joins shards, and finds the checkpoint in a folder.
 
 #include "lib/frontends/checkpoint/Checkpoint.h"
+#include "lib/frontends/Confinement.h"
 #include "lib/frontends/Json.h"
 #include "lib/frontends/Problem.h"
+#include "lib/support/Contents.h"
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/StringSet.h"
@@ -21,30 +23,24 @@ static bool isSafetensors(StringRef bytes) {
   return bytes.substr(4).starts_with(StringLiteral::withInnerNUL("\0\0\0\0{"));
 }
 
-/// The tag of its first record is a newline, and the lengths that follow can spell the start of
-/// JSON.
-static bool isMindSpore(StringRef bytes) {
-  return bytes.starts_with("\n") && !bytes.ltrim().starts_with_insensitive("<!doctype");
-}
-
+/// The first bytes of the binary formats can spell the start of JSON, but are no text.
 static bool isIndex(StringRef bytes) {
-  return !isSafetensors(bytes) && !isMindSpore(bytes) && bytes.ltrim().starts_with("{");
+  return support::startsAsText(bytes) && support::startOfText(bytes).starts_with('{');
 }
 
 static llvm::Expected<Entries> readSingleFile(const File &file) {
   StringRef bytes = file->bytes();
-  if (bytes.empty())
-    return problem("the file is empty");
   if (isSafetensors(bytes))
     return readSafetensors(file);
   if (bytes.starts_with("PK\x03\x04"))
     return readTorchZip(file);
   if (bytes.starts_with("\x80"))
     return readPickleFile(file);
-  if (isMindSpore(bytes))
+  if (std::optional<std::string_view> description = support::describeUnreadableText(bytes))
+    return problem("the file is {0}", *description);
+  // The tag of its first record.
+  if (bytes.starts_with("\n"))
     return readMindSpore(file);
-  if (bytes.starts_with("version https://git-lfs"))
-    return problem("the file is a Git LFS pointer; fetch the file itself with 'git lfs pull'");
   if (bytes.substr(257).starts_with("ustar"))
     return problem("the file is a tar archive; unpack it, or if it is from the first releases of "
                    "PyTorch, load it there and save it again");
@@ -65,25 +61,23 @@ using Index = std::map<std::string, std::string, std::less<>>;
 static llvm::Expected<Index> readIndex(StringRef text) {
   llvm::Expected<llvm::json::Value> document = parseJson(text);
   if (!document)
-    return problem("the index is not valid JSON: {0}", llvm::toString(document.takeError()));
+    return problem("the index is truncated or damaged, as it is not valid JSON: {0}",
+                   llvm::toString(document.takeError()));
   const llvm::json::Object *top = document->getAsObject();
   const llvm::json::Object *map = top ? top->getObject("weight_map") : nullptr;
   if (!map)
     return problem("the file is JSON, but no index of shards: it has no 'weight_map'");
   Index index;
   for (const auto *member : llvm::json::sortedElements(*map)) {
-    // Only the name is held to the folder: in a Hugging Face cache, each file is a link out of it.
     StringRef shard = member->second.getAsString().value_or("");
-    if (shard.empty() || shard.contains('\0') || paths::is_absolute(shard) ||
-        llvm::is_contained(llvm::split(shard, '/'), ".."))
-      return problem("the index puts '{0}' in '{1}', which is no file in its own folder",
-                     StringRef(member->first), shard);
+    if (shard.empty())
+      return problem("the index names no shard for '{0}'", StringRef(member->first));
     index[member->first.str()] = shard;
   }
   return index;
 }
 
-static llvm::Expected<Entries> readShards(StringRef folder, Index index) {
+static llvm::Expected<Entries> readShards(StringRef indexPath, Index index) {
   std::set<std::string> shards;
   for (const auto &[name, shard] : index)
     shards.insert(shard);
@@ -91,9 +85,7 @@ static llvm::Expected<Entries> readShards(StringRef folder, Index index) {
   llvm::StringSet<> found;
   SmallVector<std::string> problems;
   for (const std::string &shard : shards) {
-    SmallString<128> path(folder);
-    paths::append(path, shard);
-    llvm::Expected<File> file = MappedFile::open(path);
+    llvm::Expected<File> file = openBeside(indexPath, shard);
     llvm::Expected<Entries> entries = file ? readSingleFile(*file) : file.takeError();
     if (!entries) {
       problems.push_back("the shard '" + shard + "': " + llvm::toString(entries.takeError()));
@@ -122,7 +114,7 @@ static llvm::Expected<Entries> readFile(StringRef path) {
   llvm::Expected<Index> index = readIndex((*file)->bytes());
   if (!index)
     return index.takeError();
-  return readShards(paths::parent_path(path), std::move(*index));
+  return readShards(path, std::move(*index));
 }
 
 //===----------------------------------------------------------------------===//
@@ -146,20 +138,26 @@ static std::set<std::string> findCheckpoints(ArrayRef<std::string> files) {
   for (StringRef file : files)
     if (isNamedAsWeights(paths::filename(file)))
       names.insert(paths::filename(file).str());
+  std::vector<std::string> damaged;
   for (StringRef path : files) {
     if (!path.ends_with(".index.json"))
       continue;
-    // An index that is damaged stays, and says so when it is read.
-    if (std::optional<File> file = llvm::expectedToOptional(MappedFile::open(path)))
-      if (std::optional<Index> index = llvm::expectedToOptional(readIndex((*file)->bytes())))
-        for (const auto &[name, shard] : *index)
-          names.erase(shard);
+    std::optional<File> file = llvm::expectedToOptional(MappedFile::open(path));
+    if (auto index = llvm::expectedToOptional(readIndex(file ? (*file)->bytes() : "")))
+      for (const auto &[name, shard] : *index)
+        names.erase(shard);
+    else
+      damaged.push_back(paths::filename(path).str());
   }
   // Hugging Face's repositories often have the same weights in both formats.
   for (auto [safe, pickled] : {std::pair<std::string, std::string>{"model", "pytorch_model"},
                                {"diffusion_pytorch_model", "diffusion_pytorch_model"}})
     if (names.contains(safe + ".safetensors") || names.contains(safe + ".safetensors.index.json"))
       std::erase_if(names, [&](StringRef name) { return name.starts_with(pickled + ".bin"); });
+  // The others may be its shards, and reading it says what is wrong.
+  for (const std::string &index : damaged)
+    if (names.contains(index))
+      return {index};
   return names;
 }
 

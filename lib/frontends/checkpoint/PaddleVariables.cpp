@@ -1,8 +1,10 @@
 // Paddle's older checkpoint: a folder in which each variable is one record, in a file of its name.
 
+#include "lib/frontends/Confinement.h"
 #include "lib/frontends/Problem.h"
 #include "lib/frontends/checkpoint/Checkpoint.h"
 #include "lib/frontends/checkpoint/PaddleRecord.h"
+#include "lib/support/Contents.h"
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/StringSet.h"
@@ -26,12 +28,19 @@ llvm::Expected<Entries> readPaddleVariables(MLIRContext *context, ArrayRef<std::
   llvm::StringSet<> names;
   for (StringRef path : paths) {
     StringRef name = llvm::sys::path::filename(path);
-    llvm::Expected<File> file = MappedFile::open(path);
+    if (name.starts_with("."))
+      continue;
+    llvm::Expected<File> file = openBeside(path.drop_back(name.size()), name);
     if (!file)
       return problem("cannot read '{0}': {1}", name, llvm::toString(file.takeError()));
-    // A record starts with its version, which tells it from a program or a note beside it.
     StringRef rest = (*file)->bytes();
-    if (name.starts_with(".") || !rest.starts_with(StringLiteral::withInnerNUL("\0\0\0\0")))
+    // It may stand for any file of the repository, so like an optimizer's state it can go unused.
+    if (std::optional<std::string_view> standIn = support::describeStandIn(rest))
+      entries.push_back({.name = name.str(),
+                         .tensor = Tensor::unreadable("is " + std::string(*standIn)),
+                         .isTrainingState = true});
+    // A record starts with its version, which tells it from a program or a note beside it.
+    if (!rest.starts_with(StringLiteral::withInnerNUL("\0\0\0\0")))
       continue;
     llvm::Expected<PaddleRecord> record = readPaddleRecord(context, rest);
     if (!record)
@@ -48,7 +57,7 @@ llvm::Expected<Entries> readPaddleVariables(MLIRContext *context, ArrayRef<std::
                          : Tensor::unreadable("is complex, which is not supported")});
   }
   for (Entry &entry : entries)
-    entry.isTrainingState = isTrainingState(entry.name, names);
+    entry.isTrainingState |= isTrainingState(entry.name, names);
   return entries;
 }
 

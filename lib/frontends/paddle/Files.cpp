@@ -3,6 +3,7 @@
 #include "lib/frontends/paddle/Files.h"
 #include "lib/frontends/MappedFile.h"
 #include "lib/frontends/paddle/Importer.h"
+#include "lib/support/Contents.h"
 
 #include "mlir/IR/Diagnostics.h"
 #include "llvm/ADT/StringExtras.h"
@@ -15,7 +16,7 @@ namespace path = llvm::sys::path;
 
 Format formatOf(StringRef bytes) {
   StringRef start = bytes.take_front(256);
-  if (start.ltrim().starts_with("{") && start.contains("\"base_code\""))
+  if (support::startOfText(start).starts_with('{') && start.contains("\"base_code\""))
     return Format::Pir;
   // The first block and its length, then its own index, which is 0, and that of its parent.
   if (!start.consume_front("\n"))
@@ -53,7 +54,8 @@ std::optional<StringRef> explainUnreadable(StringRef name, StringRef bytes) {
 FailureOr<std::string> findProgram(MLIRContext &context, StringRef given) {
   if (!fs::exists(given))
     for (StringRef suffix : {".json", ".pdmodel"})
-      if (std::string name = (given + suffix).str(); formatOfFile(name) != Format::None)
+      if (std::string name = (given + suffix).str();
+          formatOfFile(name) != Format::None || (isNamedAsProgram(name) && fs::exists(name)))
         return name;
   if (!fs::is_directory(given))
     return given.str();

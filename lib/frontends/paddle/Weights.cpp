@@ -4,11 +4,12 @@
 // types and their number can show that a file belongs to another program.
 
 #include "dialects/graph/Constants.h"
+#include "lib/frontends/Confinement.h"
 #include "lib/frontends/Limits.h"
-#include "lib/frontends/MappedFile.h"
 #include "lib/frontends/checkpoint/PaddleRecord.h"
 #include "lib/frontends/checkpoint/Parameters.h"
 #include "lib/frontends/paddle/Files.h"
+#include "lib/support/Contents.h"
 
 #include "llvm/ADT/StringSet.h"
 #include "llvm/Support/FileSystem.h"
@@ -78,12 +79,12 @@ static std::string besides(StringRef program, StringRef name) {
   return result.str().str();
 }
 
-/// The file with all records, under the name that Paddle 2 and 3 or Paddle 1 gave it.
+/// The name that Paddle 2 and 3 or Paddle 1 gave the file with all records.
 static std::string findRecords(StringRef program) {
-  std::string usual = besides(program, (path::stem(program) + ".pdiparams").str());
+  std::string usual = (path::stem(program) + ".pdiparams").str();
   for (StringRef old : {"__params__", "params"})
-    if (!fs::exists(usual) && fs::is_regular_file(besides(program, old)))
-      return besides(program, old);
+    if (!fs::exists(besides(program, usual)) && fs::is_regular_file(besides(program, old)))
+      return old.str();
   return usual;
 }
 
@@ -92,14 +93,18 @@ static std::string describe(Type element, ArrayRef<int64_t> shape) {
 }
 
 /// Reads a file that holds exactly `parameters`, and fills the places of `values` that are null.
-static LogicalResult readRecords(Location program, StringRef name, ArrayRef<Parameter> parameters,
+static LogicalResult readRecords(FileLineColLoc program, StringRef name,
+                                 ArrayRef<Parameter> parameters,
                                  MutableArrayRef<ElementsAttr> values) {
-  llvm::Expected<std::shared_ptr<MappedFile>> file = MappedFile::open(name);
+  llvm::Expected<std::shared_ptr<MappedFile>> file = openBeside(program.getFilename(), name);
   if (!file)
-    return emitError(program) << "cannot read the parameters from '" << name
+    return emitError(program) << "cannot read the parameters from '"
+                              << besides(program.getFilename(), name)
                               << "': " << llvm::toString(file.takeError());
-  auto refuse = [&] { return emitError(program) << "'" << path::filename(name) << "' "; };
+  auto refuse = [&] { return emitError(program) << "'" << name << "' "; };
   StringRef rest = (*file)->bytes();
+  if (std::optional<std::string_view> standIn = support::describeStandIn(rest))
+    return refuse() << "is " << StringRef(*standIn);
   for (auto [index, parameter, value] : llvm::enumerate(parameters, values)) {
     if (rest.empty())
       return refuse() << "has " << index << " records, but the program has " << parameters.size()
@@ -134,13 +139,12 @@ FailureOr<llvm::StringMap<ElementsAttr>> loadWeights(FileLineColLoc file, const 
     return failure();
   StringRef name = file.getFilename();
   std::string records = findRecords(name);
-  // Paddle 1 wrote a file for each. A name that would leave the folder is not followed.
-  bool areSeparate = !fs::exists(records) && !parameters->empty() &&
-                     llvm::all_of(*parameters, [&](const Parameter &p) {
-                       return !StringRef(p.names[0]).contains('/') &&
-                              fs::is_regular_file(besides(name, p.names[0]));
-                     });
-  bool hasOwn = areSeparate || fs::exists(records);
+  bool areJoined = fs::exists(besides(name, records));
+  // Paddle 1 wrote a file for each. A name that is a path is not even looked for here.
+  bool areSeparate = !areJoined && llvm::any_of(*parameters, [&](const Parameter &p) {
+    return !StringRef(p.names[0]).contains('/') && fs::is_regular_file(besides(name, p.names[0]));
+  });
+  bool hasOwn = areJoined || areSeparate;
   for (Parameter &parameter : *parameters)
     parameter.hasOwnValue = hasOwn;
 
@@ -152,15 +156,15 @@ FailureOr<llvm::StringMap<ElementsAttr>> loadWeights(FileLineColLoc file, const 
     return std::get<0>(pair).isUsed && !std::get<1>(pair);
   });
   if (lacksSome && !hasOwn)
-    return emitError(file) << "the program's parameters are missing: there is no '" << records
+    return emitError(file) << "the program's parameters are missing: there is no '"
+                           << besides(name, records)
                            << "'; put it there, or give a checkpoint with --weights";
   if (lacksSome && !areSeparate && failed(readRecords(file, records, *parameters, *values)))
     return failure();
 
   llvm::StringMap<ElementsAttr> weights;
   for (auto [parameter, value] : llvm::zip_equal(*parameters, *values)) {
-    if (lacksSome && areSeparate &&
-        failed(readRecords(file, besides(name, parameter.names[0]), parameter, value)))
+    if (lacksSome && areSeparate && failed(readRecords(file, parameter.names[0], parameter, value)))
       return failure();
     weights[parameter.names[0]] = parameter.isUsed ? value : nullptr;
   }

@@ -171,7 +171,8 @@ def test_mutated_programs_never_crash(models, tmp_path):
         source = program_in(folder.parent)
         path = tmp_path / folder.parent.name / source.name
         path.parent.mkdir()
-        path.with_suffix(".pdiparams").symlink_to(source.with_suffix(".pdiparams"))
+        if (parameters := source.with_suffix(".pdiparams")).exists():
+            shutil.copy(parameters, path.parent)
         for _ in range(4):
             path.write_bytes(mutate(path, source.read_bytes(), generator))
             done = subprocess.run([BIN / "ingot", "inspect", path], capture_output=True, timeout=60)

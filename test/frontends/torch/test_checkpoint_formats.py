@@ -167,8 +167,8 @@ def test_an_index_is_held_to_its_folder_and_its_word(net, tmp_path):
     index = shard(net.state, folder)
     places = json.loads(index.read_text())["weight_map"]
     for change, message in [
-        ({"gain": "../outside"}, "no file in its own folder"),
-        ({"gain": str(tmp_path / "outside")}, "no file in its own folder"),
+        ({"gain": "../outside"}, "must lie in the model's folder"),
+        ({"gain": str(tmp_path / "outside")}, "must lie in the model's folder"),
         ({"gain": index.name}, "no checkpoint"),
         ({"other": places["gain"]}, "which lacks it"),
     ]:
@@ -283,14 +283,15 @@ def test_a_lightning_checkpoint_with_objects_beside_the_weights(net):
         (b'{"architectures": []}', "has no 'weight_map'"),
         (b'{"weight_map": ' + b"[" * 100_000, "nests too deeply"),
         (bytes(100), "without their names"),
-        (b"<html>", "no checkpoint that Ingot reads"),
+        (b"<html>", "a web page"),
+        (b"weights", "no checkpoint that Ingot reads"),
         (b"\x80\x02N" + b"\x85" * 1_000_000 + b".", "holds no tensor"),
         (b"\x80\x02N" + b"2\x86" * 200 + b".", "holds no tensor"),
         (b"\x80\x02" + b"]" * 5_000_000, "millions of objects"),
         (b"\x80\x04\x8e" + b"\xff" * 8, "ends too early"),
         (b"\x80\x02j\xff\xff\xff\xff.", "has not stored"),
     ],
-    ids=range(11),
+    ids=range(12),
 )
 def test_files_that_are_no_checkpoint(net, tmp_path, data, message):
     assert message in net.refusal(written(tmp_path, data))
