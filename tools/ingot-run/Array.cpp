@@ -4,6 +4,8 @@
 
 #include "runtime/Error.h"
 
+#include <algorithm>
+
 namespace ingot::cli {
 
 absl::StatusOr<Array> Array::allocate(ElementType type, std::vector<int64_t> shape) {
@@ -19,6 +21,13 @@ absl::StatusOr<Array> Array::allocate(ElementType type, std::vector<int64_t> sha
   array.type = type;
   array.shape = std::move(shape);
   return array;
+}
+
+absl::StatusOr<Array> Array::copy(const ArrayView &array) {
+  absl::StatusOr<Array> copy = allocate(array.type, {array.shape.begin(), array.shape.end()});
+  if (copy.ok())
+    std::ranges::copy(array.bytes, copy->bytes().begin());
+  return copy;
 }
 
 std::string typeAndShape(ElementType type, std::span<const int64_t> shape) {

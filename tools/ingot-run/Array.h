@@ -26,6 +26,7 @@ class Array {
 public:
   /// The contents are undefined.
   static absl::StatusOr<Array> allocate(ElementType type, std::vector<int64_t> shape);
+  static absl::StatusOr<Array> copy(const ArrayView &array);
 
   std::span<std::byte> bytes() { return data; }
   ArrayView view() const { return {type, shape, data}; }

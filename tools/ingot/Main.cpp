@@ -5,6 +5,7 @@
 #include "lib/support/Printable.h"
 #include "tools/ingot-run/Commands.h"
 #include "tools/ingot/Compile.h"
+#include "tools/ingot/Verify.h"
 
 #include "llvm/Support/ErrorHandling.h"
 
@@ -18,6 +19,7 @@ Commands:
   compile   Compile a model to a module or a standalone executable
   run       Run a module on arrays from .npy or .npz files
   bench     Time a module
+  verify    Check a build against the reference path, and find what breaks it
   inspect   Show the inputs and outputs of a model or a module
 
 'ingot COMMAND --help' lists a command's options, and 'ingot --version' the release.
@@ -49,6 +51,8 @@ static int dispatch(Arguments arguments) {
     return runCommand({"ingot run", rest});
   if (command == "bench")
     return benchCommand({"ingot bench", rest});
+  if (command == "verify")
+    return verifyCommand(rest);
   if (command == "inspect")
     return inspect(rest);
   if (command == "--help" || command == "-h") {

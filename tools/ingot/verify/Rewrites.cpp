@@ -1,0 +1,72 @@
+// Each rewrite works in place.
+
+#include "tools/ingot/verify/Rewrites.h"
+#include "dialects/graph/Devices.h"
+#include "dialects/plan/PlanOps.h"
+#include "passes/Rewriting.h"
+
+#include "mlir/IR/IRMapping.h"
+
+namespace ingot::cli::verify {
+using namespace graph;
+
+void setResults(func::FuncOp function, ValueRange values) {
+  Operation *terminator = function.front().getTerminator();
+  terminator->setOperands(llvm::to_vector(values));
+  function.removeResAttrsAttr();
+  function.setType(FunctionType::get(function.getContext(), function.front().getArgumentTypes(),
+                                     terminator->getOperandTypes()));
+}
+
+void widenFloats(ModuleOp module) {
+  Type wide = Float64Type::get(module.getContext());
+  // Each op's result is rounded to its old type, and an op that is widened reads what lies behind.
+  DenseMap<Value, Value> unrounded;
+  rewriteInOrder(module, [&](graph::Builder &b, Operation *op) -> Value {
+    auto isFloatValue = [](Value value) { return isFloat(elementOf(value)); };
+    if (isa<CastOp, BitcastOp, QuantizeOp, DequantizeOp>(op) || !isFloatValue(op->getResult(0)) ||
+        llvm::none_of(op->getOperands(), isFloatValue))
+      return {};
+    Value result = b.recreate(op, llvm::map_to_vector(op->getOperands(), [&](Value value) {
+                                auto cast = value.getDefiningOp<CastOp>();
+                                if (cast && unrounded.lookup(value) == cast.getInput())
+                                  return Value(cast.getInput());
+                                return isFloatValue(value) ? b.cast(value, wide) : value;
+                              }));
+    Value rounded = b.cast(result, elementOf(op->getResult(0)));
+    unrounded[rounded] = result;
+    return rounded;
+  });
+}
+
+/// Replaces `op` with a copy of `body`, which takes its operands.
+static void dissolve(Operation *op, Block &body) {
+  OpBuilder builder(op);
+  IRMapping copies;
+  copies.map(body.getArguments(), op->getOperands());
+  for (Operation &inner : body.without_terminator())
+    builder.clone(inner, copies);
+  op->replaceAllUsesWith(llvm::map_to_vector(body.getTerminator()->getOperands(),
+                                             [&](Value value) { return copies.lookup(value); }));
+  op->erase();
+}
+
+void bringToHost(ModuleOp module) {
+  functionOf(module).walk([&](Operation *op) {
+    if (auto transfer = dyn_cast<TransferOp>(op)) {
+      transfer.replaceAllUsesWith(Value(transfer.getInput()));
+      transfer.erase();
+    } else if (auto region = dyn_cast<OffloadOp>(op)) {
+      dissolve(op, *module.lookupSymbol<plan::KernelOp>(region.getKernel()).getBody());
+    } else if (auto fusion = dyn_cast<FusionOp>(op);
+               fusion && isa_and_nonnull<AttentionOp>(findAnchor(*fusion.getBody()))) {
+      // Its definition takes several kernels.
+      dissolve(op, *fusion.getBody());
+    }
+  });
+  for (plan::KernelOp kernel : llvm::make_early_inc_range(module.getOps<plan::KernelOp>()))
+    kernel.erase();
+  forgetDevices(module);
+}
+
+} // namespace ingot::cli::verify

@@ -1,0 +1,35 @@
+// Changes that make a copy of a model answer another question.
+
+#ifndef INGOT_TOOLS_INGOT_VERIFY_REWRITES_H
+#define INGOT_TOOLS_INGOT_VERIFY_REWRITES_H
+
+#include "dialects/graph/GraphOps.h"
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+
+namespace ingot::cli::verify {
+
+inline func::FuncOp functionOf(ModuleOp module) { return *module.getOps<func::FuncOp>().begin(); }
+inline OperandRange resultsOf(ModuleOp module) {
+  return functionOf(module).front().getTerminator()->getOperands();
+}
+
+/// Puts the copy beside `module`. All modules lie in one, so that folding the constants of a copy
+/// frees no weight that another still needs.
+inline OwningOpRef<ModuleOp> copyOf(ModuleOp module) {
+  return cast<ModuleOp>(OpBuilder(module).clone(*module));
+}
+
+/// The results lose their names.
+void setResults(func::FuncOp function, ValueRange values);
+
+/// Computes in f64 between the inputs and the outputs, which keep their types.
+void widenFloats(ModuleOp module);
+
+/// Undoes placement, at any stage before the plan, so that the reference path can finish the
+/// module.
+void bringToHost(ModuleOp module);
+
+} // namespace ingot::cli::verify
+
+#endif // INGOT_TOOLS_INGOT_VERIFY_REWRITES_H
