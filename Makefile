@@ -20,7 +20,8 @@ export MODEL INPUTS
 # Prerequisites run in the order written, so that set-up precedes the build. Ninja is parallel.
 .NOTPARALLEL:
 .PHONY: build demo test conformance test-install test-models sweep bench accuracy gpu-bundle lint \
-        runtime-aarch64 test-mindspore test-paddle setup-mindspore setup-paddle \
+        runtime-aarch64 runtime-sanitized test-sanitized \
+        test-mindspore test-paddle setup-mindspore setup-paddle \
         format docs setup setup-bench setup-export setup-ray setup-torch clean help
 
 build: build/build.ninja ## Build the programs into build/bin
@@ -34,10 +35,25 @@ runtime-aarch64: ## Build the runtime for AArch64 into build/aarch64/lib
 	    --toolchain cmake/Aarch64.cmake -DINGOT_BUILD_COMPILER=OFF -DINGOT_BUILD_TESTS=OFF
 	cmake --build build/aarch64 --target IngotRuntimeShared
 
+build/asan/build.ninja: SANITIZE := address,undefined
+build/tsan/build.ninja: SANITIZE := thread
+build/asan/build.ninja build/tsan/build.ninja:
+	cmake -G Ninja -B $(@D) -DINGOT_BUILD_COMPILER=OFF -DINGOT_SANITIZE=$(SANITIZE)
+
+runtime-sanitized: build/asan/build.ninja build/tsan/build.ninja ## Build the runtime with sanitizers
+	cmake --build build/asan --target ingot-stress ingot-core-tests
+	cmake --build build/tsan --target ingot-stress ingot-core-tests
+
+test-sanitized: setup runtime-sanitized ## Run all of the runtime's unit tests with sanitizers (slow)
+	cmake --build build/asan --target ingot-runtime-tests
+	build/asan/bin/ingot-runtime-tests --gtest_brief=1
+	cmake --build build/tsan --target ingot-runtime-tests
+	build/tsan/bin/ingot-runtime-tests --gtest_brief=1
+
 demo: setup build ## Compile a model to an executable and run it [MODEL=FILE [INPUTS=FILE.npz]]
 	@$(PY) examples/demo.py $${MODEL:+--model="$$MODEL"} $${INPUTS:+--inputs="$$INPUTS"}
 
-test: setup setup-ray setup-torch build runtime-aarch64 ## Run the unit, lit, end-to-end and conformance tests
+test: setup setup-ray setup-torch build runtime-aarch64 runtime-sanitized ## Run the unit, lit, end-to-end and conformance tests
 	build/bin/ingot-runtime-tests --gtest_brief=1
 	build/bin/ingot-dialect-tests --gtest_brief=1
 	build/bin/ingot-pass-tests --gtest_brief=1

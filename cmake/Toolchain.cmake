@@ -22,7 +22,8 @@ include_directories(${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
 include_directories(SYSTEM ${PROJECT_BINARY_DIR}) # Generated code.
 
 if(INGOT_SANITIZE)
-  add_compile_options(-g -fsanitize=${INGOT_SANITIZE} -fno-sanitize-recover=all)
+  # A report needs only lines, and these builds are made afresh far more often than they are run.
+  add_compile_options(-O1 -gline-tables-only -fsanitize=${INGOT_SANITIZE} -fno-sanitize-recover=all)
   add_link_options(-fsanitize=${INGOT_SANITIZE})
 endif()
 

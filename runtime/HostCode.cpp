@@ -36,13 +36,19 @@ static std::string pathOf(const Descriptor &file) {
   return concat("/proc/", std::string_view(process.data(), length), "/fd/", file.get());
 }
 
-/// dlopen with RTLD_NOLOAD would read from the path, which after a fork is another process's file.
-static bool isLoaded(std::string &path) {
-  auto matches = [](dl_phdr_info *library, size_t, void *wanted) -> int {
-    return library->dlpi_name && *static_cast<std::string *>(wanted) == library->dlpi_name;
-  };
-  return dl_iterate_phdr(matches, &path) != 0;
+/// The loader holds a lock that keeps the name alive, but ThreadSanitizer cannot see it. It would
+/// report this read, or strcmp's, to every program that loads and frees modules on several threads.
+__attribute__((no_sanitize("thread"))) static int hasName(dl_phdr_info *library, size_t,
+                                                          void *path) {
+  const char *name = library->dlpi_name;
+  for (const char *wanted = static_cast<char *>(path); name && *name == *wanted; ++name, ++wanted)
+    if (*name == '\0')
+      return 1;
+  return 0;
 }
+
+/// dlopen with RTLD_NOLOAD would read from the path, which after a fork is another process's file.
+static bool isLoaded(std::string &path) { return dl_iterate_phdr(hasName, path.data()) != 0; }
 
 HostCode::Library::~Library() {
   if (!handle)

@@ -2,8 +2,21 @@
 
 find_package(GTest CONFIG REQUIRED)
 
+# These need neither the commands nor a simulator, and so are cheap to build for each sanitizer.
+add_library(IngotCoreTests OBJECT ApiTest.cpp Fixtures.cpp FromC.c ThreadPoolTest.cpp)
+set_target_properties(IngotCoreTests PROPERTIES C_STANDARD 99 C_EXTENSIONS OFF)
+# Optimising GoogleTest's macros takes longer than running the tests.
+target_compile_options(IngotCoreTests PUBLIC -O0)
+target_link_libraries(IngotCoreTests PUBLIC IngotArtifactWriter GTest::gmock GTest::gtest_main)
+target_link_options(IngotCoreTests INTERFACE LINKER:--wrap=aligned_alloc,--wrap=mmap)
+add_executable(ingot-core-tests EXCLUDE_FROM_ALL)
+target_link_libraries(ingot-core-tests PRIVATE IngotCoreTests)
+
+add_executable(ingot-stress Stress.cpp)
+target_link_libraries(ingot-stress PRIVATE IngotRuntime)
+target_link_options(ingot-stress PRIVATE LINKER:--wrap=mmap,--wrap=munmap)
+
 add_executable(ingot-runtime-tests
-  ApiTest.cpp
   ArtifactTest.cpp
   CommandLineTest.cpp
   CommandsTest.cpp
@@ -13,20 +26,13 @@ add_executable(ingot-runtime-tests
   CudaGraphTest.cpp
   CudaLoadTest.cpp
   CudaServicesTest.cpp
-  Fixtures.cpp
-  FromC.c
   NpuTest.cpp
   NumpyTest.cpp
   ReplicasTest.cpp
   SupportTest.cpp
-  ThreadPoolTest.cpp)
-# Optimising GoogleTest's macros takes longer than running the tests.
-target_compile_options(ingot-runtime-tests PRIVATE -O0)
-set_target_properties(ingot-runtime-tests PROPERTIES C_STANDARD 99 C_EXTENSIONS OFF)
-target_link_libraries(ingot-runtime-tests PRIVATE
-  IngotArtifactWriter IngotCommands GTest::gmock GTest::gtest_main)
-target_link_options(ingot-runtime-tests PRIVATE
-  LINKER:--wrap=aligned_alloc,--wrap=ioctl,--wrap=mmap,--wrap=open)
+  TimelineTest.cpp)
+target_link_libraries(ingot-runtime-tests PRIVATE IngotCoreTests IngotCommands)
+target_link_options(ingot-runtime-tests PRIVATE LINKER:--wrap=ioctl,--wrap=open)
 add_dependencies(ingot-runtime-tests ingot-run IngotRuntimeShared ingot-cuda-simulator
                  ingot-npu-simulator)
 
@@ -48,6 +54,8 @@ add_test_library(Resident LookupProgram.cpp SCALE=3 ABI_STEP=0)
 target_link_options(IngotTestResident PRIVATE LINKER:-z,nodelete)
 add_test_library(Gpu GpuProgram.cpp)
 add_test_library(Spy Spy.cpp)
+add_dependencies(ingot-core-tests IngotRuntimeShared IngotTestLookup IngotTestDoubled
+                 IngotTestResident)
 
 # cuda-header.test insists on this check. Building it too lets clang-tidy see the file.
 file(GLOB cuda_header CONFIGURE_DEPENDS
