@@ -3,6 +3,7 @@ ingot_tablegen(Passes.td Passes.md -gen-pass-doc)
 
 ingot_library(IngotPasses
   Passes.cpp
+  Provenance.cpp
   Rewriting.cpp
   types/CheckShapes.cpp
   types/KeepState.cpp

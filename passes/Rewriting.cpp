@@ -3,6 +3,7 @@
 #include "passes/Rewriting.h"
 #include "dialects/graph/Constants.h"
 #include "dialects/graph/Devices.h"
+#include "passes/Provenance.h"
 
 #include <cmath>
 
@@ -70,6 +71,9 @@ void mergeInOrder(Operation *root, Rewrite rewrite) {
       return {};
     llvm::SetVector<Operation *> replaced = findReplaced(op, replacement);
     auto pinned = llvm::find_if(replaced, [](Operation *part) { return pinOf(part); });
+    // The last new op is part of what runs. Those before it may fold to constants.
+    if (Operation *last = op->getPrevNode(); last != previous)
+      inheritNames(last, llvm::to_vector(llvm::reverse(replaced)));
     if (pinned == replaced.end())
       return replacement;
     int64_t device = *pinOf(*pinned);

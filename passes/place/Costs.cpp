@@ -21,16 +21,23 @@ static double bytesOf(Value value) {
 
 bool isProduct(Operation *op) { return isa<MatMulOp, ConvOp, AttentionOp>(op); }
 
-double countMultiplyAdds(Operation *op) {
-  if (!isProduct(op))
-    return 0;
+Shape factorMultiplyAdds(Operation *op) {
+  if (!isProduct(op) && !isa<WinogradOp>(op))
+    return {0};
   ArrayRef<Dim> result = shapeOf(op->getResult(0)), rhs = shapeOf(op->getOperand(1));
+  auto join = [](ArrayRef<Dim> a, ArrayRef<Dim> b) {
+    return llvm::to_vector<4>(llvm::concat<const Dim>(a, b));
+  };
   if (isa<AttentionOp>(op))
-    return count(result.drop_back()) * count({rhs.end()[-2], rhs.back() + result.back()});
+    return join(result.drop_back(), {rhs.end()[-2], rhs.back() + result.back()});
   if (auto conv = dyn_cast<ConvOp>(op))
-    return count(result) * count(conv.getChannelsLast() ? rhs.drop_back() : rhs.drop_front());
-  return count(result) * count(rhs.end()[-2]);
+    return join(result, conv.getChannelsLast() ? rhs.drop_back() : rhs.drop_front());
+  if (isa<WinogradOp>(op))
+    return join({result[0], ceilDiv(result[1], rhs[0] - 2), ceilDiv(result[2], rhs[0] - 2)}, rhs);
+  return join(result, rhs.end()[-2]);
 }
+
+double countMultiplyAdds(Operation *op) { return count(factorMultiplyAdds(op)); }
 
 /// The elements that an op other than a product steps through.
 static double countSteps(Operation *op) {

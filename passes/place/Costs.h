@@ -12,6 +12,8 @@ inline constexpr StringLiteral kProductsAttr = "graph.products";
 
 /// Whether `op` is a matmul, a convolution or attention.
 bool isProduct(Operation *op);
+/// Sizes whose product is the number of `op`'s multiply-adds.
+Shape factorMultiplyAdds(Operation *op);
 double countMultiplyAdds(Operation *op);
 
 /// What `op` adds to a run on `target`, with the copies that lay its operands out for that.

@@ -2,6 +2,7 @@
 
 #include "passes/place/Fallbacks.h"
 #include "dialects/graph/Devices.h"
+#include "passes/Provenance.h"
 
 namespace ingot {
 
@@ -35,7 +36,7 @@ LogicalResult Fallbacks::report(Operation *function) const {
       emitError(locations.front(), text);
       continue;
     }
-    emitWarning(locations.front(), text);
+    emitWarning(withMembers(locations.front(), locations), text);
     lines.push_back(StringAttr::get(context, text));
   }
   if (!lines.empty())

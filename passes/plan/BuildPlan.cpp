@@ -4,6 +4,7 @@
 #include "dialects/graph/Locations.h"
 #include "dialects/graph/Signature.h"
 #include "passes/Passes.h"
+#include "passes/Provenance.h"
 #include "passes/plan/Binders.h"
 
 #include "mlir/IR/IRMapping.h"
@@ -255,8 +256,10 @@ private:
       if (graph::mayFault(&op))
         origins.push_back(builder.getStringAttr(graph::Origin::of(op.getLoc()).str()));
     SmallVector<Value> inputs = buffersOf(fusion.getInputs());
-    LaunchOp::create(builder, fusion.getLoc(), kernelFor(fusion).getSymName(), inputs, result,
-                     builder.getArrayAttr(origins), IntegerAttr());
+    auto members = llvm::map_to_vector(fusion.getBody()->without_terminator(),
+                                       std::mem_fn(&Operation::getLoc));
+    LaunchOp::create(builder, withMembers(fusion.getLoc(), members), kernelFor(fusion).getSymName(),
+                     inputs, result, builder.getArrayAttr(origins), IntegerAttr());
   }
 
   KernelOp kernelFor(FusionOp fusion) {

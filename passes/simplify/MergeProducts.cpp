@@ -7,6 +7,7 @@
 
 #include "dialects/graph/Devices.h"
 #include "passes/Passes.h"
+#include "passes/Provenance.h"
 #include "passes/Rewriting.h"
 
 #include "llvm/ADT/MapVector.h"
@@ -81,6 +82,10 @@ static void merge(MutableArrayRef<Projection> parts) {
   Builder b(insertion, first.getLoc());
   auto weights = llvm::map_to_vector(parts, [](Projection part) { return Value(part.weights); });
   Value whole = b.recreate(first, {first.getLhs(), b.concat(weights, 1)});
+  SmallVector<Operation *> replaced;
+  for (Projection part : parts)
+    replaced.append({part.product, part.result.getDefiningOp()});
+  inheritNames(whole.getDefiningOp(), replaced);
   if (llvm::any_of(parts, [](Projection part) { return bool(part.bias); })) {
     auto biases = llvm::map_to_vector(parts, [&](Projection part) { return biasOf(b, part); });
     whole = b.add(whole, b.concat(biases, 0));
