@@ -67,6 +67,8 @@ struct Launch {
   const int64_t *words; ///< The kernel's arguments; valid only until `launch` returns.
   /// A hint that each so many tasks share some work, if one call runs them. May be absent, or zero.
   int64_t series;
+  /// One more than an index into the artifact's sites. May be absent, or zero.
+  int64_t site;
 };
 
 /// Work on one device happens in the order of the calls, but may be unfinished when a call returns.

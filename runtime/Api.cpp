@@ -39,6 +39,19 @@ struct TensorView {
   ingot_tensor_info info;
 };
 
+struct SiteView {
+  explicit SiteView(const artifact::Site &site) {
+    for (const std::string &layer : site.layers)
+      layers.push_back(layer.c_str());
+    info = {site.kernel.c_str(), site.operands.c_str(),   layers.data(),
+            layers.size(),       site.modulePath.c_str(), site.source.c_str()};
+  }
+  SiteView(SiteView &&) = default;
+
+  std::vector<const char *> layers;
+  ingot_site_info info;
+};
+
 } // namespace
 
 /// The message lies in the same allocation, behind the structure.
@@ -63,6 +76,8 @@ struct ingot_module {
       const DeviceIdentity &device = program->identity();
       devices.push_back({device.name.c_str(), device.model.c_str(), device.isSimulated});
     }
+    for (const artifact::Site &site : loaded->manifest().sites)
+      sites.emplace_back(site);
   }
 
   std::shared_ptr<const Module> loaded;
@@ -70,6 +85,7 @@ struct ingot_module {
   std::vector<TensorView> outputs;
   std::vector<ingot_symbol_info> symbols;
   std::vector<ingot_device_info> devices;
+  std::vector<SiteView> sites;
 };
 
 struct ingot_context {
@@ -202,6 +218,11 @@ ingot_error *bindOutput(ingot_context *context, Key key, void *data, size_t byte
   });
 }
 
+const Timeline *timelineOf(const ingot_context *context, size_t replica) {
+  auto ask = [&](auto &runner) { return runner.timelineOf(replica); };
+  return context ? std::visit(ask, context->runner) : nullptr;
+}
+
 bool isKnown(ingot_type type) { return type >= 0 && type < artifact::kElementTypeCount; }
 
 } // namespace
@@ -280,6 +301,10 @@ const ingot_device_info *ingot_module_device(const ingot_module *module, size_t 
   return index < ingot_module_device_count(module) ? &module->devices[index] : nullptr;
 }
 
+const ingot_site_info *ingot_module_site(const ingot_module *module, size_t index) {
+  return module && index < module->sites.size() ? &module->sites[index].info : nullptr;
+}
+
 const char *ingot_module_fingerprint(const ingot_module *module) {
   return module ? module->loaded->manifest().fingerprint.c_str() : nullptr;
 }
@@ -334,12 +359,15 @@ size_t ingot_context_threads(const ingot_context *context) {
 }
 
 const ingot_launch *ingot_profile(const ingot_context *context, size_t replica, size_t *count) {
-  std::span<const ingot_launch> launches;
-  if (context)
-    launches = std::visit([&](auto &runner) { return runner.profile(replica); }, context->runner);
+  const Timeline *timeline = timelineOf(context, replica);
   if (count)
-    *count = launches.size();
-  return launches.data();
+    *count = timeline ? timeline->launches.size() : 0;
+  return timeline ? timeline->launches.data() : nullptr;
+}
+
+const ingot_step *ingot_profile_step(const ingot_context *context, size_t replica, size_t index) {
+  const Timeline *timeline = timelineOf(context, replica);
+  return timeline && index < timeline->steps.size() ? &timeline->steps[index] : nullptr;
 }
 
 void ingot_context_reset(ingot_context *context) {

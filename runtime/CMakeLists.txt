@@ -34,6 +34,7 @@ add_library(IngotRuntime STATIC
   Simulators.cpp
   Staging.cpp
   ThreadPool.cpp
+  Timeline.cpp
   cuda/CudaDevice.cpp
   cuda/CudaProgram.cpp
   cuda/Driver.cpp

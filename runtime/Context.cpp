@@ -5,7 +5,6 @@
 #include "runtime/Cores.h"
 
 #include <algorithm>
-#include <chrono>
 #include <cstring>
 
 namespace ingot::runtime {
@@ -25,10 +24,6 @@ void checkRequest(int64_t slot, int64_t bytes) {
                 "memory overflows");
 }
 
-int64_t nanoseconds() {
-  return std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count();
-}
-
 } // namespace
 
 int Context::coresFor(const Module &module, int threads) {
@@ -41,8 +36,10 @@ Context::Context(std::shared_ptr<const Module> loaded, size_t replica, int threa
     : module(std::move(loaded)),
       devices(*module, module->devicePrograms(replica), threads == 0 ? cores : threads, cores),
       bound(signature(), devices), staging(signature(), devices),
-      isProfiled(flags & INGOT_CONTEXT_PROFILE), inputAddresses(signature().inputs.size()) {
-  if (isProfiled || (flags & INGOT_CONTEXT_NO_GRAPHS) || !module->usesGpus() ||
+      inputAddresses(signature().inputs.size()) {
+  if (flags & INGOT_CONTEXT_PROFILE)
+    devices.timeline = std::make_unique<Timeline>(module->manifest().sites);
+  if (devices.timeline || (flags & INGOT_CONTEXT_NO_GRAPHS) || !module->usesGpus() ||
       devices.size() != kRecordedDevice + 1)
     return;
   size_t extents = 0;
@@ -52,7 +49,8 @@ Context::Context(std::shared_ptr<const Module> loaded, size_t replica, int threa
 }
 
 void Context::run() {
-  launches.clear();
+  if (devices.timeline)
+    devices.timeline->clear();
   bound.beginRun();
   Devices::Run active(devices, bound.liesOnDevice());
   try {
@@ -191,13 +189,13 @@ void Context::launch(const abi::Launch *given) {
                     launch.scratchBytes, " bytes of scratch and ", launch.wordCount, " words");
   isRecordable &= launch.device != kHostDevice;
   Device &device = devices[launch.device];
-  if (!isProfiled)
+  if (!devices.timeline)
     return device.launch(launch);
   device.wait();
-  int64_t start = nanoseconds();
+  int64_t start = Timeline::now();
   device.launch(launch);
   device.wait();
-  launches.push_back({launch.device, launch.kernel, start, nanoseconds()});
+  devices.timeline->addLaunch(launch, start);
 }
 
 void Context::transfer(int64_t toDevice, void *to, int64_t fromDevice, const void *from,

@@ -36,8 +36,9 @@ public:
   const ingot_tensor *resultOf(size_t replica, size_t index) const {
     return replica == 0 ? result(index) : nullptr;
   }
-  std::span<const ingot_launch> profile(size_t replica) const {
-    return std::span(launches).first(replica == 0 ? launches.size() : 0);
+  /// Null unless it profiles.
+  const Timeline *timelineOf(size_t replica) const {
+    return replica == 0 ? devices.timeline.get() : nullptr;
   }
 
 private:
@@ -67,8 +68,6 @@ private:
   Staging staging;
   /// Absent if no run is to be recorded.
   std::optional<Replays> replays;
-  bool isProfiled;
-  std::vector<ingot_launch> launches;
 
   // The run in progress.
   std::vector<const void *> inputAddresses;

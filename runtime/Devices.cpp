@@ -86,9 +86,7 @@ void Devices::Run::leave() {
     devices.accelerators[--entered]->leave(!isFinished);
 }
 
-void Devices::startTransfer(const Region &to, const Region &from) {
-  if (from.size == 0)
-    return;
+void Devices::queueCopy(const Region &to, const Region &from) {
   // An NPU's buffers are in the host's memory.
   if (to.device == from.device)
     (*this)[to.device].copy(to.data, from.data, from.size);
@@ -100,12 +98,29 @@ void Devices::startTransfer(const Region &to, const Region &from) {
     accelerator(to.device).copyFromPeer(to.data, accelerator(from.device), from.data, from.size);
 }
 
+void Devices::timeCopy(const Region &to, const Region &from) {
+  wait();
+  int64_t start = Timeline::now();
+  queueCopy(to, from);
+  (*this)[from.device].wait();
+  if (to.device != from.device)
+    (*this)[to.device].wait();
+  timeline->addCopy(to.device, from.device, from.size, start);
+}
+
+void Devices::startTransfer(const Region &to, const Region &from) {
+  if (from.size > 0)
+    timeline ? timeCopy(to, from) : queueCopy(to, from);
+}
+
 void Devices::transfer(const Region &to, const Region &from) {
   if (from.size == 0)
     return;
+  if (timeline)
+    return timeCopy(to, from);
   if (!isGpu(from.device) && to.device != kHostDevice)
     return accelerator(to.device).upload(to.data, from.data, from.size);
-  startTransfer(to, from);
+  queueCopy(to, from);
   if (!isGpu(to.device))
     (*this)[from.device].wait();
 }

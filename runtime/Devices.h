@@ -5,6 +5,7 @@
 
 #include "runtime/Device.h"
 #include "runtime/Module.h"
+#include "runtime/Timeline.h"
 
 namespace ingot::runtime {
 
@@ -60,8 +61,12 @@ public:
   void wait();
 
   HostDevice host;
+  /// With one, each copy is waited for and recorded.
+  std::unique_ptr<Timeline> timeline;
 
 private:
+  void queueCopy(const Region &to, const Region &from);
+  void timeCopy(const Region &to, const Region &from);
   std::string names() const;
 
   const Module &module;

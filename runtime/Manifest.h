@@ -196,6 +196,31 @@ struct Property {
   bool operator==(const Property &) const = default;
 };
 
+/// A step of a formula, which works on a stack: it pushes a number, pushes the launch's word of
+/// that index, or combines the two topmost values.
+struct Term {
+  enum class Kind : uint8_t { Number, Word, Add, Multiply, FloorDivide, Min, Max };
+  Kind kind = Kind::Number;
+  int64_t value = 0;
+
+  bool operator==(const Term &) const = default;
+};
+/// Only a profile evaluates one, so counting dynamic work costs other runs nothing.
+using Formula = std::vector<Term>;
+
+/// A place in the host program that launches a kernel. The fields are those of `ingot_site_info`
+/// and `ingot_step`.
+struct Site {
+  std::string kernel;
+  std::string operands;
+  std::vector<std::string> layers;
+  std::string modulePath;
+  std::string source;
+  Formula multiplyAdds, bytes, weightBytes;
+
+  bool operator==(const Site &) const = default;
+};
+
 struct Manifest {
   Signature signature;
   /// The first is always the host CPU.
@@ -204,8 +229,9 @@ struct Manifest {
   /// Identifies the source model, as `ingot_module_fingerprint` says.
   std::string fingerprint;
   std::vector<Property> metadata;
-  /// Absent from the modules of earlier compilers.
+  /// Both are absent from the modules of earlier compilers.
   std::optional<Batching> batching;
+  std::vector<Site> sites;
 
   bool operator==(const Manifest &) const = default;
 };

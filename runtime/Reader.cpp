@@ -22,6 +22,7 @@ using namespace artifact;
 static_assert(static_cast<int>(format::ElementType::MAX) + 1 == kElementTypeCount);
 static_assert(static_cast<int>(format::DeviceKind::MAX) + 1 == kDeviceKindCount);
 static_assert(static_cast<int>(format::Relation::MAX) + 1 == kRelationCount);
+static_assert(static_cast<int>(format::TermKind::MAX) == static_cast<int>(Term::Kind::Max));
 
 template <typename... Parts>
 Error damaged(const Parts &...parts) {
@@ -131,20 +132,34 @@ BatchRole decode(const format::BatchRole *role) {
           decode(role->reason())};
 }
 
+/// The verifier does not check the alignment of the structures in a vector.
+Term decode(const format::Term *term) {
+  auto copy = load<format::Term>({reinterpret_cast<const std::byte *>(term), sizeof *term});
+  return {static_cast<Term::Kind>(copy.kind()), copy.value()};
+}
+
+Site decode(const format::Site *site);
 NpuProgram decode(const format::NpuProgram *program);
 Tensor decode(const format::Tensor *tensor);
 Message decode(const format::Message *message);
 Device decode(const format::Device *device);
 
 template <typename Item>
-auto decodeAll(const flatbuffers::Vector<flatbuffers::Offset<Item>> *items) {
+auto decodeAll(const flatbuffers::Vector<Item> *items) {
   std::vector<decltype(decode(items->Get(0)))> decoded;
   if (!items)
     return decoded;
   decoded.reserve(items->size());
-  for (const Item *item : *items)
+  for (const auto *item : *items)
     decoded.push_back(decode(item));
   return decoded;
+}
+
+Site decode(const format::Site *site) {
+  return {decode(site->kernel()),    decode(site->operands()),
+          decodeAll(site->layers()), decode(site->module_path()),
+          decode(site->source()),    decodeAll(site->multiply_adds()),
+          decodeAll(site->bytes()),  decodeAll(site->weight_bytes())};
 }
 
 NpuProgram decode(const format::NpuProgram *program) {
@@ -186,6 +201,7 @@ Manifest readManifest(const format::Header &header) {
   if (const format::Batching *batching = header.batching())
     manifest.batching = {decode(batching->refusal()), batching->least_share(),
                          decodeAll(batching->inputs()), decodeAll(batching->outputs())};
+  manifest.sites = decodeAll(header.sites());
   if (std::optional<std::string> defect = findDefect(manifest))
     throw damaged(*defect);
   return manifest;

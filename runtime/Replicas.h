@@ -26,9 +26,8 @@ public:
   void reset() {}
   const ingot_tensor *result(size_t index) const { return bound.result(index); }
   const ingot_tensor *resultOf(size_t replica, size_t index) const;
-  std::span<const ingot_launch> profile(size_t replica) const {
-    return replica < activeCount ? replicas[replica].context->profile(0)
-                                 : std::span<const ingot_launch>();
+  const Timeline *timelineOf(size_t replica) const {
+    return replica < activeCount ? replicas[replica].context->timelineOf(0) : nullptr;
   }
 
 private:

@@ -201,8 +201,8 @@ typedef struct ingot_context ingot_context;
 enum {
   /** Launches every kernel by itself in every run, and records no CUDA graph. */
   INGOT_CONTEXT_NO_GRAPHS = 1,
-  /** Times every launch, for ingot_profile. Each then runs to its end before the next starts, and
-   *  no CUDA graph is recorded. */
+  /** Times every launch and copy, for ingot_profile and ingot_profile_step. Each then runs to its
+   *  end before the next starts, and no CUDA graph is recorded. */
   INGOT_CONTEXT_PROFILE = 2
 };
 
@@ -298,6 +298,39 @@ typedef struct ingot_launch {
  *  `*count`, which is 0 without INGOT_CONTEXT_PROFILE or if there is no such replica. */
 INGOT_API const ingot_launch *ingot_profile(const ingot_context *context, size_t replica,
                                             size_t *count);
+
+/** A place in the module that launches a kernel. One kernel may serve many. */
+typedef struct ingot_site_info {
+  const char *kernel;   /**< Its name in `--emit plan`. */
+  const char *operands; /**< The types that its main op reads, or else those that it writes. */
+  /** The names of the model's nodes that it computes, the main one first. */
+  const char *const *layers;
+  size_t layer_count;
+  /** Of the main one, such as "encoder.fc1" and "net.py:42". Empty if the model does not say. */
+  const char *module_path;
+  const char *source;
+} ingot_site_info;
+
+/** Lives until the module is freed. NULL for an index out of range, as every index is for a module
+ *  of an earlier compiler. */
+INGOT_API const ingot_site_info *ingot_module_site(const ingot_module *module, size_t index);
+
+/** The launches that one visit of a site makes, or one copy. */
+typedef struct ingot_step {
+  int64_t device;        /**< The logical device that runs the kernel, or receives the copy. */
+  int64_t source_device; /**< The one that a copy reads; otherwise `device`. */
+  int64_t kernel;        /**< That of its first ingot_launch, or -1 for a copy. */
+  int64_t site;          /**< An index for ingot_module_site, or -1. */
+  int64_t start_ns, end_ns;
+  /** For the sizes of this run, or -1 if unknown. `bytes` counts once what it reads and writes, of
+   *  which `weight_bytes` are the module's own. */
+  double multiply_adds, bytes, weight_bytes;
+} ingot_step;
+
+/** What `replica` did in its last run, in order, and valid until the next. NULL past the last step,
+ *  and without INGOT_CONTEXT_PROFILE. */
+INGOT_API const ingot_step *ingot_profile_step(const ingot_context *context, size_t replica,
+                                               size_t index);
 
 /** Gives memory for `output`, whose `data` is not set yet, on the terms of ingot_bind_output. It
  *  sets `*on_device` for memory on a GPU. NULL fails the run. It must not use the context. */

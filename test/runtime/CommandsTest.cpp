@@ -56,6 +56,17 @@ protected:
   std::string out, err;
 };
 
+TEST_F(Commands, ProfilesAModuleWithoutSitesByKernelNumber) {
+  ASSERT_EQ(shell("./ingot-run run m.ingot --inputs in.npz --profile trace.json"), 0) << err;
+  EXPECT_THAT(out, testing::StartsWith(kSummary));
+  EXPECT_THAT(out, HasSubstr("cpu     kernel 1  kernel 1\n"));
+  EXPECT_THAT(err, HasSubstr("note: an earlier Ingot compiled this module"));
+  Json rows = Json::parse(readFile(folder / "trace.json"))["otherData"]["rows"];
+  ASSERT_EQ(rows.size(), 2U);
+  EXPECT_EQ(rows[0]["name"], "kernel 0");
+  EXPECT_EQ(rows[0]["multiply_adds"], nullptr);
+}
+
 TEST_F(Commands, RunPrintsASummary) {
   EXPECT_EQ(shell("./ingot-run run m.ingot --input ids=ids.npy --input=bias=bias.npy"), 0) << err;
   EXPECT_EQ(out, kSummary);

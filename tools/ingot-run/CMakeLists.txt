@@ -21,9 +21,15 @@ add_library(IngotCommands STATIC
   Model.cpp
   Npy.cpp
   Npz.cpp
+  Profile.cpp
+  ProfileLimits.cpp
+  ProfileTable.cpp
+  ProfileTrace.cpp
   Run.cpp
   Summary.cpp
   ZipReader.cpp)
+# Its loops measure the machine only if their sums stay in registers.
+set_source_files_properties(ProfileLimits.cpp PROPERTIES COMPILE_OPTIONS -O2)
 target_link_directories(IngotCommands PUBLIC ${runner_STATIC_LIBRARY_DIRS})
 target_link_libraries(IngotCommands
   PUBLIC IngotRuntime IngotSupport ${archives}

@@ -51,15 +51,16 @@ absl::StatusOr<Model> Model::loadWith(const Loader &loader, const Machine &machi
                                  machine.cudaLibrary.c_str()};
   ingot_module *loaded = nullptr;
   INGOT_RETURN_IF_ERROR(toStatus(loader(&loadOptions, &loaded)));
-  std::unique_ptr<ingot_module, void (*)(ingot_module *)> module(loaded, ingot_module_free);
+  Model model;
+  model.loaded.reset(loaded);
 
   ingot_context *context = nullptr;
   ingot_context_options options{sizeof options, static_cast<size_t>(machine.threads),
-                                machine.noGraphs ? INGOT_CONTEXT_NO_GRAPHS : 0U};
-  INGOT_RETURN_IF_ERROR(toStatus(ingot_context_create(module.get(), &options, &context)));
-  Model model;
+                                (machine.noGraphs ? INGOT_CONTEXT_NO_GRAPHS : 0U) |
+                                    (machine.profile ? INGOT_CONTEXT_PROFILE : 0U)};
+  INGOT_RETURN_IF_ERROR(toStatus(ingot_context_create(loaded, &options, &context)));
   model.context.reset(context);
-  model.declared = signatureOf(module.get());
+  model.declared = signatureOf(loaded);
   model.replicaCount = ingot_module_replica_count(loaded);
   while (const ingot_tensor_info *output = ingot_module_output(loaded, model.isPerReplica.size()))
     model.isPerReplica.push_back(output->per_replica != 0);

@@ -19,6 +19,7 @@ struct Machine {
   std::string cudaLibrary;
   bool noGraphs = false;
   bool perReplica = false;
+  bool profile = false;
 };
 
 class Model {
@@ -39,8 +40,13 @@ public:
   size_t threads() const { return ingot_context_threads(context.get()); }
   /// The first is the CPU.
   const std::vector<Device> &devices() const { return loadedOn; }
+  /// The one that a logical device is in a replica.
+  const Device &device(size_t replica, int64_t logical) const {
+    return loadedOn[logical ? replica * (loadedOn.size() - 1) / replicaCount + logical : 0];
+  }
   bool isSimulated() const;
   size_t replicas() const { return replicaCount; }
+  const ingot_module *module() const { return loaded.get(); }
 
   absl::Status bindInput(size_t index, const ArrayView &array, Memory where = Memory::Host);
   absl::Status bindOutput(size_t index, std::span<std::byte> memory, Memory where = Memory::Host);
@@ -50,6 +56,10 @@ public:
   std::optional<ArrayView> result(size_t index) const;
   /// All of them. Those that are per replica are named "loss@0", "loss@1" and so on.
   std::vector<NamedView> results() const;
+  /// Of the last run, if the model profiles. Null past the last step.
+  const ingot_step *step(size_t replica, size_t index) const {
+    return ingot_profile_step(context.get(), replica, index);
+  }
 
 private:
   using Loader = std::function<ingot_error *(const ingot_load_options *, ingot_module **)>;
@@ -59,6 +69,7 @@ private:
   std::vector<Device> loadedOn;
   size_t replicaCount = 1;
   std::vector<bool> isPerReplica;
+  std::unique_ptr<ingot_module, void (*)(ingot_module *)> loaded{nullptr, ingot_module_free};
   std::unique_ptr<ingot_context, void (*)(ingot_context *)> context{nullptr, ingot_context_free};
 };
 

@@ -1,12 +1,11 @@
 // Parses the options, and checks them against each other.
 
 #include "tools/ingot/Quantize.h"
+#include "lib/support/SameFile.h"
 #include "tools/ingot-run/Status.h"
 #include "tools/ingot/SampleFiles.h"
 
 #include "llvm/Support/FileSystem.h"
-
-#include <filesystem>
 
 namespace ingot::cli {
 using quantize::Scheme;
@@ -17,17 +16,6 @@ static absl::StatusOr<Scheme> parseScheme(const std::string &text) {
   if (!scheme)
     return failure(llvm::toString(scheme.takeError()));
   return *scheme;
-}
-
-/// Neither has to exist yet.
-static bool isSameFile(const std::string &a, const std::string &b) {
-  auto resolve = [](const std::string &path) {
-    std::error_code error;
-    auto resolved =
-        std::filesystem::weakly_canonical(std::filesystem::absolute(path, error), error);
-    return error ? path : resolved.string();
-  };
-  return resolve(a) == resolve(b) || llvm::sys::fs::equivalent(a, b);
 }
 
 void addQuantizeOptions(CommandLine &line, driver::QuantizeOptions &options) {
@@ -78,7 +66,7 @@ absl::Status checkQuantizeOptions(const driver::CompileOptions &all) {
   }
   std::string data = options.samples ? options.samples->source() : "";
   for (const std::string &other : {all.model, all.output, data})
-    if (!options.saveRanges.empty() && isSameFile(options.saveRanges, other))
+    if (support::isSameFile(options.saveRanges, other))
       return failure("--save-ranges would replace '", other, "'");
   for (const std::string &input : {options.ranges, data})
     if (llvm::sys::fs::equivalent(all.output, input))

@@ -154,6 +154,25 @@ class HeaderEncoder {
     return format::CreateProperty(builder, key, encode(property.value));
   }
 
+  auto encode(const Formula &formula) {
+    std::vector<format::Term> terms;
+    for (auto [kind, value] : formula)
+      terms.emplace_back(static_cast<format::TermKind>(kind), value);
+    return builder.CreateVectorOfStructs(terms);
+  }
+
+  Offset<format::Site> encode(const Site &site) {
+    auto kernel = encode(site.kernel);
+    auto operands = encode(site.operands);
+    auto layers = encodeAll(site.layers);
+    auto modulePath = encode(site.modulePath);
+    auto source = encode(site.source);
+    auto multiplyAdds = encode(site.multiplyAdds);
+    auto bytes = encode(site.bytes);
+    return format::CreateSite(builder, kernel, operands, layers, modulePath, source, multiplyAdds,
+                              bytes, encode(site.weightBytes));
+  }
+
   flatbuffers::FlatBufferBuilder builder;
 
 public:
@@ -167,8 +186,9 @@ public:
     auto fingerprint = encode(manifest.fingerprint);
     auto metadata = encodeAll(manifest.metadata);
     auto batching = manifest.batching ? encode(*manifest.batching) : 0;
+    auto sites = manifest.sites.empty() ? 0 : encodeAll(manifest.sites);
     builder.Finish(format::CreateHeader(builder, signature, devices, table, messages, fingerprint,
-                                        metadata, batching));
+                                        metadata, batching, sites));
     const auto *first = reinterpret_cast<const std::byte *>(builder.GetBufferPointer());
     return {first, first + builder.GetSize()};
   }

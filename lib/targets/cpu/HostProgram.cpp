@@ -48,6 +48,7 @@ public:
       if (!start)
         start = host.callForAddress(INGOT_WORD(Services, weights), {e.value(deviceOf(weight))});
     });
+    e.storeWord(host.launchRecord(), INGOT_WORD(Launch, size), e.value(sizeof(abi::Launch)));
     emitBlock(*program.getBody());
     host.finish();
   }
@@ -211,21 +212,22 @@ private:
         if (generated->device != abi::kHostDevice)
           mayHaveFaulted.insert(generated->device);
       }
+    ++sites;
     for (const Entry &entry : generated->entries)
       launch(op, number++, entry.shape, words);
   }
 
   void launch(LaunchOp op, int64_t number, const LaunchShape &shape, ArrayRef<Value> words) {
     Value scratchBytes = checkedSize(op, shape.scratchBytes);
-    std::pair<int64_t, Value> fields[] = {{INGOT_WORD(Launch, size), e.value(sizeof(abi::Launch))},
-                                          {INGOT_WORD(Launch, device), e.value(op.getDevice())},
+    std::pair<int64_t, Value> fields[] = {{INGOT_WORD(Launch, device), e.value(op.getDevice())},
                                           {INGOT_WORD(Launch, kernel), e.value(number)},
                                           {INGOT_WORD(Launch, tasks), e.value(shape.tasks)},
                                           {INGOT_WORD(Launch, grain), e.value(shape.grain)},
                                           {INGOT_WORD(Launch, scratchBytes), scratchBytes},
                                           {INGOT_WORD(Launch, wordCount), e.value(words.size())},
                                           {INGOT_WORD(Launch, words), host.asList(words)},
-                                          {INGOT_WORD(Launch, series), e.value(shape.series)}};
+                                          {INGOT_WORD(Launch, series), e.value(shape.series)},
+                                          {INGOT_WORD(Launch, site), e.value(sites)}};
     for (auto [field, value] : fields)
       e.storeWord(host.launchRecord(), field, value);
     host.call(INGOT_WORD(Services, launch), host.launchRecord());
@@ -348,7 +350,7 @@ private:
   /// Where each device's weights start.
   DenseMap<int64_t, Value> weights;
   std::set<int64_t> stateVariables, mayHaveFaulted;
-  int64_t symbols = 0, inputs = 0, arenas = 0;
+  int64_t symbols = 0, inputs = 0, arenas = 0, sites = 0;
 };
 } // namespace
 

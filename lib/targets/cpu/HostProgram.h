@@ -33,7 +33,7 @@ struct HostData {
 
 /// Emits `abi::Program` and its `run` function at `builder`, for a program whose memory is planned.
 /// The host's kernels are only declared. The entries of each device are numbered in their order
-/// here.
+/// here, and the sites of launches in the program's.
 HostData emitHostProgram(plan::ProgramOp program, ArrayRef<GeneratedKernel> kernels,
                          OpBuilder &builder);
 
