@@ -29,7 +29,8 @@ add_executable(ingot-runtime-tests
   NpuTest.cpp
   NumpyTest.cpp
   ReplicasTest.cpp
-  SupportTest.cpp)
+  SupportTest.cpp
+  TimelineTest.cpp)
 target_link_libraries(ingot-runtime-tests PRIVATE IngotCoreTests IngotCommands)
 target_link_options(ingot-runtime-tests PRIVATE LINKER:--wrap=ioctl,--wrap=open)
 add_dependencies(ingot-runtime-tests ingot-run IngotRuntimeShared ingot-cuda-simulator
