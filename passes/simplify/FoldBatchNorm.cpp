@@ -60,6 +60,32 @@ static std::optional<BiasedConv> matchBiasedConv(Value value) {
   return bias && value.hasOneUse() ? std::optional(BiasedConv{conv, bias}) : std::nullopt;
 }
 
+/// The elements of an f32 or f64 constant, seen through views. Nothing if it is not folded yet.
+static std::optional<SmallVector<double>> readFloats(Value value) {
+  Operation *op = value.getDefiningOp();
+  while (op && op->hasTrait<View>())
+    op = op->getOperand(0).getDefiningOp();
+  auto constant = dyn_cast_or_null<ConstantOp>(op);
+  if (!constant)
+    return std::nullopt;
+  SmallVector<char> storage;
+  const char *bytes = getBytes(constant.getValue(), storage).data();
+  return llvm::map_to_vector(llvm::seq(constant.getValue().getNumElements()), [&](int64_t i) {
+    using namespace llvm::support::endian;
+    return elementOf(value).isF32() ? llvm::bit_cast<float>(read32le(bytes + 4 * i))
+                                    : llvm::bit_cast<double>(read64le(bytes + 8 * i));
+  });
+}
+
+/// Infinite weights would make NaNs of the sums that `scaling` only makes infinite.
+static bool keepsWeightsFinite(Operation *scaling, Value factor) {
+  constexpr double kLargestFactor = 0x1p64;
+  std::optional<SmallVector<double>> numbers = readFloats(factor);
+  return numbers && llvm::all_of(*numbers, [&](double number) {
+           return std::abs(isa<DivOp>(scaling) ? 1 / number : number) <= kLargestFactor;
+         });
+}
+
 /// Applies `scaling`, a product or a quotient with `factor`, to the filter and the bias.
 static Value foldScale(Builder &b, BiasedConv match, Operation *scaling, Value factor) {
   ConvOp conv = match.conv;
@@ -73,19 +99,14 @@ static Value foldScale(Builder &b, BiasedConv match, Operation *scaling, Value f
   return bias ? b.add(scaled, bias) : scaled;
 }
 
-/// Whether two f32 constants are equal, but for the rounding of a few steps.
+/// Whether two constants are equal, but for the rounding of a few steps in f32.
 static bool areNear(Value first, Value second) {
-  auto a = first.getDefiningOp<ConstantOp>(), b = second.getDefiningOp<ConstantOp>();
-  if (!a || !b || !elementOf(a).isF32() || product(shapeOf(a)) != product(shapeOf(b)))
+  if (!first.getDefiningOp<ConstantOp>() || !second.getDefiningOp<ConstantOp>() ||
+      !elementOf(first).isF32())
     return false;
-  SmallVector<char> storage[2];
-  const char *x = getBytes(a.getValue(), storage[0]).data();
-  const char *y = getBytes(b.getValue(), storage[1]).data();
-  return llvm::all_of(llvm::seq(a.getValue().getNumElements()), [&](int64_t i) {
-    return std::abs(llvm::bit_cast<float>(llvm::support::endian::read32le(x + 4 * i)) /
-                        llvm::bit_cast<float>(llvm::support::endian::read32le(y + 4 * i)) -
-                    1) < 1e-6;
-  });
+  std::optional<SmallVector<double>> a = readFloats(first), b = readFloats(second);
+  return a && b &&
+         llvm::equal(*a, *b, [](double x, double y) { return std::abs(x / y - 1) < 1e-6; });
 }
 
 /// ((conv + b) / s + c) * s   becomes   conv + (b + c*s), where either sum may be missing.
@@ -119,8 +140,9 @@ static Value foldIntoConv(Builder &b, Operation *op) {
     if (!match || !isPerChannelConstant(constant, match->conv))
       continue;
     if (isa<MulOp, DivOp>(op))
-      return foldsToConstant(match->conv.getFilter()) ? foldScale(b, *match, op, constant)
-                                                      : Value();
+      return foldsToConstant(match->conv.getFilter()) && keepsWeightsFinite(op, constant)
+                 ? foldScale(b, *match, op, constant)
+                 : Value();
     if (match->bias)
       return b.add(match->conv, b.recreate(op, {match->bias, constant}));
     if (isa<SubOp>(op))

@@ -33,6 +33,23 @@ func.func @scale_along_space(%x: !graph.tensor<f32[1, 1, 2]>) -> !graph.tensor<f
   return %1 : !graph.tensor<f32[1, 2, 2]>
 }
 
+// Infinite weights of both signs would give NaN, where the model gives an infinity.
+// CHECK-LABEL: @scale_that_overflows
+// CHECK: %[[C:.*]] = graph.conv
+// CHECK-NEXT: graph.div %[[C]]
+// CHECK: %[[D:.*]] = graph.conv
+// CHECK-NEXT: graph.mul %[[D]]
+func.func @scale_that_overflows(%x: !graph.tensor<f32[1, 2, 1]>) -> !graph.tensor<f32[1, 2, 1]> {
+  %w = graph.constant {value = dense<[[[9.0], [-1.0]], [[9.0], [-1.0]]]> : tensor<2x2x1xf32>} : f32[2, 2, 1]
+  %zero = graph.constant {value = dense<[[1.0], [0.0]]> : tensor<2x1xf32>} : f32[2, 1]
+  %huge = graph.constant {value = dense<[[1.0], [1.0e38]]> : tensor<2x1xf32>} : f32[2, 1]
+  %0 = graph.conv %x, %w {strides = [1], dilations = [1], pads = [0, 0], groups = 1} : (f32[1, 2, 1], f32[2, 2, 1]) -> f32[1, 2, 1]
+  %1 = graph.div %0, %zero : (f32[1, 2, 1], f32[2, 1]) -> f32[1, 2, 1]
+  %2 = graph.conv %1, %w {strides = [1], dilations = [1], pads = [0, 0], groups = 1} : (f32[1, 2, 1], f32[2, 2, 1]) -> f32[1, 2, 1]
+  %3 = graph.mul %2, %huge : (f32[1, 2, 1], f32[2, 1]) -> f32[1, 2, 1]
+  return %3 : !graph.tensor<f32[1, 2, 1]>
+}
+
 // Folding would compute the convolution twice.
 // CHECK-LABEL: @conv_used_twice
 // CHECK: %[[C:.*]] = graph.conv
