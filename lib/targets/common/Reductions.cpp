@@ -1,7 +1,6 @@
 // What reductions, softmax and layer norm compute.
 
 #include "lib/targets/common/Reductions.h"
-#include "dialects/graph/GraphOps.h"
 #include "lib/targets/common/Elementwise.h"
 #include "lib/targets/common/Numbers.h"
 
@@ -105,6 +104,22 @@ ElementMap normalizeRow(Emitter &e, Operation *op, Row &row) {
   ElementMap map = norm ? defineLayerNorm(e, element, norm.getEpsilon().convertToDouble(), row)
                         : defineSoftmax(e, element, row);
   return [&e, map, element](Value x) { return roundTo(e, map(x), element); };
+}
+
+Value countedWeight(Emitter &e, AttentionOp op, Value weight) {
+  Value zero = e.number(0, weight);
+  return op.getZeroNans()
+             ? e.select(e.compare(arith::CmpFPredicate::OGT, weight, zero), weight, zero)
+             : weight;
+}
+
+/// With no keys at all, the result is an empty sum and not 0/0. Otherwise a query's weights are NaN
+/// exactly if their sum is 0 or NaN.
+Value inverseOfWeights(Emitter &e, AttentionOp op, Value sum) {
+  Value zero = e.number(0, sum);
+  Value counts = op.getZeroNans() ? e.compare(arith::CmpFPredicate::OGT, sum, zero)
+                                  : e.isInside(Dim(0), shapeOf(op.getKey()).end()[-2]);
+  return e.select(counts, e.div(e.number(1, sum), sum), zero);
 }
 
 Shape indexInRow(ArrayRef<Dim> outer, ArrayRef<int64_t> axes, ArrayRef<Dim> inner) {

@@ -4,6 +4,7 @@
 #ifndef INGOT_LIB_TARGETS_COMMON_REDUCTIONS_H
 #define INGOT_LIB_TARGETS_COMMON_REDUCTIONS_H
 
+#include "dialects/graph/GraphOps.h"
 #include "lib/targets/common/Emitter.h"
 
 #include <functional>
@@ -44,6 +45,12 @@ public:
 
 /// Takes the statistics of `row`, and gives what turns its elements into those of the result.
 ElementMap normalizeRow(Emitter &e, Operation *op, Row &row);
+
+/// What multiplies attention's values, given a `weight` that is not yet divided by its query's sum.
+/// A query whose weights count as 0 still meets each value, and so shows one that is not finite.
+Value countedWeight(Emitter &e, graph::AttentionOp op, Value weight);
+/// What multiplies the weighted values of a query whose weights add up to `sum`.
+Value inverseOfWeights(Emitter &e, graph::AttentionOp op, Value sum);
 
 /// Where the elements of a row lie: `outer` is an index whose entries on the row's axes are
 /// ignored.

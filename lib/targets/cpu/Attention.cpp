@@ -12,6 +12,7 @@
 // A task with only a few queries takes them one at a time instead.
 
 #include "lib/targets/common/Numbers.h"
+#include "lib/targets/common/Reductions.h"
 #include "lib/targets/cpu/LoneQuery.h"
 #include "lib/targets/cpu/Tile.h"
 
@@ -164,10 +165,10 @@ private:
     Value isEmpty = e.compare(arith::CmpFPredicate::OEQ, maximum, number(-HUGE_VAL));
     Value shift = e.select(isEmpty, number(0), maximum);
     Value factor = e.create<math::ExpOp>(e.sub(oldMaximum, shift));
-    e.store(correction, rowOf(0), factor);
+    e.store(correction, rowOf(0), codegen::countedWeight(e, op, factor));
     Value sum = e.loop(count, {e.mul(oldSum, factor)}, [&](const Dim &key, Values total) {
       Value weight = e.create<math::ExpOp>(e.sub(e.load(scores, rowOf(key)), shift));
-      e.store(scores, rowOf(key), weight);
+      e.store(scores, rowOf(key), codegen::countedWeight(e, op, weight));
       return Values{e.add(total[0], weight)};
     })[0];
     return {maximum, sum};
@@ -194,10 +195,9 @@ private:
   }
 
   void finishQueries(const Dim &count, Value sum) {
-    Value counts = hasWeights(kernel, sum), scale = e.div(number(1), sum);
+    Value scale = codegen::inverseOfWeights(e, op, sum);
     e.loop(valueWidth, [&](const Dim &d) {
-      e.store(outputs, rowOf(d),
-              e.select(counts, e.mul(e.load(outputs, rowOf(d)), scale), number(0)));
+      e.store(outputs, rowOf(d), e.mul(e.load(outputs, rowOf(d)), scale));
     });
     // Each square of the outputs is transposed where it lies.
     int64_t lanes = schedule.lanes;

@@ -3,6 +3,7 @@
 
 #include "lib/targets/cpu/LoneQuery.h"
 #include "lib/targets/common/Numbers.h"
+#include "lib/targets/common/Reductions.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
 
@@ -23,15 +24,6 @@ Value readInBatch(Kernel &kernel, Value matrix, ArrayRef<Dim> batch, const Dim &
                   const Dim &column) {
   return kernel.elements.at(
       matrix, codegen::broadcastIndex(indexInBatch(batch, row, column), shapeOf(matrix)));
-}
-
-/// With no keys at all, the result is an empty sum and not 0/0. Otherwise a query's weights are NaN
-/// exactly if their sum is 0 or NaN.
-Value hasWeights(Kernel &kernel, Value sum) {
-  Emitter &e = kernel.e;
-  auto op = cast<AttentionOp>(kernel.anchor);
-  return op.getZeroNans() ? e.compare(arith::CmpFPredicate::OGT, sum, e.number(0, sum))
-                          : e.isInside(Dim(0), shapeOf(op.getKey()).end()[-2]);
 }
 
 bool LoneQuery::suits(Kernel &kernel) {
@@ -110,7 +102,7 @@ Value LoneQuery::exponentiate(const Dim &row) {
   Value shift = e.select(isEmpty, number(0), maximum);
   return kernel.reduceAlong(keyCount, {Combiner::Sum, real}, [&](const Dim &key) {
     Value weight = e.create<math::ExpOp>(e.sub(e.load(scores, key), shift));
-    e.store(scores, key, weight);
+    e.store(scores, key, codegen::countedWeight(e, op, weight));
     return weight;
   });
 }
@@ -128,9 +120,9 @@ void LoneQuery::finish(const Dim &row, Value sum) {
     for (auto [v, total] : llvm::enumerate(totals))
       e.store(outputs, vectorAt(first + int64_t(v)), total);
   }
-  Value counts = hasWeights(kernel, sum), scale = e.div(number(1), sum);
+  Value scale = codegen::inverseOfWeights(e, op, sum);
   e.loop(vectors, [&](const Dim &v) {
-    Value result = e.select(counts, e.mul(e.load(outputs, vectorAt(v)), scale), number(0));
+    Value result = e.mul(e.load(outputs, vectorAt(v)), scale);
     kernel.elements.finish(indexInBatch(batch, row, vectorAt(v)),
                            codegen::roundTo(e, result, elementOf(op)));
   });

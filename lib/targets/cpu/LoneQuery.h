@@ -38,8 +38,6 @@ private:
 /// An element of one of attention's operands, whose batch axes broadcast.
 Value readInBatch(Kernel &kernel, Value matrix, ArrayRef<Dim> batch, const Dim &row,
                   const Dim &column);
-/// Whether a query whose weights add up to `sum` has a result other than zeros.
-Value hasWeights(Kernel &kernel, Value sum);
 
 } // namespace ingot::cpu
 

@@ -10,6 +10,7 @@
 // Limit: a NaN under a skipped tile does not reach the result.
 
 #include "lib/targets/common/Numbers.h"
+#include "lib/targets/common/Reductions.h"
 #include "lib/targets/cuda/Fragments.h"
 
 #include <numbers>
@@ -187,8 +188,9 @@ private:
   Values raise(Values state, ArrayRef<Value> maxima) {
     Values factors;
     for (auto [query, maximum] : llvm::enumerate(maxima)) {
-      factors.push_back(weigh(std::exchange(state[Maxima + query], maximum), shiftFor(maximum)));
-      state[Totals + query] = e.mul(state[Totals + query], factors[query]);
+      Value factor = weigh(std::exchange(state[Maxima + query], maximum), shiftFor(maximum));
+      state[Totals + query] = e.mul(state[Totals + query], factor);
+      factors.push_back(codegen::countedWeight(e, op, factor));
     }
     for (size_t i = Outputs; i < state.size(); ++i)
       state[i] = e.mul(state[i], factors[queryOf(i - Outputs)]);
@@ -206,6 +208,7 @@ private:
     for (auto [i, weight] : llvm::enumerate(weights)) {
       weight = weigh(weight, shifts[queryOf(i)]);
       next[Totals + queryOf(i)] = e.add(next[Totals + queryOf(i)], weight);
+      weight = codegen::countedWeight(e, op, weight);
     }
     outputs.multiplySums(weights, values.stage(mod(tile, 2)),
                          MutableArrayRef(next).drop_front(Outputs));
@@ -223,15 +226,10 @@ private:
   }
 
   void finish(const Values &state) {
-    Values scales, counts;
-    for (size_t query : {0, 1}) {
-      Value total = acrossQuery<arith::AddFOp>(state[Totals + query]);
-      // With no keys at all, the result is an empty sum and not 0/0. Otherwise a query's weights
-      // are NaN exactly if their sum is 0 or NaN.
-      counts.push_back(op.getZeroNans() ? e.compare(CmpFPredicate::OGT, total, number(0))
-                                        : e.isInside(Dim(0), keyCount));
-      scales.push_back(e.div(number(1), total));
-    }
+    Values scales;
+    for (size_t query : {0, 1})
+      scales.push_back(
+          codegen::inverseOfWeights(e, op, acrossQuery<arith::AddFOp>(state[Totals + query])));
     ArrayRef<Value> sums = ArrayRef(state).drop_front(Outputs);
     Dim width = shapeOf(op).back();
     int64_t lanes = lanesDividing(width, 2);
@@ -239,7 +237,7 @@ private:
       Shape place{warpQuery + outputs.rowOf(i), outputs.columnOf(i)};
       e.when(e.isInside(place, {queryCount, width}), [&] {
         Value mean = e.mul(e.vectorOf(sums.slice(i, lanes)), scales[queryOf(i)]);
-        Value result = codegen::roundTo(e, e.select(counts[queryOf(i)], mean, number(0)), element);
+        Value result = codegen::roundTo(e, mean, element);
         kernel.elements.finish(indexIn(op, place[0], place[1] + e.lane(lanes)), result);
       });
     }
