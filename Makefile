@@ -21,7 +21,7 @@ export MODEL INPUTS
 .NOTPARALLEL:
 .PHONY: build demo test conformance test-install test-models sweep bench accuracy gpu-bundle lint \
         runtime-aarch64 runtime-sanitized test-sanitized \
-        test-mindspore test-paddle setup-mindspore setup-paddle \
+        random-graphs test-mindspore test-paddle setup-mindspore setup-paddle \
         format docs setup setup-bench setup-export setup-ray setup-torch clean help
 
 build: build/build.ninja ## Build the programs into build/bin
@@ -68,6 +68,9 @@ test: setup setup-ray setup-torch build runtime-aarch64 runtime-sanitized ## Run
 
 conformance: setup build ## Run the node tests of ONNX [ARGS=--help]
 	@$(PY) -m conformance $(ARGS)
+
+random-graphs: setup build ## Check random graphs on every path, and against ONNX Runtime [ARGS=0..9999]
+	@$(PY) -m test.random_graphs $(ARGS)
 
 test-install: setup ## Check `pip install .` in a new environment (slow; builds a second time)
 	$(PY) -m pytest test/install
