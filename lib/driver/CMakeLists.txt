@@ -5,6 +5,15 @@ find_library(INGOT_LLD_COMMON lldCommon PATHS ${INGOT_LLVM_PREFIX}/lib NO_DEFAUL
 ingot_library(IngotLinker Linker.cpp LINK IngotSupport ${INGOT_LLD_ELF} ${INGOT_LLD_COMMON} z zstd)
 target_link_options(IngotLinker PRIVATE LINKER:--exclude-libs,ALL)
 
+include(${PROJECT_SOURCE_DIR}/cmake/Embed.cmake)
+ingot_embed(report/page.html.inc report/page/page.html)
+ingot_embed(report/page.css.inc report/page/page.css)
+# They become one script, so each follows those that it needs as it loads.
+set(scripts format dom data search charts layout painter graph details decisions quantization memory
+            time summary main)
+list(TRANSFORM scripts REPLACE ".+" "report/page/\\0.js")
+ingot_embed(report/page.js.inc ${scripts})
+
 ingot_library(IngotDriver
   AuditedNpu.cpp
   Backends.cpp
@@ -18,6 +27,7 @@ ingot_library(IngotDriver
   NativeEvaluator.cpp
   Package.cpp
   Pipeline.cpp
+  Sites.cpp
   quantize/Calibration.cpp
   quantize/Judge.cpp
   quantize/Moments.cpp
@@ -25,5 +35,13 @@ ingot_library(IngotDriver
   quantize/Quantizer.cpp
   quantize/Report.cpp
   quantize/Workbench.cpp
+  report/Casts.cpp
+  report/Page.cpp
+  report/Program.cpp
+  report/Report.cpp
+  report/Trace.cpp
+  report/page.css.inc
+  report/page.html.inc
+  report/page.js.inc
   LINK IngotGraph IngotPlan IngotPasses IngotFrontends IngotTargets IngotCpu IngotCuda IngotNpu
        IngotQuantize IngotExporters IngotLinker IngotArtifactWriter)

@@ -2,6 +2,7 @@
 
 #include "lib/driver/Compiler.h"
 #include "lib/driver/Compilation.h"
+#include "lib/driver/report/Report.h"
 #include "lib/exporters/onnx/Exporter.h"
 #include "lib/support/AtomicFile.h"
 
@@ -28,10 +29,14 @@ public:
     if (options.emit == Emit::Executable && !backends->host().machine.isNativeArchitecture())
       return session.report("an executable can be made only for this machine's architecture; "
                             "compile a module, and load it with the runtime of the other machine");
+    if (!options.report.empty() && failed(report.emplace(session).open(options)))
+      return failure();
     module = session.import(options.inputs);
     if (!module)
       return failure();
     Compilation compilation(session, *module, options, *backends);
+    if (report)
+      compilation.instrument = [&](PassManager &passes) { report->watch(passes); };
     if (failed(compilation.simplify()) || failed(compilation.lower()) ||
         failed(compilation.fuse()) || failed(compilation.plan()))
       return failure();
@@ -57,13 +62,19 @@ private:
 
     session.progress.stage("writing");
     Package package = compilation.package(*code);
+    if ((report && failed(report->write(compilation, package.artifact.manifest, backends.all()))) ||
+        failed(session.report(writeArtifact(package.artifact, compilation.handovers))))
+      return failure();
+    return report ? report->commit() : success();
+  }
+
+  support::Failure writeArtifact(const artifact::Artifact &made,
+                                 const artifact::Handovers &handovers) const {
     if (options.emit == Emit::Static)
-      return session.report(
-          artifact::writeBareMetal(package.artifact, compilation.handovers, options.output));
-    return session.report(
-        options.emit == Emit::Module
-            ? artifact::writeModule(package.artifact, outputPath())
-            : artifact::writeExecutable(package.artifact, options.runner, outputPath()));
+      return artifact::writeBareMetal(made, handovers, options.output);
+    return options.emit == Emit::Module
+               ? artifact::writeModule(made, outputPath())
+               : artifact::writeExecutable(made, options.runner, outputPath());
   }
 
   /// A TOSA file holds one graph, so regions after the first go to `m.1.tosa` and so on.
@@ -119,6 +130,7 @@ private:
   const CompileOptions &options;
   Session session;
   OwningOpRef<ModuleOp> module;
+  std::optional<report::Report> report;
 };
 } // namespace
 

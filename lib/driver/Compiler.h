@@ -40,6 +40,8 @@ struct CompileOptions {
   PipelineOptions pipeline;
   QuantizeOptions quantization;
   bool printLocations = false;
+  /// The page to write, and the trace to show in it. Either may be empty.
+  std::string report, profile;
   /// The program that an executable is a copy of.
   std::string runner;
   /// Recorded in the artifact.

@@ -4,11 +4,14 @@
 #include "dialects/graph/Constants.h"
 #include "dialects/graph/Devices.h"
 #include "dialects/graph/Signature.h"
+#include "lib/driver/Sites.h"
 #include "lib/frontends/Frontend.h"
 #include "lib/frontends/Hashes.h"
 #include "passes/place/Costs.h"
+#include "runtime/Checksum.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "llvm/ADT/StringExtras.h"
 
 namespace ingot::driver {
 using artifact::ElementType;
@@ -128,6 +131,18 @@ void Package::addNpu(const Code &code, const npu::Npu &npu) {
   artifact.manifest.devices.push_back(std::move(device));
 }
 
+/// A cubin is left out, since it holds the kernels of its PTX.
+static std::string hashCode(const artifact::Artifact &artifact) {
+  format::Checksum sum;
+  sum.add(artifact.hostCode);
+  for (const artifact::DevicePayload &payload : artifact.payloads)
+    for (const artifact::CodeUnit &unit : payload.units) {
+      sum.add(unit.ptx);
+      sum.add(unit.commands);
+    }
+  return llvm::utohexstr(sum.value(), /*LowerCase=*/true, /*Width=*/16);
+}
+
 Package::Package(artifact::Manifest model, ModuleOp module, const Code &code,
                  const Backends &backends) {
   const cpu::Machine &machine = backends.host().machine;
@@ -146,6 +161,9 @@ Package::Package(artifact::Manifest model, ModuleOp module, const Code &code,
     addNpu(code, backends.npu()->npu);
   placePorts(module, artifact.manifest.signature);
   divideWork(module, artifact.manifest.devices);
+  for (const LaunchSite &site : findSites(module))
+    artifact.manifest.sites.push_back(site.toArtifact());
+  artifact.manifest.metadata.push_back({"code_hash", hashCode(artifact)});
 }
 
 } // namespace ingot::driver

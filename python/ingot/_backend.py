@@ -23,7 +23,12 @@ from ._model import Model
 _NAMING = ("shape", "dim", "freeze", "state", "weights", "weights_key", "partial_weights")
 #: These belong to one whole model. They are also files and data, which the cache does not see.
 _CALIBRATING = ("calibrate", "min_sqnr", "ranges", "save_ranges")
-_OPTIONS = [*(x for x in _options.Options.__annotations__ if x not in _NAMING), "check_weights"]
+#: There may be many graphs, and those in the cache are not compiled at all.
+_REPORTING = ("report", "profile")
+_OPTIONS = [
+    *(x for x in _options.Options.__annotations__ if x not in _NAMING + _REPORTING),
+    "check_weights",
+]
 _INTEGERS = {1: torch.int8, 2: torch.int16, 4: torch.int32, 8: torch.int64}
 
 

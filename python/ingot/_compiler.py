@@ -73,7 +73,7 @@ def _flags(options: Mapping[str, Any], folder: Path) -> Iterator[tuple[str, ...]
     for name in _PLAIN.split():
         if name in options:
             yield f"--{name.replace('_', '-')}", str(options[name])
-    for name in ("calibrate", "weights"):
+    for name in ("calibrate", "weights", "report", "profile"):
         if name in options:
             yield f"--{name}", os.fspath(options[name])
     if options.get("partial_weights"):

@@ -49,6 +49,10 @@ class CompileOptions(TypedDict, total=False):
     keep_float: str | Sequence[str]
     ranges: StrPath
     save_ranges: StrPath
+    #: An HTML page to write, on what the compiler did.
+    report: StrPath
+    #: A trace of `ingot run --profile`, for the report.
+    profile: StrPath
 
 
 class LoadOptions(TypedDict, total=False):

@@ -42,6 +42,19 @@ def test_gives_the_bytes_of_the_command_line(onnx_file, tmp_path, options, flags
     assert (tmp_path / "python").read_bytes() == (tmp_path / "command").read_bytes()
 
 
+def test_writes_a_report_with_a_profile(onnx_file, tmp_path):
+    path, page, trace = onnx_file(PRODUCT), tmp_path / "report.html", tmp_path / "trace.json"
+    module, inputs = tmp_path / "model.ingot", tmp_path / "in.npz"
+    ingot.compile(path, report=page).save(module)
+    assert '"timedCalls"' not in page.read_text()
+    np.savez(inputs, x=np.float32([[1, 1]]), bias=np.float32([1, 2]))
+    call("ingot", "run", module, "--inputs", inputs, "--profile", trace)
+    ingot.compile(path, report=page, profile=trace)
+    assert '"timedCalls"' in page.read_text()
+    with pytest.raises(ingot.CompileError, match="compiled with other options"):
+        ingot.compile(path, report=page, profile=trace, optimize=False)
+
+
 def test_turns_winograd_off(onnx_file, tmp_path):
     path = onnx_file("""
     g (float[1, 32, 24, 24] x, float[32, 32, 3, 3] w) => (float[1, 32, 22, 22] y) {

@@ -50,9 +50,9 @@ std::string Profile::table(size_t mostRows) const {
   };
 
   std::string text = absl::StrFormat(
-      "A call takes %.3f ms on %s; its kernels and copies take %.3f ms (medians of %s).\n",
+      "A call takes %.3f ms on %s; its kernels and copies take %.3f ms (%s).\n",
       typical.seconds() * 1e3, count(model.threads(), "thread"), total * 1e3,
-      count(timedCalls, "warm call"));
+      timedCalls > 1 ? "medians of " + count(timedCalls, "warm call") : "one warm call");
   text += line("ms  share", "calls", "GFLOP/s", "GB/s", "device", "kernel", "layer");
   double rest = total;
   for (const Row &row : std::span(sorted).first(std::min(mostRows, sorted.size()))) {

@@ -2,6 +2,7 @@
 
 #include "tools/ingot/Compile.h"
 #include "lib/driver/artifact/BareMetal.h"
+#include "lib/support/SameFile.h"
 #include "tools/ingot-run/Status.h"
 #include "tools/ingot/ModelOptions.h"
 
@@ -25,6 +26,24 @@ static std::string findRunner() {
   return std::string(path);
 }
 
+static absl::Status checkReport(const driver::CompileOptions &options) {
+  if (options.report.empty())
+    return options.profile.empty() ? absl::OkStatus() : failure("--profile needs --report");
+  if (options.emit < Emit::Module)
+    return failure("--report needs --emit module, exe or static");
+  const driver::QuantizeOptions &quantization = options.quantization;
+  for (const std::string &other :
+       {options.model, options.output, options.profile, options.inputs.weights.path,
+        quantization.ranges, quantization.saveRanges,
+        quantization.samples ? quantization.samples->source() : ""})
+    if (support::isSameFile(options.report, other))
+      return failure("--report would replace '", other, "'");
+  for (const std::string &written : {options.output, quantization.saveRanges})
+    if (support::isSameFile(written, options.profile))
+      return failure("the output would replace '", options.profile, "'");
+  return absl::OkStatus();
+}
+
 int compileCommand(Arguments arguments) {
   ModelOptions model{{.runner = findRunner()}};
   driver::CompileOptions &options = model.options;
@@ -42,6 +61,10 @@ int compileCommand(Arguments arguments) {
               "of one stage",
               emit);
   model.addTo(line);
+  line.option("--report", "FILE.html",
+              "Also write a page that shows what the compiler did, and why", options.report);
+  line.option("--profile", "TRACE.json",
+              "Add the times that 'ingot run --profile' wrote to the report", options.profile);
   line.flag("--print-locations", "Show where each op came from, in the stages up to plan",
             options.printLocations);
   if (std::optional<int> status = line.parse(arguments))
@@ -56,6 +79,8 @@ int compileCommand(Arguments arguments) {
   if (emit == "onnx" && (options.pipeline.precision != "f32" || targets.tf32))
     return line.usageError("--emit onnx keeps the model's own types, so it takes no --precision");
   options.emit = llvm::find_if(kEmitNames, [&](auto entry) { return entry.first == emit; })->second;
+  if (absl::Status status = checkReport(options); !status.ok())
+    return line.usageError(messageOf(status));
   if (options.emit == Emit::Static)
     if (support::Failure problem = artifact::checkBareMetalPath(options.output))
       return line.usageError(*problem);
