@@ -2,6 +2,7 @@
 
 #include "dialects/graph/Syntax.h"
 #include "dialects/graph/GraphOps.h"
+#include "dialects/graph/ModelLimits.h"
 
 namespace ingot::graph {
 using Delimiter = AsmParser::Delimiter;
@@ -58,6 +59,10 @@ ParseResult parseDim(AsmParser &parser, Dim &dim) {
       Dim factor;
       if (parseFactor(parser, factor))
         return failure();
+      // A product of sums multiplies out.
+      if (term.terms().size() * factor.terms().size() > kMaxShapeTerms)
+        return parser.emitError(parser.getCurrentLocation(), "an extent has more than ")
+               << kMaxShapeTerms << " terms, which is the limit";
       term = term * factor;
     } while (succeeded(parser.parseOptionalStar()));
     dim = dim + term;

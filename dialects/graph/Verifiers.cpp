@@ -1,26 +1,25 @@
 // Verifiers of the graph dialect.
 
 #include "dialects/graph/GraphOps.h"
+#include "dialects/graph/ModelLimits.h"
 #include "dialects/graph/Promotion.h"
 #include "dialects/graph/ShapeRules.h"
 
 namespace ingot::graph {
 
-/// The most bytes in one tensor. Sums of such sizes stay far from overflow.
-constexpr double kMaxBytes = 0x1p48;
-
 static bool isTooLarge(TensorType type) {
   double bytes = byteWidth(type.getElementType());
   for (const Dim &extent : type.getShape())
     bytes *= std::max<int64_t>(extent.asConstant().value_or(1), 1);
-  return bytes > kMaxBytes;
+  return bytes > double(kMaxExtent);
 }
 
 LogicalResult verifyTensorOp(Operation *op) {
   auto tensorOp = cast<TensorOp>(op);
   TensorType declared = typeOf(op->getResult(0));
   if (isTooLarge(declared))
-    return emitModelError(op) << "the result, " << declared.str() << ", is too large";
+    return emitModelError(op) << "the result, " << declared.str()
+                              << ", is too large; the limit is 2^48 bytes";
 
   ShapeRules rules(op);
   Shape shape = tensorOp.inferShape(rules);

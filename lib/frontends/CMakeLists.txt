@@ -6,4 +6,9 @@ target_include_directories(IngotProtobufReaders SYSTEM PRIVATE ${INGOT_PROTOZERO
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.cpp)
 list(REMOVE_ITEM sources ${readers})
-ingot_library(IngotFrontends ${sources} LINK IngotGraph IngotProtobufReaders IngotSupport)
+find_package(nlohmann_json REQUIRED)
+ingot_library(IngotFrontends ${sources} LINK IngotGraph IngotProtobufReaders IngotSupport
+              nlohmann_json::nlohmann_json)
+# That parser throws too.
+set_source_files_properties(Json.cpp PROPERTIES COMPILE_OPTIONS -fexceptions
+                                                SKIP_PRECOMPILE_HEADERS ON)

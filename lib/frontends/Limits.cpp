@@ -1,16 +1,10 @@
-// Measures shapes against the limits.
+// Counts the axes, bytes and terms of a shape.
 
 #include "lib/frontends/Limits.h"
 
 #include "llvm/Support/FormatVariadic.h"
 
 namespace ingot::frontends {
-
-constexpr size_t kMaxRank = 32;
-/// The most atoms in one extent, nested ones included.
-constexpr int kMaxAtoms = 256;
-/// The most terms that the product of a shape's extents may expand to.
-constexpr double kMaxTerms = 4096;
 
 static bool fitsBudget(const Dim &dim, int &atoms) {
   for (const Dim::Term &term : dim.terms()) {
@@ -37,10 +31,10 @@ std::optional<std::string> findExcess(ArrayRef<Dim> shape, Type element) {
     bytes *= std::max<int64_t>(extent.asConstant().value_or(1), 1);
     terms *= std::max<size_t>(extent.terms().size() + (extent.constant() != 0), 1);
   }
-  if (terms > kMaxTerms || !llvm::all_of(shape, isTractable))
+  if (terms > kMaxShapeTerms || !llvm::all_of(shape, isTractable))
     return "has a shape that is too involved to follow; fix the inputs' extents with --dim";
   if (bytes > double(kMaxExtent))
-    return "is too large, with the shape " + toString(shape);
+    return "is too large, with the shape " + toString(shape) + "; the limit is 2^48 bytes";
   return std::nullopt;
 }
 

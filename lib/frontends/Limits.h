@@ -1,15 +1,12 @@
-// Limits on the shapes that a file may ask for. Real models stay far below them; they keep a
-// damaged one from overflowing sizes, or from making symbolic arithmetic take exponential time.
+// Measures the shapes that a file asks for against the limits.
 
 #ifndef INGOT_LIB_FRONTENDS_LIMITS_H
 #define INGOT_LIB_FRONTENDS_LIMITS_H
 
 #include "dialects/graph/GraphTypes.h"
+#include "dialects/graph/ModelLimits.h"
 
 namespace ingot::frontends {
-
-/// No tensor has more bytes than this, so no extent is greater.
-constexpr int64_t kMaxExtent = int64_t(1) << 48;
 
 /// Whether `dim` is no constant beyond kMaxExtent, of either sign. Sums of such do not overflow.
 inline bool fitsExtent(const Dim &dim) {

@@ -6,6 +6,8 @@
 #ifndef INGOT_LIB_FRONTENDS_PROTOBUF_H
 #define INGOT_LIB_FRONTENDS_PROTOBUF_H
 
+#include "dialects/graph/ModelLimits.h"
+
 #include <protozero/pbf_reader.hpp>
 
 #include <bit>
@@ -25,6 +27,20 @@ struct Malformed {
   std::string reason;
 };
 
+/// The same for a file that may be sound. The reason reads as "the file has more than 5 parts".
+struct PastLimit {
+  std::string reason;
+};
+
+/// A node takes a hundred times more memory than it may take of a file, so this cannot wait for the
+/// importer's count.
+template <typename Node>
+Node &addNode(std::vector<Node> &nodes) {
+  if (std::ssize(nodes) == kMaxNodes)
+    throw PastLimit{"the model has more than " + std::to_string(kMaxNodes) + " nodes"};
+  return nodes.emplace_back();
+}
+
 /// The fields of one message, with the checks of wire types that protozero leaves to assertions.
 class Message {
   using Wire = protozero::pbf_wire_type;
@@ -32,8 +48,9 @@ class Message {
 public:
   explicit Message(std::string_view bytes, int depth = 0)
       : reader(bytes.data(), bytes.size()), depth(depth) {
-    if (depth > kMaxDepth)
-      throw Malformed{"its subgraphs are nested too deeply"};
+    if (depth > kMaxMessageDepth)
+      throw PastLimit{"the file's messages are nested more than " +
+                      std::to_string(kMaxMessageDepth) + " deep"};
   }
 
   /// Moves to the next field, past the current one if that was not read.
@@ -81,9 +98,6 @@ public:
   }
 
 private:
-  /// Schemas nest without a bound, and the stack has one.
-  static constexpr int kMaxDepth = 128;
-
   protozero::pbf_reader &expect(Wire wire) {
     if (reader.wire_type() != wire)
       throw Malformed{"a field has the wrong encoding"};
@@ -98,7 +112,7 @@ private:
 
 /// Why a file could not be decoded.
 struct Fault {
-  enum Kind : uint8_t { Damaged, Truncated, OutOfMemory };
+  enum Kind : uint8_t { Damaged, Truncated, TooLarge };
 
   Kind kind;
   std::string reason;
@@ -106,8 +120,8 @@ struct Fault {
 
   /// A whole message. `format` reads as "an ONNX model".
   std::string describe(std::string_view format) const {
-    if (kind == OutOfMemory)
-      return "there is not enough memory to read the model";
+    if (kind == TooLarge)
+      return reason;
     if (kind == Truncated)
       return "the file is truncated: the model goes on past its " + std::to_string(size) +
              " bytes; copy or download it again";
@@ -139,8 +153,10 @@ std::optional<Fault> decode(std::string_view bytes, const Read &read) {
     reason = malformed.reason;
   } catch (const protozero::exception &) {
     reason = "it is not a valid protocol buffer";
+  } catch (const PastLimit &excess) {
+    return Fault{Fault::TooLarge, excess.reason + ", which is the limit", bytes.size()};
   } catch (const std::bad_alloc &) {
-    return Fault{Fault::OutOfMemory, {}, bytes.size()};
+    return Fault{Fault::TooLarge, "there is not enough memory to read the model", bytes.size()};
   }
   return Fault{isTruncated(bytes) ? Fault::Truncated : Fault::Damaged, reason, bytes.size()};
 }

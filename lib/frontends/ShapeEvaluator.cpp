@@ -376,6 +376,11 @@ static ObstacleRef findOwnObstacle(Value value) {
 }
 
 Entry ShapeEvaluator::evaluateFromOperands(Value value) {
+  if (isFollowed(value))
+    followedElements += typeOf(value).getNumElements().constant();
+  if (followedElements > kMaxEvaluatedElements)
+    return {.opaque = because("comes after more than " + Twine(kMaxEvaluatedElements) +
+                              " elements of shape arithmetic, which is the limit")};
   ObstacleRef obstacle = findOwnObstacle(value);
   if (!obstacle) {
     SmallVector<ArrayRef<Element>> operands;

@@ -103,6 +103,7 @@ private:
   OpBuilder &builder;
   llvm::DenseMap<Value, Entry> entries;
   std::deque<Unknown> unknowns;
+  int64_t followedElements = 0;
   /// In order, for Scope to undo.
   SmallVector<Value> evaluated;
   SmallVector<Unknown *> bound;

@@ -16,11 +16,9 @@ namespace ingot::frontends {
 using namespace graph;
 
 /// MLIR's parser recurses into each bracket, with no limit of its own.
-constexpr int kMaxNesting = 200;
-
 static bool nestsTooDeeply(StringRef text) {
   int depth = 0;
-  while (!text.empty() && depth <= kMaxNesting) {
+  while (!text.empty() && depth <= kMaxTextDepth) {
     if (text.consume_front("//")) {
       text = text.drop_until([](char c) { return c == '\n'; });
     } else if (text.consume_front("\"")) {
@@ -32,7 +30,7 @@ static bool nestsTooDeeply(StringRef text) {
       text = text.drop_front();
     }
   }
-  return depth > kMaxNesting;
+  return depth > kMaxTextDepth;
 }
 
 /// Checks the arguments or the results of `main`, and gives a default name to each that has none.
@@ -97,10 +95,22 @@ static LogicalResult verifyBounds(func::FuncOp main, const llvm::StringSet<> &sy
 /// Fusions, transfers and packed operands belong to later stages, which rely on how they were
 /// formed.
 static LogicalResult verifyBody(func::FuncOp main, const llvm::StringSet<> &symbols) {
-  WalkResult walked = main.front().walk([](Operation *op) -> WalkResult {
+  int64_t nodes = 0, uniformBytes = 0;
+  WalkResult walked = main.front().walk([&](Operation *op) -> WalkResult {
     if ((!isa<GraphDialect>(op->getDialect()) && !isa<func::ReturnOp>(op)) ||
         isa<FusionOp, UnpackOp, WinogradOp, TransferOp, OffloadOp>(op))
       return emitError(op->getLoc()) << "a model cannot hold '" << op->getName() << "'";
+    if (!op->hasTrait<OpTrait::IsTerminator>() && ++nodes > kMaxNodes)
+      return emitError(main.getLoc())
+             << "the model has more than " << kMaxNodes << " nodes, which is the limit";
+    // The text has one number for all the elements, but the module will have them all.
+    if (auto constant = dyn_cast<ConstantOp>(op);
+        constant && isa<SplatElementsAttr>(constant.getValue()))
+      uniformBytes += constant.getType().getByteSize().constant();
+    if (uniformBytes > kMaxFoldedBytes)
+      return emitError(op->getLoc())
+             << "the uniform constants take more than " << (kMaxFoldedBytes >> 20)
+             << " MiB, which is the limit; write them with graph.broadcast";
     return WalkResult::advance();
   });
   return walked.wasInterrupted() ? failure() : verifySymbolScopes(main.front(), symbols);
@@ -125,7 +135,7 @@ static LogicalResult completeFunction(func::FuncOp main) {
 
 OwningOpRef<ModuleOp> importText(FileLineColLoc location, StringRef text,
                                  const InputOptions &options) {
-  auto refuse = [&](StringRef message) {
+  auto refuse = [&](const Twine &message) {
     emitError(location) << message;
     return nullptr;
   };
@@ -134,7 +144,7 @@ OwningOpRef<ModuleOp> importText(FileLineColLoc location, StringRef text,
   if (!options.frozen.empty())
     return refuse("--freeze does not apply to graph IR; write a graph.constant instead");
   if (nestsTooDeeply(text))
-    return refuse("brackets are nested too deeply");
+    return refuse("brackets are nested too deeply; the limit is " + Twine(kMaxTextDepth));
 
   // The lexer needs a terminating zero, which a mapped file lacks.
   llvm::SourceMgr sources;

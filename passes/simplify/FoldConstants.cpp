@@ -2,8 +2,10 @@
 
 #include "dialects/graph/Builder.h"
 #include "dialects/graph/Constants.h"
+#include "dialects/graph/ModelLimits.h"
 #include "passes/Passes.h"
 #include "passes/Rewriting.h"
+#include "passes/place/Costs.h"
 
 namespace ingot {
 #define GEN_PASS_DEF_FOLDCONSTANTS
@@ -11,11 +13,99 @@ namespace ingot {
 
 using namespace graph;
 
+using Ops = llvm::SetVector<Operation *>;
+
+static bool isStored(Operation *op, const Ops &ops) {
+  return llvm::any_of(op->getUsers(), [&](Operation *user) { return !ops.contains(user); });
+}
+
+/// The bytes of a result, or as many as take as long to write as a product or a pool to compute.
+static double sizeOf(Operation *op) {
+  constexpr double kStepsForByte = 16;
+  graph::TensorType type = typeOf(op->getResult(0));
+  double steps = countMultiplyAdds(op);
+  if (isa<MaxPoolOp, AvgPoolOp>(op))
+    steps = llvm::accumulate(Window(op).extents, double(type.getNumElements().constant()),
+                             [](double all, const Dim &extent) { return all * extent.constant(); });
+  return std::max(double(type.getByteSize().constant()), steps / kStepsForByte);
+}
+
+namespace {
+/// A few ops make any amount of data from none: a pad, an outer sum, or a concat of a concat.
+class Growth {
+public:
+  explicit Growth(Ops &ops);
+
+  /// Leaves to run time what would take the ops past the limit.
+  void limit();
+
+private:
+  bool hasGrown(Operation *op) const { return sizeOf(op) > kMaxGrowth * sources.at(op); }
+  bool fits() const;
+  /// Also drops what depends on those.
+  void drop(function_ref<bool(Operation *)> isUnwanted);
+
+  Ops &ops;
+  /// The bytes of the largest constant that each op comes from.
+  DenseMap<Operation *, double> sources;
+  double allowance = kMaxFoldedBytes;
+};
+} // namespace
+
+/// No result counts as having grown from less, so that shapes and scales are always folded.
+constexpr double kLeastSource = 64;
+
+Growth::Growth(Ops &ops) : ops(ops) {
+  for (Operation *op : ops) {
+    double source = kLeastSource;
+    for (Value operand : op->getOperands()) {
+      auto [known, isConstant] = sources.try_emplace(operand.getDefiningOp());
+      if (isConstant)
+        allowance += kMaxGrowth * (known->second = sizeOf(known->first));
+      source = std::max(source, known->second);
+    }
+    sources[op] = source;
+  }
+}
+
+/// The steps between a weight and its packed form share their memory, so they do not count.
+bool Growth::fits() const {
+  double total = 0;
+  for (Operation *op : ops)
+    total += isStored(op, ops) || hasGrown(op) ? sizeOf(op) : 0;
+  return total <= allowance;
+}
+
+void Growth::drop(function_ref<bool(Operation *)> isUnwanted) {
+  auto isKnown = [&](Value value) {
+    return value.getDefiningOp<ConstantOp>() || ops.contains(value.getDefiningOp());
+  };
+  for (Operation *op : ops.takeVector())
+    if (!isUnwanted(op) && llvm::all_of(op->getOperands(), isKnown))
+      ops.insert(op);
+}
+
+void Growth::limit() {
+  if (fits())
+    return;
+  // The first steps of a growth stay too, or the next run of this pass would go on from them.
+  DenseSet<Operation *> growing;
+  for (Operation *op : llvm::reverse(ops))
+    if (hasGrown(op) ||
+        llvm::any_of(op->getUsers(), [&](auto *user) { return growing.contains(user); }))
+      growing.insert(op);
+  drop([&](Operation *op) { return growing.contains(op) && sizeOf(op) > sources.at(op); });
+  // What remains is in proportion to its source, but there may be many copies of each.
+  if (!fits())
+    drop([](Operation *op) { return sizeOf(op) > kMaxGrowth * kLeastSource; });
+}
+
 static LogicalResult fold(func::FuncOp function, const Evaluator &evaluator) {
-  llvm::SetVector<Operation *> ops = findFoldableOps(function);
+  Ops ops = findFoldableOps(function);
+  Growth(ops).limit();
   SmallVector<Value> results;
   for (Operation *op : ops)
-    if (llvm::any_of(op->getUsers(), [&](Operation *user) { return !ops.contains(user); }))
+    if (isStored(op, ops))
       results.push_back(op->getResult(0));
 
   if (!results.empty()) {

@@ -269,7 +269,7 @@ def test_fingerprint_covers_what_is_not_imported_too(tmp_path):
 
 @pytest.mark.parametrize(
     ("levels", "calls", "message"),
-    [(100, 1, "nested more than 64 deep"), (8, 8, "expand to more than 1000000 nodes")],
+    [(100, 1, "nested more than 64 deep"), (8, 8, "more than 1000000 nodes")],
 )
 def test_functions_cannot_expand_without_bound(levels, calls, message, tmp_path):
     header = '<domain: "my", opset_import: ["my" : 1]>'

@@ -59,20 +59,20 @@ static llvm::Expected<Entries> readSingleFile(const File &file) {
 using Index = std::map<std::string, std::string, std::less<>>;
 
 static llvm::Expected<Index> readIndex(StringRef text) {
-  llvm::Expected<llvm::json::Value> document = parseJson(text);
+  llvm::Expected<JsonDocument> document = parseJson(text);
   if (!document)
-    return problem("the index is truncated or damaged, as it is not valid JSON: {0}",
+    return problem("the index is truncated or damaged, as it {0}",
                    llvm::toString(document.takeError()));
-  const llvm::json::Object *top = document->getAsObject();
-  const llvm::json::Object *map = top ? top->getObject("weight_map") : nullptr;
-  if (!map)
+  support::Failure ignored;
+  Field map = Field(document->get(), "", ignored)["weight_map"];
+  if (!map.isObject())
     return problem("the file is JSON, but no index of shards: it has no 'weight_map'");
   Index index;
-  for (const auto *member : llvm::json::sortedElements(*map)) {
-    StringRef shard = member->second.getAsString().value_or("");
+  for (Field member : map.members()) {
+    StringRef shard = member.asText().value_or("");
     if (shard.empty())
-      return problem("the index names no shard for '{0}'", StringRef(member->first));
-    index[member->first.str()] = shard;
+      return problem("the index names no shard for '{0}'", member.key());
+    index[member.key().str()] = shard;
   }
   return index;
 }

@@ -1,15 +1,12 @@
 // The stack machine of pickle's protocols 2 to 5, whose opcodes Python's pickletools documents.
 
 #include "lib/frontends/checkpoint/Pickle.h"
+#include "dialects/graph/ModelLimits.h"
 #include "lib/frontends/Problem.h"
 
 #include "llvm/ADT/DenseMap.h"
 
 namespace ingot::frontends::checkpoint {
-
-/// A tensor takes about 10 objects and 30 opcodes. Floats, as in a history of losses, take none.
-constexpr size_t kMaxObjects = 1 << 22;
-constexpr size_t kMaxOpcodes = 1 << 25;
 
 const Object &Object::nothing() {
   static const Object object;
@@ -310,7 +307,7 @@ void Machine::execute(Opcode opcode) {
 
 llvm::Expected<const Object &> Machine::run() {
   const char *start = rest.data();
-  for (size_t count = 0; count < kMaxOpcodes && arena.size() < kMaxObjects; ++count) {
+  for (size_t count = 0; count < kMaxPickleOpcodes && arena.size() < kMaxPickleObjects; ++count) {
     size_t position = rest.data() - start;
     auto opcode = Opcode(number(1));
     const Object *result = opcode == Stop ? &top() : nullptr;
@@ -321,7 +318,9 @@ llvm::Expected<const Object &> Machine::run() {
     if (result)
       return *result;
   }
-  return problem("the pickle holds millions of objects; save the weights without the rest");
+  return problem("the pickle holds millions of objects, past the limit of {0} objects or {1} "
+                 "opcodes; save the weights without the rest",
+                 kMaxPickleObjects, kMaxPickleOpcodes);
 }
 
 llvm::Expected<const Object &> Pickle::read(StringRef &rest) { return Machine(rest, arena).run(); }

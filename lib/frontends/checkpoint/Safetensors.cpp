@@ -7,22 +7,21 @@
 #include "llvm/Support/Endian.h"
 
 namespace ingot::frontends::checkpoint {
-namespace json = llvm::json;
 
 /// The format's own limit.
 constexpr uint64_t kMaxHeaderSize = 100'000'000;
 constexpr const char *kTruncated = "the file is truncated: {0} goes on past its end; copy or "
                                    "download it again";
 
-static llvm::Expected<Tensor> readTensor(const File &file, StringRef data, StringRef name,
-                                         const json::Value &description) {
-  std::string type;
-  std::vector<int64_t> shape, range;
-  json::Path::Root root;
-  json::ObjectMapper fields(description, root);
-  if (!fields || !fields.map("dtype", type) || !fields.map("shape", shape) ||
-      !fields.map("data_offsets", range) || range.size() != 2 || range[0] < 0 ||
-      range[0] > range[1])
+/// `fault` is where the fields of `description` note theirs.
+static llvm::Expected<Tensor> readTensor(const File &file, StringRef data, Field description,
+                                         const support::Failure &fault) {
+  auto integers = [&](StringRef key) {
+    return llvm::map_to_vector<4>(description[key].items(), std::mem_fn(&Field::integer));
+  };
+  StringRef name = description.key(), type = description["dtype"].text();
+  SmallVector<int64_t, 4> shape = integers("shape"), range = integers("data_offsets");
+  if (fault || range.size() != 2 || range[0] < 0 || range[0] > range[1])
     return problem("the header is damaged, where it describes '{0}'", name);
   if (size_t(range[1]) > data.size())
     return problem(kTruncated, "'" + name + "'");
@@ -33,7 +32,7 @@ static llvm::Expected<Tensor> readTensor(const File &file, StringRef data, Strin
   if (byteSizeOf(shape, dtype->width) != int64_t(bytes.size()))
     return problem("the header is damaged: the shape of '{0}' does not fill its {1} bytes", name,
                    bytes.size());
-  return Tensor{dtype, llvm::to_vector<4>(shape), storageIn(file, {bytes})};
+  return Tensor{dtype, shape, storageIn(file, {bytes})};
 }
 
 llvm::Expected<Entries> readSafetensors(const File &file) {
@@ -43,32 +42,31 @@ llvm::Expected<Entries> readSafetensors(const File &file) {
     return problem("the header is damaged: it claims {0} bytes", size);
   if (size > rest.size())
     return problem(kTruncated, "its header");
-  llvm::Expected<json::Value> document = parseJson(rest.take_front(size));
+  llvm::Expected<JsonDocument> document = parseJson(rest.take_front(size));
   if (!document)
-    return problem("the header is not valid JSON: {0}", llvm::toString(document.takeError()));
-  // The format is known by the brace that opens the header.
-  const json::Object &header = *document->getAsObject();
+    return problem("the header {0}", llvm::toString(document.takeError()));
+  support::Failure fault;
+  Field header(document->get(), "the header", fault);
 
   Entries entries;
   llvm::StringMap<size_t> positions;
-  for (const auto *member : json::sortedElements(header)) {
-    StringRef name = member->first;
-    if (name == "__metadata__")
+  for (Field member : header.members()) {
+    if (member.key() == "__metadata__")
       continue;
-    llvm::Expected<Tensor> tensor = readTensor(file, rest.drop_front(size), name, member->second);
+    llvm::Expected<Tensor> tensor = readTensor(file, rest.drop_front(size), member, fault);
     if (!tensor)
       return tensor.takeError();
-    positions[name] = entries.size();
-    entries.push_back({name.str(), std::move(*tensor)});
+    positions[member.key()] = entries.size();
+    entries.push_back({member.key().str(), std::move(*tensor)});
   }
 
-  if (const json::Object *metadata = header.getObject("__metadata__")) {
+  if (Field metadata = header["__metadata__"]; metadata.isObject()) {
     // For each tied name that it drops, safetensors' save_model notes the one that it kept.
-    for (const auto *member : json::sortedElements(*metadata))
-      if (auto kept = positions.find(member->second.getAsString().value_or(""));
-          kept != positions.end() && !positions.contains(member->first))
-        entries[kept->second].aliases.push_back(member->first.str());
-    if (metadata->getString("format") == "ms")
+    for (Field member : metadata.members())
+      if (auto kept = positions.find(member.asText().value_or(""));
+          kept != positions.end() && !positions.contains(member.key()))
+        entries[kept->second].aliases.push_back(member.key().str());
+    if (metadata["format"].asText() == "ms")
       markMindSporeTrainingState(entries);
   }
   return entries;

@@ -73,9 +73,6 @@ std::optional<int64_t> byteSizeOf(ArrayRef<int64_t> shape, int64_t width) {
 // Layout
 //===----------------------------------------------------------------------===//
 
-/// A tensor whose elements overlap is copied out only up to this many of them.
-constexpr int64_t kMaxOverlappingElements = 1 << 26;
-
 static bool isRowMajor(ArrayRef<int64_t> shape, ArrayRef<int64_t> strides) {
   int64_t count = 1;
   for (size_t axis = strides.size(); axis-- > 0;)
@@ -105,8 +102,10 @@ static llvm::Expected<AsmResourceBlob> readRowMajor(const Tensor &tensor) {
         size && span && stride >= 0 ? llvm::checkedMulAdd(extent - 1, stride, *span) : std::nullopt;
   if (!size || !span || *span > kMaxExtent || tensor.offset < 0 || tensor.offset > kMaxExtent)
     return problem("has sizes or strides that no tensor can have");
-  if (*size / width > std::max(*span, kMaxOverlappingElements))
-    return problem("repeats its elements; make it contiguous before it is saved");
+  if (*size > std::max(*span * width, kMaxFoldedBytes))
+    return problem(
+        "repeats its elements, past the limit of {0} MiB; make it contiguous before it is saved",
+        kMaxFoldedBytes >> 20);
 
   llvm::Expected<AsmResourceBlob> storage = tensor.storage();
   if (!storage)

@@ -7,8 +7,8 @@
 namespace ingot::frontends::mindspore {
 using graph::Builder;
 
-/// Importing recurses, and a small file can ask for an exponential number of calls, or of members.
-constexpr int64_t kMaxDepth = 256, kMaxNodes = 1'000'000, kMaxMembers = 1 << 16;
+/// Each node that makes a tuple can double one.
+constexpr int64_t kMaxMembers = 16 * kMaxTensorsInList;
 
 Item Interpreter::error(Location where, const Twine &message) {
   emitError(where) << message;
@@ -54,8 +54,17 @@ Item Interpreter::importNode(const NodeProto &node, Loop *loop) {
   hasMetUnsupported |= primitive && !op;
   std::vector<Item> inputs;
   inputs.reserve(node.inputs.size());
+  auto refuseTuple = [&] {
+    return error(where, "a tuple is too long, or nested too deeply; the limit is " +
+                            Twine(kMaxMembers) + " members");
+  };
+  int64_t copied = 0;
   for (StringRef name : node.inputs)
-    inputs.push_back(lookUp(name, where));
+    if (copied += weigh(inputs.emplace_back(lookUp(name, where))); copied > 2 * kMaxMembers)
+      return refuseTuple();
+  // These copies do not last, but they take time.
+  if (!budget.allows(copied * sizeof(Item *)))
+    return {};
   if (!llvm::all_of(inputs, [](const Item &input) { return bool(input); }) || (primitive && !op))
     return {};
   if (!primitive)
@@ -66,7 +75,7 @@ Item Interpreter::importNode(const NodeProto &node, Loop *loop) {
   Item result = Node(node, *primitive, where, {builder, evaluator, literals, memory})
                     .import(*op, std::move(inputs));
   if (weigh(result) > kMaxMembers)
-    return error(where, "a tuple is too long, or nested too deeply");
+    return refuseTuple();
   if (result.kind != Item::Kind::Outcome)
     result = settle(std::move(result));
   for (Item *leaf : result.leaves())
@@ -87,26 +96,22 @@ Item Interpreter::inlineGraph(const GraphProto &graph, std::vector<Item> argumen
     return error(caller.location,
                  llvm::formatv("the function '{0}' takes {1} arguments, but is given {2}",
                                graph.name, graph.inputs.size(), arguments.size()));
-  importedNodes += std::ssize(graph.nodes) + 1;
-  if (depth == kMaxDepth || importedNodes > kMaxNodes)
-    return error(file, llvm::formatv("the functions are nested more than {0} deep, or expand to "
-                                     "more than {1} nodes",
-                                     kMaxDepth, kMaxNodes));
 
+  Budget::Level level(budget, graph.nodes.size());
   Frame own{&graph, frame};
   llvm::SaveAndRestore outerFrame(frame, &own);
-  llvm::SaveAndRestore outerDepth(depth, depth + 1);
   for (auto [input, argument] : llvm::zip_equal(graph.inputs, arguments))
     own.items[input.name] = std::move(argument);
   const NodeProto *tail = catalog.tailOf(&graph).call;
   for (const NodeProto &node : graph.nodes) {
-    if (node.type == "Constant")
+    if (node.type == "Constant" || !level)
       continue;
     Item result = importNode(node, &node == tail ? caller.loop : nullptr);
-    hasFailed |= !result;
+    hasFailed |= !result || !budget.allows(weigh(result) * sizeof(Item));
     own.items[node.output] = std::move(result);
   }
-  return lookUp(graph.output, caller.location);
+  hasFailed |= !level;
+  return level ? lookUp(graph.output, caller.location) : Item();
 }
 
 Item Interpreter::run(const GraphProto &graph, std::vector<Item> arguments) {

@@ -4,6 +4,7 @@
 #ifndef INGOT_LIB_FRONTENDS_MINDSPORE_INTERPRETER_H
 #define INGOT_LIB_FRONTENDS_MINDSPORE_INTERPRETER_H
 
+#include "lib/frontends/Budget.h"
 #include "lib/frontends/mindspore/Catalog.h"
 
 namespace ingot::frontends::mindspore {
@@ -11,7 +12,8 @@ namespace ingot::frontends::mindspore {
 class Interpreter {
 public:
   Interpreter(FileLineColLoc file, const Catalog &catalog, OpBuilder &builder, Literals &literals)
-      : file(file), catalog(catalog), builder(builder), evaluator(builder), literals(literals) {}
+      : file(file), catalog(catalog), builder(builder), evaluator(builder), literals(literals),
+        budget(builder, file, kMaxMindSporeNesting) {}
 
   /// Gives each tensor in `item` a cell, if it has none.
   Item settle(Item item);
@@ -55,9 +57,9 @@ private:
   OpBuilder &builder;
   ShapeEvaluator evaluator;
   Literals &literals;
+  Budget budget;
   Memory memory;
   Frame outermost, *frame = &outermost;
-  int64_t depth = 0, importedNodes = 0;
   bool hasFailed = false, hasMetUnsupported = false;
 };
 

@@ -152,7 +152,7 @@ static void read(Message in, GraphProto &graph) {
   while (in.next()) {
     switch (in.field()) {
     case 1:
-      read(in.message(), graph.nodes.emplace_back());
+      read(in.message(), protobuf::addNode(graph.nodes));
       break;
     case 2:
       graph.name = in.bytes();

@@ -7,14 +7,11 @@
 namespace ingot::frontends::onnx {
 using namespace graph;
 
-/// Importing recurses, and a small file can ask for an exponential number of calls.
-constexpr int64_t kMaxDepth = 64, kMaxNestedNodes = 1'000'000;
-
 GraphImporter::GraphImporter(FileLineColLoc location, const std::shared_ptr<MappedFile> &file,
                              const GraphProto &graph, const Catalog &catalog)
     : location(location), catalog(catalog), builder(location.getContext()),
       tensors(location, file, fingerprint), evaluator(builder), top(graph, nullptr, nullptr),
-      holder(location) {}
+      holder(location), budget(builder, location) {}
 
 //===----------------------------------------------------------------------===//
 // Names
@@ -54,7 +51,9 @@ Value GraphImporter::lookUp(StringRef name, Location where) {
     hasFailed |= !binding->value;
     return binding->value;
   }
-  if (!scope->missed.insert(name).second)
+  // Past a limit, the nodes that remain give nothing.
+  hasFailed = true;
+  if (!budget.allows() || !scope->missed.insert(name).second)
     return {};
   bool comesLater = false;
   for (Scope *around = scope; around; around = around->outer)
@@ -119,9 +118,13 @@ void GraphImporter::importInitializers() {
 }
 
 void GraphImporter::importContents() {
-  importInitializers();
+  Budget::Level level(budget, scope->graph.nodes.size() + scope->graph.initializers.size());
+  if (level)
+    importInitializers();
   for (const NodeProto &node : scope->graph.nodes)
-    importNode(node);
+    if (level)
+      importNode(node);
+  hasFailed |= !level;
 }
 
 FailureOr<SmallVector<Value>> GraphImporter::importOperator(const NodeProto &node,
@@ -154,13 +157,22 @@ static Origin originWithin(const Origin &call, Origin own) {
   return own;
 }
 
+/// What each import of a node may copy.
+static size_t bytesOfLists(const NodeProto &node) {
+  size_t count = node.inputs.size() + node.outputs.size();
+  for (const AttributeProto &attribute : node.attributes)
+    count += attribute.ints.size() + attribute.floats.size() + attribute.strings.size();
+  return count * sizeof(int64_t);
+}
+
 void GraphImporter::importNode(const NodeProto &written) {
   Origin origin = originOf(written);
   if (scope->call)
     origin = originWithin(scope->call->origin, origin);
   Location where = origin.toLocation(builder.getContext());
   FailureOr<NodeProto> node = resolveReferences(written, where);
-  bool importable = succeeded(node);
+  bool importable = succeeded(node) && budget.allows(origin.node.size() + origin.modulePath.size() +
+                                                     bytesOfLists(*node));
   SmallVector<Value> inputs;
   for (StringRef name : written.inputs) {
     const Binding *binding = find(name);
@@ -190,17 +202,7 @@ void GraphImporter::importNode(const NodeProto &written) {
 //===----------------------------------------------------------------------===//
 
 LogicalResult GraphImporter::within(Scope &inner, function_ref<void()> work) {
-  if (nestedNodes > kMaxNestedNodes)
-    return failure();
-  nestedNodes += std::ssize(inner.graph.nodes) + 1;
-  if (nestedNodes > kMaxNestedNodes)
-    return error(location) << "the functions and subgraphs expand to more than " << kMaxNestedNodes
-                           << " nodes";
-  if (depth == kMaxDepth)
-    return error(location) << "the functions and subgraphs are nested more than " << kMaxDepth
-                           << " deep";
   llvm::SaveAndRestore outerScope(scope, &inner);
-  llvm::SaveAndRestore outerDepth(depth, depth + 1);
   bool hadFailed = std::exchange(hasFailed, false);
   work();
   return failure(std::exchange(hasFailed, hasFailed || hadFailed));

@@ -7,6 +7,7 @@
 #ifndef INGOT_LIB_FRONTENDS_ONNX_GRAPHIMPORTER_H
 #define INGOT_LIB_FRONTENDS_ONNX_GRAPHIMPORTER_H
 
+#include "lib/frontends/Budget.h"
 #include "lib/frontends/onnx/Catalog.h"
 
 #include "llvm/ADT/StringSet.h"
@@ -108,7 +109,7 @@ private:
   Location holder;
   /// A node shows only its first error, so those in its subgraphs wait here until it is done.
   std::vector<Diagnostic> postponed;
-  int64_t depth = 0, nestedNodes = 0;
+  Budget budget;
 };
 
 } // namespace ingot::frontends::onnx

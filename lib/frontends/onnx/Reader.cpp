@@ -216,7 +216,7 @@ static void read(Message in, GraphProto &graph) {
   while (in.next()) {
     switch (in.field()) {
     case 1:
-      read(in.message(), graph.nodes.emplace_back());
+      read(in.message(), protobuf::addNode(graph.nodes));
       break;
     case 5:
       read(in.message(), graph.initializers.emplace_back());
@@ -263,7 +263,7 @@ static void read(Message in, FunctionProto &function) {
       function.attributes.push_back(in.bytes());
       break;
     case 7:
-      read(in.message(), function.body.nodes.emplace_back());
+      read(in.message(), protobuf::addNode(function.body.nodes));
       break;
     case 9:
       read(in.message(), function.opsets.emplace_back());
@@ -316,7 +316,7 @@ support::Failure readModel(std::string_view bytes, ModelProto &model) {
   if (!fault)
     return std::nullopt;
   // Every writer begins with ir_version, which is field 1.
-  if (fault->kind != protobuf::Fault::OutOfMemory && !bytes.starts_with('\x08'))
+  if (fault->kind != protobuf::Fault::TooLarge && !bytes.starts_with('\x08'))
     return "the file is neither an ONNX model nor graph IR";
   return fault->describe("an ONNX model");
 }

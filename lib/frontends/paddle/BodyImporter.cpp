@@ -20,7 +20,7 @@ const Operator *findOperator(StringRef type) {
 
 BodyImporter::BodyImporter(FileLineColLoc file, OpBuilder &builder, const Program &program)
     : program(program), builder(builder), evaluator(builder), trustsExtents(!program.isLegacy),
-      file(file) {}
+      file(file), budget(builder, file) {}
 
 void BodyImporter::defineParameter(const Port &port, ElementsAttr value) {
   if (!value) {
@@ -112,6 +112,15 @@ void BodyImporter::importOp(const Op &op) {
     assign(op.overwritten, isImported ? Item(node.result(0)) : Item(1), where);
 }
 
+bool BodyImporter::importOps(const Body &body) {
+  Budget::Level level(budget, body.ops.size());
+  for (const Op &op : body.ops)
+    if (level)
+      importOp(op);
+  hasFailed |= !level;
+  return bool(level);
+}
+
 static void collectWrites(const Op &op, llvm::SetVector<StringRef> &names) {
   for (const Body &body : op.bodies)
     for (const Op &inner : body.ops) {
@@ -141,10 +150,10 @@ FailureOr<SmallVector<Value>> BodyImporter::importBody(const Body &body, ArrayRe
   for (auto [name, value] :
        llvm::zip(llvm::concat<const std::string>(body.arguments, assigned), arguments))
     define(name, value);
-  for (const Op &op : body.ops)
-    importOp(op);
   auto names = llvm::to_vector(llvm::concat<const std::string>(body.yielded, assigned));
-  FailureOr<SmallVector<Value>> results = lookUpTensors(names, where);
+  FailureOr<SmallVector<Value>> results = failure();
+  if (importOps(body))
+    results = lookUpTensors(names, where);
   scopes.pop_back();
   if (std::exchange(hasFailed, hasFailed || hadFailed))
     return failure();
@@ -152,8 +161,8 @@ FailureOr<SmallVector<Value>> BodyImporter::importBody(const Body &body, ArrayRe
 }
 
 FailureOr<SmallVector<Value>> BodyImporter::importMain(ArrayRef<std::string> outputs) {
-  for (const Op &op : program.main.ops)
-    importOp(op);
+  if (!importOps(program.main))
+    return failure();
   FailureOr<SmallVector<Value>> results = lookUpTensors(outputs, file);
   if (hasFailed)
     return failure();

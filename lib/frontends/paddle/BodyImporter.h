@@ -6,6 +6,7 @@
 #ifndef INGOT_LIB_FRONTENDS_PADDLE_BODYIMPORTER_H
 #define INGOT_LIB_FRONTENDS_PADDLE_BODYIMPORTER_H
 
+#include "lib/frontends/Budget.h"
 #include "lib/frontends/paddle/Operators.h"
 
 #include "llvm/ADT/StringSet.h"
@@ -49,12 +50,15 @@ private:
   bool lookUp(StringRef name, Location where, SmallVectorImpl<Value> &values);
   void assign(StringRef name, Item item, Location where);
   void importOp(const Op &op);
+  /// False past a limit.
+  bool importOps(const Body &body);
   InFlightDiagnostic error(Location where) {
     hasFailed = true;
     return emitError(where);
   }
 
   FileLineColLoc file;
+  Budget budget;
   std::deque<llvm::StringMap<Item>> scopes{1};
   /// The names of parameters by those of their values, and the values that have been read.
   llvm::StringMap<std::string> parameters;

@@ -10,6 +10,7 @@
 //
 // Blocks also assign to outer names. Those need no translation, as the importer carries them.
 
+#include "dialects/graph/ModelLimits.h"
 #include "lib/frontends/paddle/Program.h"
 
 #include "llvm/ADT/STLExtras.h"
@@ -22,7 +23,6 @@ using llvm::ArrayRef;
 using llvm::MutableArrayRef;
 using llvm::StringRef;
 
-constexpr int kMaxDepth = 64;
 /// The bits of `op_role` for the backward pass, the optimizer and the schedule of its rate.
 constexpr int64_t kTrainingRoles = 0x13;
 
@@ -96,7 +96,8 @@ Body Translator::takeBody(Op &op, int depth) {
 size_t Translator::translateBranches(MutableArrayRef<Op> ops, Body &into, int depth) {
   std::string condition = valueOf(ops[0].inputs, "Cond");
   Op branch = structureFor(ops[0], "if", condition);
-  branch.bodies = {takeBody(ops[0], depth), Body()};
+  branch.bodies.resize(2);
+  branch.bodies[0] = takeBody(ops[0], depth);
   if (integerOf(ops[0], "is_scalar_condition", 0) == 0)
     problem = "the conditional block '" + ops[0].name +
               "' tests whether its inputs are empty, which is not supported";
@@ -157,9 +158,14 @@ size_t Translator::translateBranches(MutableArrayRef<Op> ops, Body &into, int de
 
 Body Translator::translateBlock(int64_t index, int depth) {
   Body body;
-  if (index < 0 || index >= std::ssize(legacy.blocks) || isTaken[index] || depth > kMaxDepth) {
+  if (index < 0 || index >= std::ssize(legacy.blocks) || isTaken[index]) {
     problem = "the Paddle program is damaged: block " + std::to_string(index) +
-              " is missing, used twice or nested too deeply";
+              " is missing or used twice";
+    return body;
+  }
+  if (depth > kMaxNesting) {
+    problem = "the blocks are nested more than " + std::to_string(kMaxNesting) +
+              " deep, which is the limit";
     return body;
   }
   isTaken.set(index);

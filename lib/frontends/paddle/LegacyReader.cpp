@@ -148,7 +148,7 @@ support::Failure readLegacy(std::string_view bytes, LegacyProgram &program) {
         if (block.field() == 3)
           readVariable(block.message(), program);
         else if (block.field() == 4)
-          ops.push_back(readOp(block.message()));
+          protobuf::addNode(ops) = readOp(block.message());
       }
     }
     if (program.blocks.empty())

@@ -179,12 +179,11 @@ Body PirReader::readRegion(Field region, bool isMain) {
 }
 
 support::Failure readPir(std::string_view text, Program &program) {
-  llvm::Expected<llvm::json::Value> document = parseJson(text);
+  llvm::Expected<JsonDocument> document = parseJson(text);
   if (!document)
-    return "the Paddle program is truncated or damaged, as it is not valid JSON: " +
-           llvm::toString(document.takeError());
+    return "the Paddle program cannot be read, as it " + llvm::toString(document.takeError());
   support::Failure problem;
-  Field top(&*document, "the file", problem);
+  Field top(document->get(), "the file", problem);
   top["base_code"]["magic"].expect(top["base_code"]["magic"].text() == "pir", "\"pir\"");
   if (int64_t version = top["base_code"]["version"].integer(); version > kNewestVersion)
     return llvm::formatv("the program has PIR version {0}, but only those up to {1} are supported; "

@@ -14,8 +14,6 @@ namespace ingot::frontends::torch {
 using namespace graph;
 
 constexpr StringLiteral kHowToSave = "torch.export.save(torch.export.export(model, inputs), path)";
-/// A weight whose elements overlap is copied out only up to this many of them.
-constexpr int64_t kMaxOverlappingElements = 1 << 26;
 
 //===----------------------------------------------------------------------===//
 // The program
@@ -172,8 +170,12 @@ llvm::Expected<Value> Archive::load(graph::Builder &b, const StoredTensor &weigh
 
   auto type = graph::TensorType::get(stored, element);
   int64_t count = type.getNumElements().constant();
-  if (count > std::max(span->second, kMaxOverlappingElements))
-    return problem("repeats its elements in overlapping windows; make it contiguous");
+  if (count > span->second && expanded.insert(&weight).second)
+    expandedBytes += count * width;
+  if (expanded.contains(&weight) && expandedBytes > kMaxFoldedBytes)
+    return problem("repeats its elements in overlapping windows, past the limit of {0} MiB for all "
+                   "such weights; make it contiguous",
+                   kMaxFoldedBytes >> 20);
   AsmResourceBlob blob = file->share(bytes);
   if (!bytes.empty() && !isDense(axes)) {
     AsmResourceBlob copy = HeapAsmResourceBlob::allocate(count * width, 8);

@@ -28,6 +28,9 @@ private:
 
   std::shared_ptr<MappedFile> file;
   TorchZip zip;
+  /// The weights whose elements overlap, which are copied out.
+  llvm::DenseSet<const StoredTensor *> expanded;
+  int64_t expandedBytes = 0;
 };
 
 /// The first and the past-the-last element of its storage that a weight touches. Nothing unless its

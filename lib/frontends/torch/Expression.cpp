@@ -1,6 +1,7 @@
 // A precedence parser that computes as it reads.
 
 #include "lib/frontends/torch/Expression.h"
+#include "dialects/graph/ModelLimits.h"
 
 #include "llvm/ADT/ScopeExit.h"
 #include "llvm/ADT/StringExtras.h"
@@ -9,7 +10,6 @@
 namespace ingot::frontends::torch {
 using Result = std::optional<Number>;
 
-constexpr int kMaxDepth = 200;
 constexpr StringLiteral kSymbolCall = "Symbol('";
 
 namespace {
@@ -157,7 +157,7 @@ Result Parser::call(StringRef function, ArrayRef<Result> operands) {
 
 Result Parser::parse(int least) {
   llvm::scope_exit leave([&] { --depth; });
-  if (++depth > kMaxDepth)
+  if (++depth > kMaxTextDepth)
     return std::nullopt;
   Result left = parsePrefix();
   bool hasCompared = false;

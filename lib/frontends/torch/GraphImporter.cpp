@@ -179,8 +179,11 @@ void GraphImporter::defineStandIn(const Argument &result, Location location) {
 }
 
 LogicalResult GraphImporter::importCalls() {
+  Budget::Level level(shared.budget, graph.calls.size());
   bool isValid = true;
   for (const Call &call : graph.calls) {
+    if (!level)
+      break;
     Location location = locate(call, shared.file);
     if (importCall(call, location))
       continue;
@@ -188,7 +191,7 @@ LogicalResult GraphImporter::importCalls() {
     for (const Argument &result : call.results)
       defineStandIn(result, location);
   }
-  return success(isValid);
+  return success(level && isValid);
 }
 
 FailureOr<SmallVector<Item>> GraphImporter::import(Node &caller, graph::Builder &b,

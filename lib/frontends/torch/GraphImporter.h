@@ -3,6 +3,7 @@
 #ifndef INGOT_LIB_FRONTENDS_TORCH_GRAPHIMPORTER_H
 #define INGOT_LIB_FRONTENDS_TORCH_GRAPHIMPORTER_H
 
+#include "lib/frontends/Budget.h"
 #include "lib/frontends/ShapeEvaluator.h"
 #include "lib/frontends/torch/Aliases.h"
 #include "lib/frontends/torch/Symbols.h"
@@ -16,12 +17,14 @@ public:
   /// What the graphs of a program share.
   struct Context {
     Context(const Program &program, FileLineColLoc file)
-        : program(program), file(file), builder(file.getContext()), evaluator(builder) {}
+        : program(program), file(file), builder(file.getContext()), evaluator(builder),
+          budget(builder, file) {}
 
     const Program &program;
     FileLineColLoc file;
     OpBuilder builder;
     ShapeEvaluator evaluator;
+    Budget budget;
     Symbols symbols;
     bool isInAutocast = false;
     bool hasReportedTraining = false;

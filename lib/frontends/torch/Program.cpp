@@ -2,14 +2,12 @@
 // some.
 
 #include "lib/frontends/torch/Program.h"
-#include "lib/frontends/Json.h"
 
 #include "mlir/IR/Builders.h"
 #include "llvm/ADT/StringSwitch.h"
 #include "llvm/Support/FormatVariadic.h"
 
 namespace ingot::frontends::torch {
-namespace json = llvm::json;
 using Kind = Argument::Kind;
 
 constexpr int64_t kSchemaMajor = 8;
@@ -36,12 +34,12 @@ private:
 } // namespace
 
 Field Reader::parse(StringRef text, StringRef name) {
-  llvm::Expected<json::Value> parsed = parseJson(text);
+  llvm::Expected<JsonDocument> parsed = parseJson(text);
   if (parsed)
-    return {&program.documents.emplace_back(std::move(*parsed)), name, problem};
+    return {program.documents.emplace_back(*parsed).get(), name, problem};
   std::string reason = llvm::toString(parsed.takeError());
   if (!problem)
-    problem = llvm::formatv("{0} is not valid JSON: {1}", name, reason);
+    problem = llvm::formatv("{0} {1}", name, reason);
   return {nullptr, name, problem};
 }
 
@@ -123,7 +121,7 @@ static Argument readTagged(StringRef tag, Field value) {
 
 static Argument readArgument(Field field) {
   Field chosen = field.chosen();
-  return chosen.raw() ? readTagged(chosen.key(), chosen) : Argument();
+  return chosen.exists() ? readTagged(chosen.key(), chosen) : Argument();
 }
 
 static std::vector<Argument> readFlattened(Field list) {
@@ -201,23 +199,24 @@ Tree Reader::readTree(Field node, Field namedTuples) {
     tree.children.push_back(readTree(child, namedTuples));
 
   // What a context holds is up to each type, so one that is not understood only has no keys.
-  const json::Value *context = node["context"].raw();
-  StringRef text = context ? context->getAsString().value_or("") : "";
+  Field context = node["context"];
+  StringRef text = context.asText().value_or("");
   if (tree.type == "collections.namedtuple") {
     tree.className = text;
-    bool isListed = namedTuples && namedTuples[text];
-    context = isListed ? namedTuples[text]["field_names"].raw() : nullptr;
+    if (!namedTuples || !namedTuples[text])
+      return tree;
+    context = namedTuples[text]["field_names"];
   } else if (text.starts_with("[")) {
-    context = parse(text, "a container's context").raw();
-  } else if (context && context->getAsObject()) {
-    context = node["context"]["dict_context"].raw();
+    context = parse(text, "a container's context");
+  } else if (context.isObject()) {
+    context = context["dict_context"];
   }
-  const json::Array *keys = context ? context->getAsArray() : nullptr;
+  std::vector<Field> keys = context.isList() ? context.items() : std::vector<Field>();
   // A dataclass lists its fields, and then those that were None.
-  if (keys && keys->size() == 2 && keys->front().getAsArray() && !tree.type.ends_with("dict"))
-    keys = keys->front().getAsArray();
-  if (keys && keys->size() == tree.children.size())
-    tree.keys.assign(keys->begin(), keys->end());
+  if (keys.size() == 2 && keys.front().isList() && !tree.type.ends_with("dict"))
+    keys = keys.front().items();
+  if (keys.size() == tree.children.size())
+    llvm::append_range(tree.keys, llvm::map_range(keys, std::mem_fn(&Field::asKey)));
   return tree;
 }
 
@@ -265,8 +264,8 @@ void Reader::readProgram(Field top) {
   for (Field range : top["range_constraints"].members()) {
     auto bound = [](Field field) {
       // A symbol that is a float may have bounds that are no integers, which the graph asserts.
-      bool isNumber = field && field.expect(field.raw()->getAsNumber(), "a number");
-      return isNumber ? field.raw()->getAsInteger() : std::nullopt;
+      bool isNumber = field && field.expect(field.isNumber(), "a number");
+      return isNumber ? field.asInteger() : std::nullopt;
     };
     program.ranges[range.key()] = {bound(range["min_val"]), bound(range["max_val"])};
   }

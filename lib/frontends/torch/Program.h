@@ -3,6 +3,7 @@
 #ifndef INGOT_LIB_FRONTENDS_TORCH_PROGRAM_H
 #define INGOT_LIB_FRONTENDS_TORCH_PROGRAM_H
 
+#include "lib/frontends/Json.h"
 #include "lib/frontends/torch/Number.h"
 #include "lib/support/Failure.h"
 
@@ -10,7 +11,6 @@
 #include "llvm/ADT/StringSet.h"
 #include "llvm/Support/JSON.h"
 
-#include <deque>
 #include <map>
 
 namespace ingot::frontends::torch {
@@ -159,7 +159,7 @@ struct Program {
   llvm::StringMap<StoredTensor> weights;
 
   /// Owns all the text above.
-  std::deque<llvm::json::Value> documents;
+  std::vector<JsonDocument> documents;
 };
 
 support::Failure readProgram(StringRef json, Program &program);

@@ -1,5 +1,6 @@
 // Operators that rearrange, join, cut or pad tensors.
 
+#include "dialects/graph/ModelLimits.h"
 #include "lib/frontends/compose/Reshapes.h"
 #include "lib/frontends/compose/Slices.h"
 #include "lib/frontends/mindspore/Operators.h"
@@ -7,9 +8,6 @@
 namespace ingot::frontends::mindspore {
 using namespace graph;
 using graph::Builder;
-
-/// An operator that gives a tensor for each entry of an axis cannot have more.
-constexpr int64_t kMaxParts = 4096;
 
 static Item importReshape(Node &node, Builder &b) {
   Value x = node.tensor();
@@ -149,9 +147,9 @@ static Item importUnstack(Node &node, Builder &b) {
   if (!axis)
     return {};
   const Dim &extent = shapeOf(x)[*axis];
-  if (!extent.isConstant() || extent.constant() > kMaxParts)
+  if (!extent.isConstant() || extent.constant() > kMaxTensorsInList)
     return node.fail("cannot give {0} tensors: their number must be a constant of at most {1}",
-                     extent, kMaxParts);
+                     extent, kMaxTensorsInList);
   return Item::tensors(llvm::map_to_vector(
       llvm::seq(extent.constant()), [&](int64_t place) { return atPlace(b, x, *axis, place); }));
 }
@@ -159,9 +157,9 @@ static Item importUnstack(Node &node, Builder &b) {
 /// Parts of `size`, and a shorter last one.
 static Shape cutEvery(Node &node, const Dim &extent, const Dim &size) {
   Dim count = ceilDiv(extent, maxOf(size, 1));
-  if (!count.isConstant() || count.constant() > kMaxParts) {
+  if (!count.isConstant() || count.constant() > kMaxTensorsInList) {
     node.fail("cannot give {0} tensors: their number must be a constant of at most {1}", count,
-              kMaxParts);
+              kMaxTensorsInList);
     return {};
   }
   Shape sizes(std::max<int64_t>(count.constant(), 1), size);
@@ -180,7 +178,7 @@ static Item importSplit(Node &node, Builder &b) {
     sizes = node.dims("size", Sign::NonNegative);
   } else if (node.name().starts_with("SplitTensor")) {
     sizes = cutEvery(node, extent, node.dim("size", Sign::NonNegative));
-  } else if (int64_t count = node.integer("count"); count < 1 || count > kMaxParts) {
+  } else if (int64_t count = node.integer("count"); count < 1 || count > kMaxTensorsInList) {
     return node.fail("cannot give {0} tensors", count);
   } else {
     sizes = node.name() == "Split" ? Shape(count, floorDiv(extent, count))

@@ -10,9 +10,6 @@ using namespace graph;
 using graph::Builder;
 using enum Accepts;
 
-/// Each element is an op of its own.
-constexpr int64_t kMaxLength = 4096;
-
 using Sequence = SmallVector<Value>;
 
 static std::optional<Sequence> readSequence(Node &node) {
@@ -30,8 +27,8 @@ static bool requireTensor(Node &node) {
 }
 
 static Value giveSequence(Node &node, ValueRange elements) {
-  if (std::ssize(elements) > kMaxLength)
-    return node.fail("a sequence can have at most {0} tensors", kMaxLength);
+  if (std::ssize(elements) > kMaxTensorsInList)
+    return node.fail("a sequence can have at most {0} tensors", kMaxTensorsInList);
   if (llvm::is_contained(elements, Value()))
     return {};
   if (!llvm::all_equal(llvm::map_range(elements, elementOf)))
@@ -132,10 +129,10 @@ static std::optional<Shape> readSizes(Node &node, const Dim &extent) {
   std::optional<int64_t> count = size.asConstant() > 0 && extent.isConstant()
                                      ? ceilDiv(extent, size).asConstant()
                                      : std::nullopt;
-  if (!count || *count > kMaxLength) {
+  if (!count || *count > kMaxTensorsInList) {
     node.fail("splitting {0} into parts of {1} must give a constant number of them, at most {2}; "
               "fix dynamic extents with {3}",
-              extent, size, kMaxLength, node.optionToFix({extent, size}));
+              extent, size, kMaxTensorsInList, node.optionToFix({extent, size}));
     return std::nullopt;
   }
   return llvm::map_to_vector<4>(llvm::seq(*count),

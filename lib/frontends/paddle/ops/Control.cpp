@@ -9,8 +9,11 @@ using graph::Builder;
 
 static Value importCombine(Node &node, Builder &) {
   SmallVector<Value> all;
-  for (ArrayRef<Value> values : node.operands)
+  for (ArrayRef<Value> values : node.operands) {
     llvm::append_range(all, values);
+    if (std::ssize(all) > std::max(kMaxTensorsInList, std::ssize(node.operands)))
+      return node.fail("a list of lists can have at most {0} tensors", kMaxTensorsInList);
+  }
   return node.setResult(0, all);
 }
 
