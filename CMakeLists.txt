@@ -9,9 +9,13 @@ project(Ingot VERSION 0.1.0 LANGUAGES C CXX)
 
 option(INGOT_BUILD_COMPILER "Build the compiler, which needs MLIR, beside the runtime" ON)
 option(INGOT_BUILD_TESTS "Build the unit tests" ON)
+option(INGOT_FUZZ "Build for libFuzzer, with AddressSanitizer and UBSan" OFF)
 set(INGOT_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 
 include(cmake/Toolchain.cmake)
+if(INGOT_FUZZ)
+  include(cmake/Fuzzing.cmake)
+endif()
 
 add_subdirectory(runtime)
 add_subdirectory(lib/support)
