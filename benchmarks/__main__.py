@@ -89,12 +89,9 @@ def time_engines(
 def measure_roofline(options: argparse.Namespace, folder: Path) -> None:
     gauge = roofline.Gauge(folder)
     for name in options.models:
-        source = SUITE[name].path()
-        module = compile_model(source, folder / f"{name}.ingot").module
+        module = compile_model(SUITE[name].path(), folder / f"{name}.ingot").module
         with watching_load():
-            kernels, limits = roofline.profile(
-                source, module, SUITE[name].inputs(), options.rounds, gauge
-            )
+            kernels, limits = roofline.profile(module, SUITE[name].inputs(), options.rounds, gauge)
         print(f"{roofline.table(name, kernels, limits, options.kernels)}\n", flush=True)
 
 

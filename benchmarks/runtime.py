@@ -27,8 +27,16 @@ class _ContextOptions(ctypes.Structure):
     _fields_ = (("size", c_size_t), ("threads", c_size_t), ("flags", c_uint64))
 
 
-class _Launch(ctypes.Structure):
-    _fields_ = tuple((name, c_int64) for name in ("device", "kernel", "start_ns", "end_ns"))
+class Step(ctypes.Structure):
+    _fields_ = (
+        *((name, c_int64) for name in ("device", "source_device", "kernel", "site")),
+        *((name, c_int64) for name in ("start_ns", "end_ns")),
+        *((name, ctypes.c_double) for name in ("multiply_adds", "bytes", "weight_bytes")),
+    )
+
+
+class _Site(ctypes.Structure):
+    _fields_ = (("kernel", c_char_p), ("operands", c_char_p))
 
 
 class _Tensor(ctypes.Structure):
@@ -60,7 +68,8 @@ _INFALLIBLE: dict[str, tuple[list[Any], Any]] = {
     "ingot_module_free": ([c_void_p], None),
     "ingot_context_free": ([c_void_p], None),
     "ingot_context_reset": ([c_void_p], None),
-    "ingot_profile": ([c_void_p, c_size_t, POINTER(c_size_t)], POINTER(_Launch)),
+    "ingot_module_site": ([c_void_p, c_size_t], POINTER(_Site)),
+    "ingot_profile_step": ([c_void_p, c_size_t, c_size_t], POINTER(Step)),
     "ingot_result": ([c_void_p, c_char_p], POINTER(_Tensor)),
 }
 
@@ -99,10 +108,14 @@ class Context:
         options = _ContextOptions(
             ctypes.sizeof(_ContextOptions), threads, _CONTEXT_PROFILE * profile
         )
+        #: With `profile`: the kernel of each site, and its operands.
+        self.sites: list[tuple[str, str]] = []
         loading = _LoadOptions(ctypes.sizeof(_LoadOptions), _LOAD_SIMULATE * simulate)
         self._runtime.ingot_module_load_file(bytes(path), byref(loading), byref(module))
         try:
             self._runtime.ingot_context_create(module, byref(options), byref(self._handle))
+            while profile and (site := self._runtime.ingot_module_site(module, len(self.sites))):
+                self.sites.append((site.contents.kernel.decode(), site.contents.operands.decode()))
         finally:
             self._runtime.ingot_module_free(module)
 
@@ -137,11 +150,12 @@ class Context:
     def run(self) -> None:
         self._runtime.ingot_run(self._handle)
 
-    def launches(self) -> list[tuple[int, float]]:
-        """The kernel and the seconds of each launch in the last run of a profiling context."""
-        count = c_size_t()
-        launches = self._runtime.ingot_profile(self._handle, 0, byref(count))[: count.value]
-        return [(each.kernel, (each.end_ns - each.start_ns) / 1e9) for each in launches]
+    def steps(self) -> list[Step]:
+        """Those of the last run of a profiling context, valid until the next."""
+        steps: list[Step] = []
+        while step := self._runtime.ingot_profile_step(self._handle, 0, len(steps)):
+            steps.append(step.contents)
+        return steps
 
     def has_result(self, name: str) -> bool:
         return bool(self._runtime.ingot_result(self._handle, name.encode()))
