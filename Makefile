@@ -19,7 +19,7 @@ export MODEL INPUTS
 
 # Prerequisites run in the order written, so that set-up precedes the build. Ninja is parallel.
 .NOTPARALLEL:
-.PHONY: build demo test conformance test-install test-models sweep bench accuracy gpu-bundle lint \
+.PHONY: build demo test fuzz conformance test-install test-models sweep bench accuracy gpu-bundle lint \
         runtime-aarch64 runtime-sanitized test-sanitized \
         random-graphs test-mindspore test-paddle setup-mindspore setup-paddle \
         format docs setup setup-bench setup-export setup-ray setup-torch clean help
@@ -65,6 +65,11 @@ test: setup setup-ray setup-torch build runtime-aarch64 runtime-sanitized ## Run
 	$(TORCH_PY) -m pytest $(ON_ALL_CORES) $(TORCH_TESTS)
 	$(PY) -m conformance --check
 	$(PY) -m conformance --check --target cuda
+
+fuzz: setup setup-torch build ## Fuzz the readers, with AddressSanitizer and UBSan (slow) [ARGS=--help]
+	@test -e build/fuzz/build.ninja || cmake -G Ninja -B build/fuzz -DINGOT_FUZZ=ON
+	cmake --build build/fuzz --target test/fuzz/all
+	@$(PY) -m test.fuzz $(ARGS)
 
 conformance: setup build ## Run the node tests of ONNX [ARGS=--help]
 	@$(PY) -m conformance $(ARGS)
