@@ -282,7 +282,10 @@ def _entry(g, table):
 
 def apply(g, name, x):
     options = ATTRIBUTES.get(name, {})
-    return g.op(name, x, **{key: g.choice(None, *values) for key, values in options.items()})
+    attributes = {key: g.choice(None, *values) for key, values in options.items()}
+    # ONNX's formula has real constants, and the function that both judges expand has them in f32.
+    is_open = x.dtype == F64 and attributes.get("approximate") == "tanh"
+    return g.op(name, x, unspecified=is_open, **attributes)
 
 
 def has_signed_zeros(x):
