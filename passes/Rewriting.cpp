@@ -63,6 +63,16 @@ static llvm::SetVector<Operation *> findReplaced(Operation *op, Value replacemen
   return replaced;
 }
 
+void keepNames(Operation *op, Value replacement) {
+  if (Operation *heir = replacement ? replacement.getDefiningOp() : nullptr) {
+    // A dequantize is named after the layer that it reads.
+    auto replaced = findReplaced(op, replacement).takeVector();
+    std::ranges::reverse(replaced);
+    llvm::erase_if(replaced, llvm::IsaPred<DequantizeOp>);
+    inheritNames(heir, replaced);
+  }
+}
+
 void mergeInOrder(Operation *root, Rewrite rewrite) {
   rewriteInOrder(root, [&](Builder &b, Operation *op) -> Value {
     Operation *previous = op->getPrevNode();

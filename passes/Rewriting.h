@@ -18,6 +18,8 @@ void rewriteInOrder(Operation *root, Rewrite rewrite);
 /// The same for an optional rewrite that makes one op of several. That op takes their pin, and the
 /// rewrite is undone if it would join different pins, or give one to an anchor that had none.
 void mergeInOrder(Operation *root, Rewrite rewrite);
+/// Gives the op of `replacement` the names of `op` and of all that will be dead without it.
+void keepNames(Operation *op, Value replacement);
 
 /// The ops that constant folding computes, in order.
 llvm::SetVector<Operation *> findFoldableOps(Operation *root);

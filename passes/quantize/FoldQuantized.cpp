@@ -292,7 +292,9 @@ struct FoldQuantized : impl::FoldQuantizedBase<FoldQuantized> {
     rewriteInOrder(function, widenConstant);
     rewriteInOrder(function, [](Builder &b, Operation *op) {
       auto quantize = dyn_cast<QuantizeOp>(op);
-      return quantize ? foldQuantize(b, quantize) : Value();
+      Value folded = quantize ? foldQuantize(b, quantize) : Value();
+      keepNames(op, folded);
+      return folded;
     });
     rewriteInOrder(function, requantizeBeforeTranspose);
     removeRedundantOps();

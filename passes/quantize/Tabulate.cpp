@@ -8,6 +8,7 @@
 #include "dialects/graph/Constants.h"
 #include "dialects/graph/Devices.h"
 #include "passes/Passes.h"
+#include "passes/Rewriting.h"
 
 #include "mlir/IR/IRMapping.h"
 #include "llvm/ADT/SetVector.h"
@@ -98,8 +99,10 @@ struct Tabulate : impl::TabulateBase<Tabulate> {
     for (QuantizeOp op : llvm::reverse(ends)) {
       OpBuilder insertion(op);
       Builder b(insertion, op.getLoc());
-      if (Value lookup = b.reshape(tabulate(b, op), shapeOf(op)))
+      if (Value lookup = b.reshape(tabulate(b, op), shapeOf(op))) {
+        keepNames(op, lookup);
         op.replaceAllUsesWith(lookup);
+      }
     }
   }
 };

@@ -110,6 +110,24 @@ def test_rewrites_keep_every_name(tmp_path):
     assert attention[0] == "mix" and {"scores", "softmax"} <= set(attention)
 
 
+def test_quantizing_keeps_every_name(tmp_path):
+    model = parse(
+        """net (float[1, 16, 4, 4] x) => (float[1, 16, 4, 4] y) {
+            [conv0] h = Conv<pads = [1, 1, 1, 1]>(x, w0)
+            [conv1] a = Conv<pads = [1, 1, 1, 1]>(h, w1)
+            [skip] b = Add(a, h)
+            [relu] c = Relu(b)
+            [conv2] y = Conv<pads = [1, 1, 1, 1]>(c, w2)
+        }""",
+        **dict.fromkeys(["w0", "w1", "w2"], (16, 16, 3, 3)),
+    )
+    feeds = {"x": random(1, 16, 4, 4)}
+    options = ["--quantize", "int8", "--calibrate", models.save_samples(tmp_path, **feeds)]
+    rows = profile(Module(model, tmp_path, *options), feeds)[0]["otherData"]["rows"]
+    products = [set(row["layers"]) for row in rows if row["multiply_adds"]]
+    assert products == [{"conv0"}, {"conv1", "skip", "relu"}, {"conv2"}]
+
+
 def test_a_loop_adds_up_its_rounds(tmp_path):
     trace, _ = profile(Module(models.loop(), tmp_path), {"n": np.int64(7), "x": random(4, 32)})
     rows = rows_of(trace)
