@@ -120,13 +120,15 @@ def test_a_loop_holds_its_steps(tmp_path):
     assert "within" not in steps["before"]
 
 
-class TestProfile:
-    @pytest.fixture(scope="class")
-    def folder(self, tmp_path_factory):
-        folder = tmp_path_factory.mktemp("profiled")
-        profile(Module(models.perceptron(), folder), {"x": random(5, 64)})
-        return folder
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    """It holds a trace of the perceptron."""
+    folder = tmp_path_factory.mktemp("profiled")
+    profile(Module(models.perceptron(), folder), {"x": random(5, 64)})
+    return folder
 
+
+class TestProfile:
     @staticmethod
     def refusal(model, trace, folder, *options):
         """Neither output may change."""

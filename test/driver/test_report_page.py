@@ -216,7 +216,8 @@ def test_stays_usable_at_5000_nodes(page, tmp_path):
     expect(page.locator(".tile").first).to_contain_text("5,000")
     for section in "Memory", "Time":
         timed(section, page.locator("nav a", has_text=section).click)
-    timed("search in Time", lambda: page.fill("#search", "block1"))
+        timed(f"search in {section}", lambda: page.fill("#search", "block1"))
+        page.fill("#search", "")
     timed("Graph", page.locator("nav a", has_text="Graph").click)
     timed("search", lambda: page.fill("#search", "block1234/softmax"))
     timed("jump", lambda: page.keyboard.press("Enter"))

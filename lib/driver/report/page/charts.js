@@ -12,7 +12,7 @@ function linearTicks({ low, high, leastStep = 0 }, count) {
 function logTicks({ low, high }) {
   const factors = high / low > 1e4 ? [1] : [1, 2, 5];
   const ticks = [];
-  for (let power = 10 ** Math.floor(Math.log10(low)); power <= high; power *= 10)
+  for (let power = 10 ** Math.floor(Math.log10(low)); power && power < high; power *= 10)
     ticks.push(...factors.map((factor) => factor * power));
   return ticks.filter((tick) => tick >= low && tick <= high);
 }
@@ -65,7 +65,7 @@ function mark(item, colour, lines, ...shapes) {
 function columnChart(count, title, y) {
   const x = { low: 0.5, high: count + 0.5, format: integer, leastStep: 1, title };
   const { node, toX, toY } = chart({ x, y, height: 260 });
-  const width = Math.min(36, Math.max(0.6, 0.78 * (toX(2) - toX(1))));
+  const width = Math.min(36, Math.max(1.6, 0.78 * (toX(2) - toX(1))));
   const column = (index, value, style = "") => {
     const [from, to] = [toY(0), toY(Math.min(y.high, Math.max(y.low, value)))];
     const box = {
@@ -76,4 +76,15 @@ function columnChart(count, title, y) {
     return svg("rect", { class: `mark ${style}`, width, ...box });
   };
   return { node, column };
+}
+
+/** The indices and items to draw. Where columns would hide each other, a match wins, and then the
+ * one with the highest `rankOf`. */
+function visibleColumns(items, rankOf) {
+  const places = Map.groupBy(items.entries(), ([index]) =>
+    Math.floor((index * 500) / items.length),
+  );
+  const better = (a, b) =>
+    (isMatch(b[1]) - isMatch(a[1]) || rankOf(b[1]) - rankOf(a[1])) > 0 ? b : a;
+  return [...places.values()].map((entries) => entries.reduce(better));
 }

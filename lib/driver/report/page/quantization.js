@@ -32,7 +32,9 @@ function errorChart() {
   const worst = new Set(
     byError(quantizedLayers).slice(0, Math.min(5, Math.ceil(quantizedLayers.length / 5))),
   );
-  for (const [index, layer] of layers.entries()) {
+  for (const [index, layer] of visibleColumns(layers, (layer) =>
+    layer.whyFloat ? -Infinity : -layer.decibels,
+  )) {
     const colour = layer.whyFloat ? "--edge" : worst.has(layer) ? "--warn" : "--cpu";
     const text = layer.whyFloat ? `in float: ${layer.whyFloat}` : decibels(layer.decibels);
     const shape = layer.whyFloat ? column(index, high, "pale") : column(index, layer.decibels);

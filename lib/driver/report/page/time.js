@@ -111,7 +111,7 @@ function timeChart(rows) {
     "Kernels and copies, in the order in which they run",
     y,
   );
-  for (const [index, row] of rows.entries()) {
+  for (const [index, row] of visibleColumns(rows, (row) => row.seconds)) {
     const shapes = row.least
       ? [column(index, row.seconds, "pale"), column(index, Math.min(row.least, row.seconds))]
       : column(index, row.seconds);
@@ -120,7 +120,7 @@ function timeChart(rows) {
   return [
     node,
     boundedRows.length > 0 &&
-      legend(muted("On the CPU, the dark part is the least time that the roofline allows.")),
+      legend(muted("On the CPU, the solid part is the least time that the roofline allows.")),
   ];
 }
 
