@@ -3,6 +3,7 @@
 #include "lib/frontends/Json.h"
 #include "dialects/graph/ModelLimits.h"
 #include "lib/frontends/Problem.h"
+#include "lib/support/Contents.h"
 
 #include "llvm/ADT/SmallVectorExtras.h"
 
@@ -49,15 +50,19 @@ static std::string withoutLoneSurrogates(StringRef text) {
 }
 
 llvm::Expected<JsonDocument> parseJson(StringRef text) {
+  if (std::optional<std::string_view> description = support::describeUnreadableText(text))
+    return problem("is {0}", *description);
   if (llvm::Error excess = checkLimits(text))
     return excess;
   try {
     return std::make_shared<Json>(text.contains("\\udc") ? Json::parse(withoutLoneSurrogates(text))
                                                          : Json::parse(text));
   } catch (const Json::exception &error) {
+    const auto *parsing = dynamic_cast<const Json::parse_error *>(&error);
     // The message starts with the library's own code, and may end with a token of any length.
     return problem(
-        "is not valid JSON: {0}",
+        "is {0}not valid JSON: {1}",
+        parsing && parsing->byte > text.size() ? "truncated, and so " : "",
         StringRef(error.what()).split("] ").second.split("; last read").first.take_front(200));
   }
 }

@@ -20,7 +20,7 @@ static bool nestsTooDeeply(StringRef text) {
   int depth = 0;
   while (!text.empty() && depth <= kMaxTextDepth) {
     if (text.consume_front("//")) {
-      text = text.drop_until([](char c) { return c == '\n'; });
+      text = text.drop_until([](char c) { return c == '\n' || c == '\r'; });
     } else if (text.consume_front("\"")) {
       while (!text.empty() && !text.consume_front("\""))
         text = text.substr(text.front() == '\\' ? 2 : 1);

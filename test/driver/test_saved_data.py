@@ -1,5 +1,6 @@
 """Data as people save it gives the clean result, or a message that names the cause."""
 
+import json
 import os
 import shutil
 import subprocess
@@ -169,6 +170,13 @@ def test_text_as_editors_save_it(name):
     for encoding in "utf-16", "utf-16-le", "utf-16-be":
         Path(name).write_text(text, encoding)
         assert "UTF-16; save it as UTF-8" in refusal(TEXTS[name])
+
+
+def test_json_with_its_keys_in_another_order():
+    for name in "ranges.json", "pir/model.json":
+        clean, document = output(TEXTS[name]), json.loads(Path(name).read_text())
+        Path(name).write_text(json.dumps(dict(reversed(document.items())), indent=4))
+        assert output(TEXTS[name]) == clean
 
 
 # Downloads

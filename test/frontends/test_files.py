@@ -236,6 +236,7 @@ NOT_MODELS = {
     "tensor": (numpy_helper.from_array(WEIGHT).SerializeToString(), "has the wrong encoding"),
     "split float": (VALID + field(7, field(5, field(4, b"123"))), "ends in the middle of one"),
     "deep subgraphs": (nested_subgraphs(2000), "messages are nested more than 256 deep"),
+    "deep after a CR": (b"// \rmodule attributes {a = " + b"[" * 99999, "nested too deeply"),
     "deep brackets": (b"module attributes {a = " + b"[" * 99999, "brackets are nested too deeply"),
     "many signs": (b"!t = !graph.tensor<f32[" + b"-" * 99998 + b"n]>", "must be one function"),
     "flatbuffer": (b"\x1c\0\0\0TFL3", "a TensorFlow Lite model"),

@@ -61,8 +61,7 @@ using Index = std::map<std::string, std::string, std::less<>>;
 static llvm::Expected<Index> readIndex(StringRef text) {
   llvm::Expected<JsonDocument> document = parseJson(text);
   if (!document)
-    return problem("the index is truncated or damaged, as it {0}",
-                   llvm::toString(document.takeError()));
+    return problem("the index {0}", llvm::toString(document.takeError()));
   support::Failure ignored;
   Field map = Field(document->get(), "", ignored)["weight_map"];
   if (!map.isObject())

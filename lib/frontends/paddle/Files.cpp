@@ -16,7 +16,9 @@ namespace path = llvm::sys::path;
 
 Format formatOf(StringRef bytes) {
   StringRef start = bytes.take_front(256);
-  if (support::startOfText(start).starts_with('{') && start.contains("\"base_code\""))
+  // Paddle writes this key first, but an editor may put it after the program.
+  if (support::startOfText(start).starts_with('{') &&
+      (start.contains("\"program\"") ? bytes : start).contains("\"base_code\""))
     return Format::Pir;
   // The first block and its length, then its own index, which is 0, and that of its parent.
   if (!start.consume_front("\n"))
