@@ -54,6 +54,8 @@ add_test_library(Resident LookupProgram.cpp SCALE=3 ABI_STEP=0)
 target_link_options(IngotTestResident PRIVATE LINKER:-z,nodelete)
 add_test_library(Gpu GpuProgram.cpp)
 add_test_library(Spy Spy.cpp)
+# It gives all of the driver's functions one type.
+target_compile_options(IngotTestSpy PRIVATE -fno-sanitize=function)
 add_dependencies(ingot-core-tests IngotRuntimeShared IngotTestLookup IngotTestDoubled
                  IngotTestResident)
 

@@ -39,6 +39,10 @@ set_target_properties(ingot-cuda-simulator PROPERTIES
   LINK_DEPENDS ${exports})
 # The host must not fuse a product and a sum that the PTX rounds separately.
 target_compile_options(ingot-cuda-simulator PRIVATE -ffp-contract=off -fno-math-errno)
+if(INGOT_SANITIZE)
+  # Its callers declare the driver's C interface for themselves, with other names for its types.
+  target_compile_options(ingot-cuda-simulator PRIVATE -fno-sanitize=function)
+endif()
 target_link_libraries(ingot-cuda-simulator PRIVATE Threads::Threads)
 # Like the real driver, it stays loaded. Its calls to itself must not reach a real driver.
 target_link_options(ingot-cuda-simulator PRIVATE
