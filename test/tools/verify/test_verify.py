@@ -77,8 +77,8 @@ def test_ties_in_a_quantized_model_are_no_fault(verify):
     model = net.finish(net.op("MatMul", x, net.weights(64, 8)))
     np.savez("data.npz", x=normal(0, 64, 64))
     done = verify(model, "--quantize", "int8", "--calibrate", "data.npz", x=normal(0, 8192, 64))
-    assert "values between two steps round differently" in done.stdout
-    assert "to an SQNR of 18 dB" in done.stdout
+    assert "Each stretch from one quantize to the next was compared" in done.stdout
+    assert "to an SQNR of 90 dB" in done.stdout
 
 
 def test_an_overflow_names_the_layer_and_the_precision(verify):

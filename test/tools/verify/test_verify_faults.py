@@ -3,10 +3,11 @@
 import shlex
 
 import numpy as np
+import onnx
 import pytest
 
 from test.driver.quantize.networks import Network
-from test.harness import BIN, call, write_model
+from test.harness import BIN, call, export, write_model
 
 #: ptxas would inherit the preloaded library.
 SIMULATED = ["--cuda-toolkit", "none", "--simulate"]
@@ -130,6 +131,26 @@ def test_a_fault_in_a_quantized_model(plant, tmp_path):
     assert "the pass ingot-fuse causes it" in done.stderr
     assert "float model" not in done.stdout
     reproduce(done.stderr, status=1)
+
+
+def test_a_small_fault_behind_drift(plant, tmp_path):
+    """The fault is a small part of one quantization step."""
+    net = Network("batch", 64)
+    x = "x"
+    for _ in range(3):
+        x = net.op("LayerNormalization", net.op("MatMul", x, net.weights(64, 64)), np.ones(64))
+    x = net.op("MatMul", net.op("MatMul", x, net.weights(64, 64)), net.weights(64, 8))
+    np.savez("data.npz", x=net.random.normal(size=(64, 64)).astype(np.float32))
+    np.savez("in.npz", x=net.random.normal(size=(4096, 64)).astype(np.float32))
+    model = net.finish(x)
+    options = ["--quantize", "int8", "--calibrate", "data.npz"]
+    quantized = onnx.load(export(model, tmp_path, *options))
+    net.nodes, net.constants = list(quantized.graph.node), list(quantized.graph.initializer)
+    path = write_model(net.finish(gelu(net, quantized.graph.output[0].name, "act")), tmp_path)
+    assert "drift apart" in call("ingot", "verify", path, "--inputs", "in.npz").stdout
+    plant("gelu")
+    errors = call("ingot", "verify", path, "--inputs", "in.npz", status=1).stderr
+    assert "note: in node act\nnote: the pass ingot-recognize-gelu causes it" in errors
 
 
 def test_sizes_that_depend_on_data_and_are_no_plain_symbols(plant, tmp_path):

@@ -57,7 +57,7 @@ static std::vector<Snapshot> record(const Lab &lab, const Case &subject) {
     if (!stages.empty())
       passes.addInstrumentation(std::make_unique<Recorder>(stages.consume_front(), snapshots));
   };
-  lab.runOptimized(*subject.module, subject.inputs, 0, Stage::Typed, instrument).IgnoreError();
+  lab.runOptimized(*subject.module, {}, Stage::Typed, instrument).IgnoreError();
   for (const Snapshot &snapshot : snapshots)
     exposeKernels(*snapshot.module);
   return snapshots;
@@ -82,13 +82,12 @@ static std::string describeKernel(const Lab &lab, Operation *op) {
 
 /// All passes are right up to `fused`, whose kernels both paths share.
 static std::string findKernel(const Lab &lab, const Case &subject, ModuleOp fused) {
-  size_t calls = subject.reference.size();
-  absl::StatusOr<Results> expected = lab.runReference(fused, subject.inputs, calls, Stage::Fused);
-  absl::StatusOr<Results> actual = lab.runOptimized(fused, subject.inputs, calls, Stage::Fused);
+  absl::StatusOr<Calls> expected = lab.runReference(fused, subject.calls(), Stage::Fused);
+  absl::StatusOr<Calls> actual = lab.runOptimized(fused, subject.calls(), Stage::Fused);
   if (!expected.ok() || !actual.ok())
     return "every pass up to the plan is right, so the plan or a kernel causes it";
   // The case's own results come first, and are among the kernels' again.
-  for (size_t call = 0; call < calls; ++call)
+  for (size_t call = 0; call < actual->size(); ++call)
     for (auto [value, a, b] :
          llvm::drop_begin(llvm::zip_equal(resultsOf(fused), (*actual)[call], (*expected)[call]),
                           subject.reference[call].size()))
@@ -99,12 +98,13 @@ static std::string findKernel(const Lab &lab, const Case &subject, ModuleOp fuse
          "causes it";
 }
 
-std::string findCause(const Lab &lab, Case &subject) {
+std::string findCause(const Lab &lab, Case &given) {
+  std::optional<Case> tied = withoutDrift(given);
+  Case &subject = tied && lab.test(*tied) ? *tied : given;
   std::vector<Snapshot> snapshots = record(lab, subject);
   auto wrong = std::ranges::partition_point(snapshots, [&](const Snapshot &snapshot) {
     return !hasWinograd(*snapshot.module) &&
-           !lab.judge(subject, lab.runReference(*snapshot.module, subject.inputs,
-                                                subject.reference.size(), snapshot.stage));
+           !lab.judge(subject, lab.runReference(*snapshot.module, subject.calls(), snapshot.stage));
   });
   if (wrong == snapshots.end())
     return findKernel(lab, subject, *snapshots.back().module);

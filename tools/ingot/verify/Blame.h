@@ -10,8 +10,8 @@
 
 namespace ingot::cli::verify {
 
-/// A sentence such as "the pass ingot-fuse causes it". `subject` must show a mismatch.
-std::string findCause(const Lab &lab, Case &subject);
+/// A sentence such as "the pass ingot-fuse causes it". `given` must show a mismatch.
+std::string findCause(const Lab &lab, Case &given);
 
 } // namespace ingot::cli::verify
 

@@ -25,7 +25,7 @@ std::string Tolerance::str() const {
 
 std::string Difference::summary() const {
   if (unequal == 0)
-    return agrees ? "identical" : "another shape";
+    return complaint.empty() ? "identical" : complaint;
   if (error.largest == 0)
     return absl::StrCat(unequal, " of ", count, " elements unequal");
   return absl::StrFormat("%.1f dB, largest error %.2g", decibels, error.largest);
@@ -73,13 +73,21 @@ Difference compare(const ArrayView &actual, const ArrayView &expected, const Tol
   result.error.rms = std::sqrt(noise / ordinary);
   result.decibels = noise == 0 ? HUGE_VAL : 10 * std::log10(signal / noise);
 
-  bool isInexact =
-      isFloat(actual.type) || (tolerance.coversQuantized && actual.type != ElementType::Bool &&
-                               elementSize(actual.type) <= 2);
-  double relative = tolerance.relative.value_or(0), absolute = tolerance.absolute.value_or(0);
-  if (!tolerance.isByElement()) {
-    relative = kPeak * std::pow(10, -tolerance.decibels / 20);
+  double level = std::pow(10, -tolerance.decibels / 20), relative = 0, absolute = 0;
+  bool isQuiet = true;
+  if (isFloat(actual.type) && tolerance.isByElement()) {
+    relative = tolerance.relative.value_or(0);
+    absolute = tolerance.absolute.value_or(0);
+  } else if (isFloat(actual.type)) {
+    relative = kPeak * level;
     absolute = std::max(relative * magnitudes / ordinary, kSpreads * spread.largest);
+    isQuiet = result.decibels >= tolerance.decibels || result.error.rms <= kSpreads * spread.rms;
+  } else if (tolerance.allowsTies && actual.type != ElementType::Bool &&
+             elementSize(actual.type) <= 2) {
+    // Noise of a fraction of a step moves that fraction of the values.
+    double steps = std::ldexp(level, 8 * int(elementSize(actual.type)) - 1);
+    absolute = 1 + kPeak * steps;
+    isQuiet = noise <= 1 + ordinary * (steps + steps * steps);
   }
   size_t beyond = 0, worst = 0;
   double worstExcess = -1;
@@ -87,14 +95,12 @@ Difference compare(const ArrayView &actual, const ArrayView &expected, const Tol
     if (isEqualAt(actual, expected, i))
       continue;
     double b = numberAt(expected, i), error = std::abs(numberAt(actual, i) - b);
-    double excess =
-        isInexact && std::isfinite(error) ? error / (absolute + relative * std::abs(b)) : HUGE_VAL;
+    double bound = absolute + relative * std::abs(b);
+    double excess = bound > 0 && std::isfinite(error) ? error / bound : HUGE_VAL;
     beyond += excess > 1;
     if (excess > worstExcess)
       std::tie(worstExcess, worst) = std::pair(excess, i);
   }
-  bool isQuiet = tolerance.isByElement() || result.decibels >= tolerance.decibels ||
-                 result.error.rms <= kSpreads * spread.rms;
   result.agrees = beyond == 0 && isQuiet;
   if (result.agrees)
     return result;

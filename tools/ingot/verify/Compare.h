@@ -19,8 +19,9 @@ struct Tolerance {
   bool isByElement() const { return relative || absolute; }
 
   double decibels = 0;
-  /// Whether integers of 8 and 16 bits are quantized values, and so as inexact as floats.
-  bool coversQuantized = false;
+  /// Whether integers of 8 and 16 bits may be floats that were quantized. As many of them may then
+  /// lie on the next step as the floats' noise explains.
+  bool allowsTies = false;
   /// With either, floats are judged as by numpy.allclose instead.
   std::optional<double> relative, absolute;
 };

@@ -10,8 +10,6 @@
 namespace ingot::cli::verify {
 
 constexpr size_t kListedSteps = 8;
-/// At most one value in this many may be a tie.
-constexpr size_t kValuesPerTie = 100;
 
 InFlightDiagnostic emitDivergence(Operation *op, const Difference &difference) {
   return emitError(op->getLoc()) << op->getName().stripDialect()
@@ -55,16 +53,6 @@ void diagnose(const Lab &lab, const Case &model, const std::string &path, const 
   error.attachNote() << (command.ok()
                              ? "to reproduce it: " + *command
                              : "no reproducer was written: " + messageOf(command.status()));
-}
-
-std::optional<Location> findRoundingTies(const Lab &lab, const Case &model) {
-  Reducer reducer(lab, model);
-  if (!reducer.findFirst() || !isa_and_nonnull<graph::QuantizeOp>(reducer.first()))
-    return std::nullopt;
-  const Difference &difference = reducer.mismatch.difference;
-  bool areTies = difference.error.largest == 1 &&
-                 difference.unequal <= llvm::divideCeil(difference.count, kValuesPerTie);
-  return areTies ? std::optional(reducer.first()->getLoc()) : std::nullopt;
 }
 
 } // namespace ingot::cli::verify

@@ -13,10 +13,6 @@ InFlightDiagnostic emitDivergence(Operation *op, const Difference &difference);
 /// Reports a mismatch of `model` with the reference path, and writes a reproducer to `path`.
 void diagnose(const Lab &lab, const Case &model, const std::string &path, const Words &options);
 
-/// If `model`'s mismatch starts with a few values that a quantize rounds the other way, gives that
-/// op's location. Floats that differ in their last bit do that when they lie between two steps.
-std::optional<Location> findRoundingTies(const Lab &lab, const Case &model);
-
 } // namespace ingot::cli::verify
 
 #endif // INGOT_TOOLS_INGOT_VERIFY_DIAGNOSE_H

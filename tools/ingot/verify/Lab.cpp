@@ -13,6 +13,12 @@ absl::StatusOr<Data> copyOf(const ArrayView &array) {
   return std::make_shared<Array>(*std::move(copy));
 }
 
+std::optional<Case> withoutDrift(const Case &subject) {
+  Case tied{copyOf(*subject.module), subject.inputs};
+  tied.followed = exposeQuantized(*tied.module);
+  return tied.followed > 0 ? std::optional(std::move(tied)) : std::nullopt;
+}
+
 Lab::Lab(driver::Session &session, driver::CompileOptions given, const Backends &backends,
          Machine machine, Tolerance tolerance)
     : session(session), backends(backends), machine(std::move(machine)), tolerance(tolerance),
@@ -58,11 +64,11 @@ absl::StatusOr<Model> Lab::build(ModuleOp module, const driver::CompileOptions &
   return model;
 }
 
-absl::StatusOr<Results> Lab::run(Model &model, const Call &inputs, size_t calls) {
-  for (auto [index, input] : llvm::enumerate(inputs))
-    INGOT_RETURN_IF_ERROR(model.bindInput(index, input->view()));
-  Results results(calls);
-  for (auto [call, outputs] : llvm::enumerate(results)) {
+absl::StatusOr<Calls> Lab::run(Model &model, const Calls &inputs) {
+  Calls results(inputs.size());
+  for (auto [call, given, outputs] : llvm::enumerate(inputs, results)) {
+    for (auto [index, input] : llvm::enumerate(given))
+      INGOT_RETURN_IF_ERROR(model.bindInput(index, input->view()));
     INGOT_RETURN_IF_ERROR(model.run(/*continues=*/call > 0));
     for (const NamedView &output : model.results()) {
       absl::StatusOr<Data> copy = copyOf(output.array);
@@ -73,8 +79,7 @@ absl::StatusOr<Results> Lab::run(Model &model, const Call &inputs, size_t calls)
   return results;
 }
 
-absl::StatusOr<Results> Lab::runReference(ModuleOp module, const Call &inputs, size_t calls,
-                                          Stage stage) const {
+absl::StatusOr<Calls> Lab::runReference(ModuleOp module, const Calls &inputs, Stage stage) const {
   llvm::Expected<Backends> host = Backends::choose({}, /*optimize=*/false);
   if (!host)
     return failure(llvm::toString(host.takeError()));
@@ -86,28 +91,28 @@ absl::StatusOr<Results> Lab::runReference(ModuleOp module, const Call &inputs, s
             *host, std::min(stage, Stage::Lowered), {.threads = machine.threads}, {});
   INGOT_RETURN_IF_ERROR(model.status());
   session.progress.stage("running the reference path");
-  return run(*model, inputs, calls);
+  return run(*model, inputs);
 }
 
-absl::StatusOr<Results> Lab::runOptimized(ModuleOp module, const Call &inputs, size_t calls,
-                                          Stage stage,
-                                          std::function<void(PassManager &)> instrument) const {
+absl::StatusOr<Calls> Lab::runOptimized(ModuleOp module, const Calls &inputs, Stage stage,
+                                        std::function<void(PassManager &)> instrument) const {
   absl::StatusOr<Model> model =
       build(*copyOf(module), options, backends, stage, machine, std::move(instrument));
   if (!model.ok())
     return absl::AbortedError(model.status().message());
   session.progress.stage("running");
-  return run(*model, inputs, calls);
+  return run(*model, inputs);
 }
 
 absl::Status Lab::findReference(Case &subject) const {
   if (!subject.reference.empty())
     return absl::OkStatus();
   bool hasState = !functionOf(*subject.module).getOps<graph::ReadStateOp>().empty();
-  absl::StatusOr<Results> results = runReference(*subject.module, subject.inputs, 1 + hasState);
+  absl::StatusOr<Calls> results =
+      runReference(*subject.module, Calls(1 + hasState, subject.inputs));
   // The inputs may not suit a second call: a mask is as long as the cache, say.
   if (!results.ok() && hasState)
-    results = runReference(*subject.module, subject.inputs, 1);
+    results = runReference(*subject.module, {subject.inputs});
   INGOT_RETURN_IF_ERROR(results.status());
   subject.reference = *std::move(results);
   return absl::OkStatus();
@@ -123,7 +128,7 @@ void Lab::findSpreads(Case &subject) const {
     return;
   OwningOpRef<ModuleOp> wide = copyOf(*subject.module);
   widenFloats(*wide);
-  absl::StatusOr<Results> exact = runReference(*wide, subject.inputs, subject.reference.size());
+  absl::StatusOr<Calls> exact = runReference(*wide, subject.calls());
   if (!exact.ok())
     return;
   for (auto [spreads, rounded, outputs] : llvm::zip(subject.spreads, subject.reference, *exact))
@@ -141,10 +146,21 @@ Difference Lab::judge(Case &subject, size_t call, size_t output, const ArrayView
   return compare(actual, expected, tolerance, subject.spreads[call][output]);
 }
 
-std::optional<Mismatch> Lab::judge(Case &subject, const absl::StatusOr<Results> &actual) const {
+std::optional<Mismatch> Lab::judge(Case &subject, const absl::StatusOr<Calls> &actual) const {
   if (!actual.ok())
     return Mismatch{.difference = {false, "the run fails: " + messageOf(actual.status())}};
-  for (auto [call, outputs] : llvm::enumerate(subject.reference))
+  absl::StatusOr<Calls> reference = subject.reference;
+  if (subject.followed > 0) {
+    OwningOpRef<ModuleOp> follower = copyOf(*subject.module);
+    feedFromInputs(*follower, subject.followed);
+    Calls inputs = subject.calls();
+    for (auto [given, outputs, own] : llvm::zip_equal(inputs, *actual, subject.reference))
+      llvm::append_range(given,
+                         ArrayRef(outputs).take_front(own.size()).take_back(subject.followed));
+    if (reference = runReference(*follower, inputs); !reference.ok())
+      return Mismatch{.difference = {false, messageOf(reference.status())}};
+  }
+  for (auto [call, outputs] : llvm::enumerate(*reference))
     for (auto [output, expected] : llvm::enumerate(outputs)) {
       const Data &own = (*actual)[call][output];
       Difference difference = judge(subject, call, output, own->view(), expected->view());
@@ -156,12 +172,29 @@ std::optional<Mismatch> Lab::judge(Case &subject, const absl::StatusOr<Results> 
   return std::nullopt;
 }
 
+bool Lab::hasDrifted(const Case &subject, const absl::StatusOr<Calls> &actual) const {
+  std::optional<Case> tied = actual.ok() ? withoutDrift(subject) : std::nullopt;
+  if (!tied || !findReference(*tied).ok())
+    return false;
+  absl::StatusOr<Calls> again = runOptimized(*tied->module, tied->calls());
+  if (judge(*tied, again))
+    return false;
+  // That build speaks for the first only if its further results changed nothing.
+  for (auto [first, second] : llvm::zip(*actual, *again))
+    for (auto [a, b] : llvm::zip(first, second))
+      if (!compare(a->view(), b->view(), tolerance).agrees)
+        return false;
+  return true;
+}
+
 std::optional<Mismatch> Lab::test(Case &subject) const {
   if (!findReference(subject).ok())
     return std::nullopt;
-  absl::StatusOr<Results> actual =
-      runOptimized(*subject.module, subject.inputs, subject.reference.size());
-  return absl::IsAborted(actual.status()) ? std::nullopt : judge(subject, actual);
+  absl::StatusOr<Calls> actual = runOptimized(*subject.module, subject.calls());
+  if (absl::IsAborted(actual.status()))
+    return std::nullopt;
+  std::optional<Mismatch> mismatch = judge(subject, actual);
+  return mismatch && hasDrifted(subject, actual) ? std::nullopt : mismatch;
 }
 
 } // namespace ingot::cli::verify

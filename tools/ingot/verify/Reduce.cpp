@@ -98,8 +98,7 @@ bool Reducer::onlyAmplifies() {
   absl::StatusOr<Case> start = excerpts.make(operands, cuts);
   if (!start.ok() || !lab.findReference(*start).ok())
     return false;
-  absl::StatusOr<Results> given =
-      lab.runOptimized(*start->module, start->inputs, start->reference.size());
+  absl::StatusOr<Calls> given = lab.runOptimized(*start->module, start->calls());
   if (lab.judge(*start, given))
     return false;
 

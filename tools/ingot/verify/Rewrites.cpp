@@ -1,6 +1,7 @@
 // Each rewrite works in place.
 
 #include "tools/ingot/verify/Rewrites.h"
+#include "dialects/graph/Constants.h"
 #include "dialects/graph/Devices.h"
 #include "dialects/plan/PlanOps.h"
 #include "passes/Rewriting.h"
@@ -37,6 +38,36 @@ void widenFloats(ModuleOp module) {
     unrounded[rounded] = result;
     return rounded;
   });
+}
+
+size_t exposeQuantized(ModuleOp module) {
+  SmallVector<Value> results(resultsOf(module));
+  size_t before = results.size();
+  for (QuantizeOp quantize : functionOf(module).getOps<QuantizeOp>())
+    if (!foldsToConstant(quantize))
+      results.push_back(quantize);
+  setResults(functionOf(module), results);
+  return results.size() - before;
+}
+
+void feedFromInputs(ModuleOp module, size_t count) {
+  func::FuncOp function = functionOf(module);
+  llvm::StringSet<> taken;
+  forEachSymbol(function, [&](StringRef name) { taken.insert(name); });
+  for (Value value : llvm::to_vector(resultsOf(module).take_back(count))) {
+    OpBuilder insertion(value.getDefiningOp());
+    graph::Builder b(insertion, value.getLoc());
+    // An input's extents must be sizes, or symbols that no op binds.
+    Shape shape(shapeOf(value));
+    for (Dim &extent : shape)
+      while (!extent.isConstant() && (!extent.asSymbol() || taken.contains(*extent.asSymbol())))
+        extent = b.freshSymbol("fed");
+    (void)function.insertArgument(function.getNumArguments(),
+                                  graph::TensorType::get(shape, elementOf(value)), nullptr,
+                                  value.getLoc());
+    value.replaceAllUsesExcept(b.reshape(function.getArguments().back(), shapeOf(value)),
+                               function.front().getTerminator());
+  }
 }
 
 /// Replaces `op` with a copy of `body`, which takes its operands.

@@ -26,6 +26,12 @@ void setResults(func::FuncOp function, ValueRange values);
 /// Computes in f64 between the inputs and the outputs, which keep their types.
 void widenFloats(ModuleOp module);
 
+/// Also returns what each quantize gives, but for those of constants and those in regions. Gives
+/// how many results that adds.
+size_t exposeQuantized(ModuleOp module);
+/// Makes the ops that read the last `count` results read as many new inputs instead.
+void feedFromInputs(ModuleOp module, size_t count);
+
 /// Undoes placement, at any stage before the plan, so that the reference path can finish the
 /// module.
 void bringToHost(ModuleOp module);

@@ -21,7 +21,9 @@ using driver::Backends;
 using driver::Compilation;
 
 /// In decibels. docs/verify.md has what real models reach.
-constexpr double kF64 = 240, kF32 = 90, kF16 = 36, kBf16 = 20, kQuantized = 18;
+constexpr double kF64 = 240, kF32 = 90, kF16 = 36, kBf16 = 20;
+/// Of a quantized model against another's numbers. The error is then a quarter of the signal.
+constexpr double kQuantized = 12;
 
 static double decibelsOf(Type element) {
   return element.isBF16() ? kBf16 : element.isF16() ? kF16 : element.isF32() ? kF32 : kF64;
@@ -58,7 +60,6 @@ private:
   LogicalResult checkFloatRewrites();
   LogicalResult checkAgainst(const Expected &expected);
   FailureOr<bool> checkInner(const Expected &expected);
-  std::optional<Mismatch> judgeShipped(const absl::StatusOr<Results> &actual);
   void showQuantizationLoss(const Call &actual);
   InFlightDiagnostic blameQuantization(DiagnosticSeverity severity, const Twine &what);
 
@@ -99,8 +100,10 @@ private:
 } // namespace
 
 Tolerance Verification::toleranceFor(const driver::CompileOptions &options) const {
-  return hasOwnTolerance() ? request.tolerance
-                           : Tolerance{chooseDecibels(*original.module, options)};
+  Tolerance tolerance = request.tolerance;
+  if (tolerance.decibels == 0)
+    tolerance.decibels = chooseDecibels(*original.module, options);
+  return tolerance;
 }
 
 LogicalResult Verification::build(ModuleOp imported) {
@@ -120,6 +123,7 @@ LogicalResult Verification::build(ModuleOp imported) {
 
   lab.emplace(session, compilation.options, backends, request.run.machine,
               toleranceFor(request.compile));
+  lab->tolerance.allowsTies = driver::isQuantized(imported);
   absl::StatusOr<Model> loaded = lab->load(compilation, backends, Stage::Typed, lab->machine);
   if (!loaded.ok())
     return report(loaded.status());
@@ -190,42 +194,25 @@ void Verification::conclude(StringRef what, const Tolerance &tolerance) {
                      model->isSimulated() ? ". Its devices were simulated." : "."));
 }
 
-/// A quantized model is held to the tolerance of floats unless ties explain the difference.
-std::optional<Mismatch> Verification::judgeShipped(const absl::StatusOr<Results> &actual) {
-  std::optional<Mismatch> mismatch = lab->judge(shipped(), actual);
-  if (!mismatch || hasOwnTolerance() || !driver::isQuantized(*shipped().module))
-    return mismatch;
-  Tolerance strict = std::exchange(lab->tolerance, {kQuantized, /*coversQuantized=*/true});
-  // A narrow type moves far more than a few values to another step.
-  if (std::optional<Mismatch> gross = lab->judge(shipped(), actual);
-      gross || strict.decibels < kF32)
-    return gross;
-  Tolerance loose = std::exchange(lab->tolerance, strict);
-  std::optional<Location> ties = findRoundingTies(*lab, shipped());
-  if (!ties)
-    return mismatch;
-  std::string where = graph::Origin::of(*ties).str();
-  print("From " + (where.empty() ? "one quantize" : where) +
-        " on, values between two steps round differently, which is no fault.");
-  lab->tolerance = loose;
-  return std::nullopt;
-}
-
 LogicalResult Verification::checkAgainstReference() {
   Case &subject = shipped();
   if (failed(findReference(subject)))
     return llvm::failure();
   session.progress.stage("running");
-  absl::StatusOr<Results> actual = Lab::run(*model, subject.inputs, subject.reference.size());
-  std::optional<Mismatch> mismatch = judgeShipped(actual);
-  if (request.expected.empty() && actual.ok())
-    for (size_t output = 0; output < actual->front().size(); ++output) {
-      ArrayView own = actual->front()[output]->view();
-      show(output, own,
-           mismatch && mismatch->output == output
-               ? mismatch->difference
-               : lab->judge(subject, 0, output, own, subject.reference[0][output]->view()));
-    }
+  absl::StatusOr<Calls> actual = Lab::run(*model, subject.calls());
+  std::optional<Mismatch> mismatch = lab->judge(subject, actual);
+  bool hasDrifted = mismatch && lab->hasDrifted(subject, actual);
+  if (hasDrifted)
+    mismatch.reset();
+  for (size_t i = 0; request.expected.empty() && actual.ok() && i < actual->front().size(); ++i) {
+    ArrayView own = actual->front()[i]->view();
+    Difference difference = lab->judge(subject, 0, i, own, subject.reference[0][i]->view());
+    difference.agrees |= hasDrifted;
+    show(i, own, mismatch && mismatch->output == i ? mismatch->difference : difference);
+  }
+  if (hasDrifted)
+    print("Floats between two steps are quantized either way, so the outputs drift apart. Each "
+          "stretch from one quantize to the next was compared by itself.");
   if (mismatch) {
     diagnose(*lab, subject, request.reproducer, repeated);
     return llvm::failure();
@@ -252,7 +239,7 @@ LogicalResult Verification::checkFloatRewrites() {
   Lab inFloat(session, options, *host, {.threads = lab->machine.threads}, toleranceFor(options));
   if (failed(findReference(original)))
     return llvm::failure();
-  Case unpinned{copyOf(*original.module), original.inputs, original.reference};
+  Case unpinned{copyOf(*original.module), original.inputs, 0, original.reference};
   bringToHost(*unpinned.module);
   if (!inFloat.test(unpinned))
     return success();
@@ -290,7 +277,7 @@ void Verification::showQuantizationLoss(const Call &actual) {
   double least = HUGE_VAL;
   for (auto [port, own, exact] :
        llvm::zip_equal(model->signature().outputs, actual, original.reference.front())) {
-    Difference loss = compare(own->view(), exact->view(), {.coversQuantized = true});
+    Difference loss = compare(own->view(), exact->view(), {});
     print("       " + port.name + " against the float model: " + loss.summary());
     least = isFloat(port.type) ? std::min(least, loss.decibels) : least;
   }
@@ -327,7 +314,7 @@ FailureOr<bool> Verification::checkInner(const Expected &expected) {
 
 LogicalResult Verification::checkAgainst(const Expected &expected) {
   session.progress.stage("running");
-  absl::StatusOr<Results> actual = Lab::run(*model, original.inputs, 1);
+  absl::StatusOr<Calls> actual = Lab::run(*model, {original.inputs});
   Tolerance tolerance = lab->tolerance;
   if (!hasOwnTolerance() && driver::isQuantized(*shipped().module))
     tolerance = {request.compile.quantization.minSqnr.value_or(kQuantized), true};
