@@ -7,6 +7,8 @@
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Target/LLVMIR/Dialect/NVVM/NVVMToLLVMIRTranslation.h"
+#include "llvm/IR/InstIterator.h"
+#include "llvm/IR/Instructions.h"
 #include "llvm/IRReader/IRReader.h"
 #include "llvm/Linker/Linker.h"
 #include "llvm/MC/TargetRegistry.h"
@@ -77,6 +79,17 @@ static LogicalResult linkLibdevice(llvm::Module &code, const std::string &path, 
   return success();
 }
 
+/// The back end joins loads that share an aligned chunk, and reads the rest of that chunk too, even
+/// past the end of a tensor. The generators have chosen their widths already.
+static void keepLoadsNarrow(llvm::Module &code) {
+  for (llvm::Function &function : code)
+    for (llvm::Instruction &instruction : llvm::instructions(function))
+      if (auto *load = dyn_cast<llvm::LoadInst>(&instruction);
+          load && load->getPointerAddressSpace() == unsigned(NVVM::NVVMMemorySpace::Global))
+        load->setAlignment(llvm::commonAlignment(
+            load->getAlign(), code.getDataLayout().getTypeStoreSize(load->getType())));
+}
+
 FailureOr<std::string> emitPtx(ModuleOp module, const Gpu &gpu, const Toolkit &toolkit,
                                codegen::CodeForm form) {
   llvm::LLVMContext context;
@@ -90,6 +103,7 @@ FailureOr<std::string> emitPtx(ModuleOp module, const Gpu &gpu, const Toolkit &t
   if (failed(linkLibdevice(*code, toolkit.libdevice, module.getLoc())))
     return failure();
   codegen::optimize(*code, *machine, "default<O2>");
+  keepLoadsNarrow(*code);
   return codegen::writeCode(*code, *machine, form, module.getLoc());
 }
 

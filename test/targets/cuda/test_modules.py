@@ -7,6 +7,7 @@ import pytest
 
 from test.frontends.onnx_cases import Dynamic, Fixed, Graph, floats, op
 from test.harness import CUDA, Module, call
+from test.targets.cuda.programs import Program
 
 BARE = ["--target", "cuda", "--cuda-toolkit", "none"]
 X, W = floats(5, 24), floats(24, 24) / 5
@@ -80,3 +81,15 @@ def test_a_bad_index_into_an_empty_table_fails_without_reading_it(tmp_path):
     table = Dynamic(np.zeros((0, 4096), np.float32), ["n", 4096])
     graph = Graph([op("Gather", table, np.int64([0]))], 20)
     assert "gather" in Module(graph.model, tmp_path, *CUDA).refuse(graph.feeds)
+
+
+def test_neighbouring_loads_are_not_widened_past_the_end(tmp_path):
+    """The simulator stops at a read of the eighth element."""
+    x, program = np.arange(7.0), Program()
+    whole = program.input(x, "f32")
+    total = program.add("slice {starts = dims[0], steps = [1]}", [whole], "f32", [4])
+    for at in 4, 5, 6:
+        one = program.add(f"slice {{starts = dims[{at}], steps = [1]}}", [whole], "f32", [1])
+        total = program.add("add", [total, one], "f32", [4])
+    program.results.append(total)
+    np.testing.assert_array_equal(*program.run(tmp_path), x[:4] + 15)
