@@ -157,3 +157,11 @@ def test_function_is_accurate(name, dtype, compute):
         expected = FUNCTIONS[name](x.astype(np.float64)).astype(dtype)
     limits = np.finfo(dtype)
     np.testing.assert_allclose(compute(name, x), expected, rtol=8 * limits.eps, atol=limits.tiny)
+
+
+@pytest.mark.parametrize("cpu", ["x86-64", "native"])
+def test_tanh_reaches_its_limits(cpu, tmp_path):
+    """With and without a fused multiply-add. A GELU multiplies what is missing by its input."""
+    x = np.outer([1, -1], [10, 30, 1e4, 1e19, 1e30, INF]).astype(np.float32).ravel()
+    module = Module(model("tanh", [x], x.dtype), tmp_path, "--cpu", cpu)
+    np.testing.assert_array_equal(*module.run({"input0": x}).values(), np.sign(x))

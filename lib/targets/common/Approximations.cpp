@@ -5,7 +5,6 @@
 #include "lib/targets/common/Emitter.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
-#include "mlir/Dialect/Math/Transforms/Passes.h"
 
 #include <numbers>
 
@@ -58,6 +57,15 @@ static Value approximateErf(Emitter &e, Value x) {
   return atLeast(e, atMost(e, e.div(e.mul(x, above), below), 1), -1);
 }
 
+/// The same up to 9. Beyond, the quotient passes 1, so the limits are exact with or without a fused
+/// multiply-add. A GELU multiplies what is missing from them by its input.
+static Value approximateTanh(Emitter &e, Value x) {
+  Value square = atMost(e, e.mul(x, x), 81);
+  Value above = polynomial(e, square, {1, 0.133839801, 0.00349899614, 2.0661264e-5, 1.34198244e-8});
+  Value below = polynomial(e, square, {1, 0.46717301, 0.0258902069, 0.000329103845, 7.80473044e-7});
+  return atLeast(e, atMost(e, e.div(e.mul(x, above), below), 1), -1);
+}
+
 template <typename Op, Value (*Approximate)(Emitter &, Value)>
 static LogicalResult expand(Op op, PatternRewriter &rewriter) {
   if (!getElementTypeOrSelf(op.getType()).isF32())
@@ -70,8 +78,7 @@ static LogicalResult expand(Op op, PatternRewriter &rewriter) {
 void populateApproximations(RewritePatternSet &patterns) {
   patterns.add(expand<math::ExpOp, approximateExp>);
   patterns.add(expand<math::ErfOp, approximateErf>);
-  populateMathPolynomialApproximationPatterns(patterns,
-                                              [](StringRef name) { return name == "math.tanh"; });
+  patterns.add(expand<math::TanhOp, approximateTanh>);
 }
 
 } // namespace ingot::codegen
