@@ -49,8 +49,10 @@ Value Builder::constant(ElementsAttr value) {
 }
 
 Value Builder::constant(double value, Type element) {
+  // A composition that is meant for floats may be given integers, and then an infinity is one too.
+  int64_t whole = std::abs(value) < 0x1p63 ? int64_t(value) : value > 0 ? INT64_MAX : INT64_MIN;
   Attribute number = isFloat(element) ? Attribute(FloatAttr::get(element, value))
-                                      : IntegerAttr::get(element, int64_t(value));
+                                      : IntegerAttr::get(element, whole);
   return constant(DenseElementsAttr::get(RankedTensorType::get({}, element), number));
 }
 

@@ -43,7 +43,10 @@ ElementsAttr makeElements(TensorType type, AsmResourceBlob bytes, StringRef name
 }
 
 ElementsAttr copyElements(TensorType type, ArrayRef<char> bytes, StringRef name) {
-  return makeElements(type, HeapAsmResourceBlob::allocateAndCopyWithAlign(bytes, 8), name);
+  // MLIR's own copy would hand memcpy the null pointer of an empty array.
+  AsmResourceBlob copy = HeapAsmResourceBlob::allocate(bytes.size(), 8);
+  llvm::copy(bytes, copy.getMutableData().begin());
+  return makeElements(type, std::move(copy), name);
 }
 
 ArrayRef<char> getBytes(ElementsAttr value, SmallVectorImpl<char> &storage) {

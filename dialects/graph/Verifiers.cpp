@@ -7,11 +7,12 @@
 
 namespace ingot::graph {
 
+/// It counts elements and not bytes, so that a cast cannot fail, and importers need not test one.
 static bool isTooLarge(TensorType type) {
-  double bytes = byteWidth(type.getElementType());
+  double count = 1;
   for (const Dim &extent : type.getShape())
-    bytes *= std::max<int64_t>(extent.asConstant().value_or(1), 1);
-  return bytes > double(kMaxExtent);
+    count *= std::max<int64_t>(extent.asConstant().value_or(1), 1);
+  return count > double(kMaxExtent);
 }
 
 LogicalResult verifyTensorOp(Operation *op) {
@@ -19,7 +20,7 @@ LogicalResult verifyTensorOp(Operation *op) {
   TensorType declared = typeOf(op->getResult(0));
   if (isTooLarge(declared))
     return emitModelError(op) << "the result, " << declared.str()
-                              << ", is too large; the limit is 2^48 bytes";
+                              << ", is too large; the limit is 2^48 elements";
 
   ShapeRules rules(op);
   Shape shape = tensorOp.inferShape(rules);

@@ -31,7 +31,7 @@ size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t capacity, unsi
 }
 
 /// libMLIR is not instrumented, so it never lifts the poison that LLVM's inlined allocators lay.
-const char *__asan_default_options() { return "allow_user_poisoning=0:malloc_context_size=8"; }
+const char *__asan_default_options() { return "allow_user_poisoning=0"; }
 const char *__ubsan_default_options() { return "halt_on_error=1:print_stacktrace=1"; }
 
 // AddressSanitizer sees no read past the end of a mapped file, so files are put on the heap.

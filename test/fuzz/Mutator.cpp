@@ -137,8 +137,9 @@ void replaceMember(std::string &text, const Value &member, const std::string &re
 } // namespace
 
 int64_t Mutator::pickInteger(int64_t old) {
-  constexpr std::array kPowers = {4, 5, 7, 8, 12, 16, 20, 24, 28, 31, 32, 40, 47, 48, 62, 63, 63};
-  uint64_t edge = (uint64_t(1) << kPowers[below(kPowers.size())]) + below(3) - 1;
+  // A tensor just within the limit of 2^48 bytes makes the ops that widen or repeat it fail.
+  std::array<uint64_t, 6> powers = {below(64), below(64), 31, 63, 38 + below(11), 38 + below(11)};
+  uint64_t edge = (uint64_t(1) << powers[below(powers.size())]) + below(3) - 1;
   std::array<uint64_t, 8> choices = {
       old + uint64_t(1), old - uint64_t(1), below(3), below(18), -below(6), edge, edge, -edge};
   return choices[below(choices.size())];

@@ -63,7 +63,9 @@ def processor_seconds(process):
 
 def run_for(seconds, command, log):
     """Counts the processor's time, so that a busy machine does not shorten the search."""
-    with subprocess.Popen(command, stderr=log) as process:
+    # These are faster. Replaying a finding shows where its memory was allocated.
+    environment = {"ASAN_OPTIONS": "malloc_context_size=2:quarantine_size_mb=32"} | dict(os.environ)
+    with subprocess.Popen(command, stderr=log, env=environment) as process:
         while True:
             try:
                 return process.wait(timeout=1)
@@ -83,7 +85,8 @@ def fuzz(reader, seconds, flags):
     command = [BUILD / f"bin/ingot-fuzz-{reader.program}", folder / "corpus", folder / "seeds"]
     command += [f"-artifact_prefix={folder}/", f"-dict={folder}/dictionary"]
     command += [f"-max_len={reader.longest}", "-len_control=0", "-print_funcs=0", "-reload=0"]
-    command += ["-rss_limit_mb=2048", "-timeout=60", "-print_final_stats=1", *flags]
+    command += ["-rss_limit_mb=2048", "-timeout=60", "-print_final_stats=1"]
+    command += ["-entropic_scale_per_exec_time=1", *flags]
     before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
     with (folder / "log").open("w") as log:
         status = run_for(seconds, command, log)

@@ -294,8 +294,8 @@ GROWTHS = {
 def with_growth(text, side):
     constants = f"""int64[2] square = {{{side}, {side}}},
         int64[4] pads = {{0, 0, {side}, {side}}},
-        int64 zero = {{0}}, int64 one = {{1}}, int64 end = {{{side * side}}}, float[1,1] row = {{2}},
-        int64[2] wide = {{1, {min(side, 8192)}}}, float[2] w = {{3, 4}}"""
+        int64 zero = {{0}}, int64 one = {{1}}, int64 end = {{{side * side}}},
+        float[1,1] row = {{2}}, int64[2] wide = {{1, {min(side, 8192)}}}, float[2] w = {{3, 4}}"""
     return models.onnx(f"""g (int64 i, float[2] x) => (float y, float z) <{constants}> {{
         long = Expand(row, wide) {text} y = Gather(big, i)
         squares = Mul(w, w) z = Add(x, squares) }}""")

@@ -106,7 +106,7 @@ Value coordinatesOfNonZero(Site &site, Builder &b, Value x) {
 
 Value scatterSlices(Site &site, Builder &b, Value x, size_t depth, Value positions, Value updates,
                     StringRef combine) {
-  if (!positions)
+  if (!x || !positions || !updates)
     return {};
   ArrayRef<Dim> slice = shapeOf(x).drop_front(depth);
   Shape needed(shapeOf(positions));

@@ -95,6 +95,8 @@ static Argument readTagged(StringRef tag, Field value) {
   // These are unions themselves.
   if (argument.isNamedNumber() || tag == "as_optional_tensor") {
     Field chosen = value.chosen();
+    if (!chosen.exists())
+      return {};
     if (chosen.key() != "as_name")
       return readTagged(chosen.key(), chosen);
     argument.text = chosen.text();

@@ -10,8 +10,9 @@ using graph::Builder;
 
 /// `from` times `scale` in f32, rounded down.
 static Dim scaledExtent(Node &node, Builder &b, const Dim &from, double scale) {
+  // The product of an empty axis and an infinite scale is NaN, which fmin passes over.
   if (from.isConstant())
-    return int64_t(std::min(float(from.constant()) * float(scale), 2.0F * float(kMaxExtent)));
+    return int64_t(std::fmin(float(from.constant()) * float(scale), 2.0F * float(kMaxExtent)));
   if (scale == std::floor(scale) && scale <= INT32_MAX)
     return from * int64_t(scale);
   Formula size = (Formula::of(b, from).toF32() * scale).toSi64();

@@ -2,6 +2,7 @@
 // PT2E. They keep their scales and their ranges. What graph.quantize cannot hold, such as integers
 // of 32 bits or a zero point with a fraction, is computed in floats.
 
+#include "lib/frontends/Limits.h"
 #include "lib/frontends/compose/Quantization.h"
 #include "lib/frontends/torch/Number.h"
 #include "lib/frontends/torch/ops/Operands.h"
@@ -47,7 +48,9 @@ static IntegerRange readRange(Node &node) {
   IntegerRange range{node.integer("quant_min"), node.integer("quant_max")};
   if (range.least > range.most)
     node.fail("'quant_min' is {0}, which is above 'quant_max', {1}", range.least, range.most);
-  return range;
+  if (!fitsExtent(range.least) || !fitsExtent(range.most))
+    node.fail("the range from {0} to {1} is too wide", range.least, range.most);
+  return node.failed() ? IntegerRange() : range;
 }
 
 /// The integers as floats of type `real`. Zero points that are floats are added before rounding.

@@ -24,7 +24,8 @@ static SmallVector<Stretch, 3> readStretches(Node &node, Value x) {
   SmallVector<Stretch, 3> stretches;
   for (auto [axis, from, to, scale] :
        llvm::enumerate(space, ArrayRef(sizes).take_back(space.size()), scales)) {
-    bool isWhole = !node.has("output_size") && scale == std::floor(scale) && scale <= INT32_MAX;
+    bool isWhole =
+        !node.has("output_size") && scale == std::floor(scale) && std::abs(scale) <= INT32_MAX;
     stretches.push_back({int64_t(axis) + 2, from, isWhole ? from * int64_t(scale) : to, scale});
   }
   // The last axis is the dearest to resample, so it goes first, before the others have grown.

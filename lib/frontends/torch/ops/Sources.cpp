@@ -102,6 +102,8 @@ static Value importCosineWindow(Node &node, Builder &b) {
 template <bool upper>
 static Value importTriangleIndices(Node &node, Builder &b) {
   Shape matrix{node.dim("row"), node.dim("col")}, shape = node.resultShape();
+  if (shape.size() != 2)
+    return node.fail("must give a matrix");
   if (!node.requireTractable(matrix, node.resultElement()) || node.failed())
     return {};
   Value ones = b.broadcast(b.constant(1, boolType(b)), matrix);
