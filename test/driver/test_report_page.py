@@ -2,11 +2,10 @@
 
 import json
 
-import numpy as np
 import pytest
-from onnx import TensorProto, helper
 from playwright.sync_api import expect, sync_playwright
 
+from benchmarks.report_page import CHROMIUM, NEXT_FRAME, tangle
 from test.driver import named_models as models
 from test.driver.named_models import profile, random
 from test.harness import Module
@@ -18,13 +17,12 @@ PLACE = """(title) => {
     const { camera: { x, y, zoom }, painter: { width, height } } = graphView;
     return { x: (step.x + 5 - x) * zoom + width / 2, y: (step.y + 30 - y) * zoom + height / 2 };
 }"""
-NEXT_FRAME = "() => new Promise((done) => requestAnimationFrame(() => setTimeout(done)))"
 
 
 @pytest.fixture(scope="module")
 def browser():
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path="/usr/bin/chromium-headless-shell")
+        yield playwright.chromium.launch(executable_path=CHROMIUM)
 
 
 @pytest.fixture
@@ -174,63 +172,27 @@ def test_the_policy_forbids_markup_and_loading(browser, tmp_path):
     page.close()
 
 
-def tangle(count):
-    """Softmaxes of sums of earlier values, most near and some far."""
-    generator, nodes, last = np.random.default_rng(0), [], count // 2
-    for i in range(1, last + 1):
-        # Every fourth joins the two branches before it.
-        other = i - 1 - generator.integers(i if i % 50 == 1 else min(i, 3))
-        operands = [
-            f"v{j}" for j in [(i - 1, i - 2), (i - 1, other), (i - 1, other), (i - 2, i - 3)][i % 4]
-        ]
-        nodes.append(
-            helper.make_node("Mul" if i % 4 == 3 else "Add", operands, [f"s{i}"], f"block{i}/add")
-        )
-        nodes.append(helper.make_node("Softmax", [f"s{i}"], [f"v{i}"], f"block{i}/softmax"))
-    x, y = (helper.make_tensor_value_info(f"v{i}", TensorProto.FLOAT, [2, 16]) for i in (0, last))
-    graph = helper.make_graph(nodes, "tangle", [x], [y])
-    return helper.make_model(graph, ir_version=10, opset_imports=[helper.make_opsetid("", 20)])
-
-
 def test_stays_usable_at_5000_nodes(page, tmp_path):
-    """On the reference path, where each node is a kernel. With -s, it prints its milliseconds.
-
-    Those are the processor time of the page's thread, which other work on the machine leaves alone.
-    """
-    address = write_report(tangle(5000), tmp_path, "-O0", feeds={"v0": random(2, 16)})
-    seconds, tools = {}, page.context.new_cdp_session(page)
-    tools.send("Performance.enable", {"timeDomain": "threadTicks"})
-
-    def busy_time():
-        metrics = tools.send("Performance.getMetrics")["metrics"]
-        return next(metric["value"] for metric in metrics if metric["name"] == "TaskDuration")
-
-    def timed(name, action, repeats=1):
-        start = busy_time() if seconds else 0
-        for _ in range(repeats):
-            action()
-            page.evaluate(NEXT_FRAME)
-        seconds[name] = (busy_time() - start) / repeats
-
-    timed("load", lambda: page.goto(address))
+    """On the reference path, where each node is a kernel. Only a small part is ever drawn."""
+    page.goto(write_report(tangle(5000), tmp_path, "-O0", feeds={"v0": random(2, 16)}))
     expect(page.locator(".tile").first).to_contain_text("5,000")
     for section in "Memory", "Time":
-        timed(section, page.locator("nav a", has_text=section).click)
-        timed(f"search in {section}", lambda: page.fill("#search", "block1"))
+        visit(page, section)
+        assert page.locator("main tbody tr").count() < 500
+        page.fill("#search", "block1234/softmax")
+        expect(page.locator("main tbody tr", has_text="block1234/softmax").first).to_be_attached()
         page.fill("#search", "")
-    timed("Graph", page.locator("nav a", has_text="Graph").click)
-    timed("search", lambda: page.fill("#search", "block1234/softmax"))
-    timed("jump", lambda: page.keyboard.press("Enter"))
-    assert "block1234/softmax" in page.evaluate("graphView.shown.map((step) => step.title)")
+    visit(page, "Graph")
+    page.fill("#search", "block1234/softmax")
+    page.keyboard.press("Enter")
+    page.evaluate(NEXT_FRAME)
+    shown = page.evaluate("graphView.shown.map((step) => step.title)")
+    assert "block1234/softmax" in shown and len(shown) < 100
     page.mouse.move(500, 500)
     before = page.evaluate("graphView.camera.y")
-    timed("pan", lambda: page.mouse.wheel(0, 300), repeats=10)
-    assert page.evaluate("graphView.camera.y") == pytest.approx(before + 3000)
-    page.get_by_role("button", name="Fit").click()
-    timed("pan zoomed out", lambda: page.mouse.wheel(0, 100), repeats=10)
-    print({name: round(value * 1e3) for name, value in seconds.items()})
-    assert max(seconds.values()) < 2
-    assert max(seconds["search"], seconds["pan"], seconds["pan zoomed out"]) < 0.2
+    page.mouse.wheel(0, 300)
+    page.evaluate(NEXT_FRAME)
+    assert page.evaluate("graphView.camera.y") == pytest.approx(before + 300)
 
     misplaced = """() => steps.filter((step) =>
         step.inputs.some((input) => input.y + input.height >= step.y) ||
