@@ -41,6 +41,19 @@ FINDINGS = {
         ),
         "tril_indices: must give a matrix",
     ),
+    "triangle of a negative width": (
+        models.torch(
+            aten("aten.tril_indices.default", "y", row=3, col=-4), inputs="", y=meta(2, 3, dtype=5)
+        ),
+        "an extent cannot be negative",
+    ),
+    "unpacked past the limit": (
+        models.onnx(
+            """g (uint8[16777216, 16777216] t, int64[1] i, float[16777216, 262144] s) => (float y) {
+                y = com.microsoft.GatherBlockQuantized(t, i, s) }"""
+        ),
+        "is too large; the limit is 2^48 elements",
+    ),
     "widened at the limit": (
         models.torch(
             aten("aten.rms_norm.default", "y", input="x", normalized_shape=[2**47]),

@@ -168,6 +168,8 @@ Value diagonalNumbers(Builder &b, const Dim &rows, const Dim &columns) {
 }
 
 Value keepTriangle(Builder &b, Value x, Value k, bool upper) {
+  if (!x)
+    return {};
   Value diagonal = diagonalNumbers(b, shapeOf(x).end()[-2], shapeOf(x).back());
   Value kept = upper ? b.create<LeOp>(k, diagonal) : b.create<LeOp>(diagonal, k);
   return b.create<SelectOp>(kept, x, b.constant(0, elementOf(x)));

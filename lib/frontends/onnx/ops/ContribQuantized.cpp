@@ -240,6 +240,8 @@ static Value importGatherBlockQuantized(Node &node, Builder &b) {
     return node.fail("'data' must be int4, uint4 or uint8, but is {0}", typeOf(table).str());
   if (holdsFields)
     table = unpackFields(table, bits);
+  if (!table)
+    return {};
 
   Grid grid{perBlock(node, scales, table, *axis, block, "scales"),
             table.like(holdsFields ? double(1 << (bits - 1)) : 0.0), block, *axis};

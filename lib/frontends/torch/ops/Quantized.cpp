@@ -231,8 +231,8 @@ static Value importFusedObserver(Node &node, Builder &b) {
                      "the scales; call model.apply(torch.ao.quantization.disable_observer) before "
                      "the export, or give the module itself to ingot.compile");
   // The functional form gives its buffers back.
-  for (auto [index, name] :
-       llvm::enumerate(ArrayRef<StringRef>{"running_min", "running_max", "scale", "zero_point"}))
+  constexpr StringLiteral kBuffers[] = {"running_min", "running_max", "scale", "zero_point"};
+  for (auto [index, name] : llvm::enumerate(kBuffers))
     node.setResult(index + 2, node.tensor(name));
   node.dismiss({"averaging_const", "ch_axis"});
   bool isPerRow = node.flag("per_row_fake_quant"), isSymmetric = node.flag("symmetric_quant");
