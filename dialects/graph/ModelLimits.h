@@ -16,7 +16,7 @@ namespace ingot {
 // Tensors.
 
 constexpr size_t kMaxRank = 32;
-/// No tensor has more bytes than this, so no extent is greater.
+/// No tensor has more elements than this, and none that a file declares has more bytes.
 constexpr int64_t kMaxExtent = int64_t(1) << 48;
 /// In one symbolic extent, nested ones included.
 constexpr int kMaxAtoms = 256;
