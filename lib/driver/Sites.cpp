@@ -4,6 +4,7 @@
 #include "passes/Provenance.h"
 #include "passes/place/Costs.h"
 
+#include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/Path.h"
 
 namespace ingot::driver {

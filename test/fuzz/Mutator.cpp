@@ -196,10 +196,10 @@ bool Mutator::mutateValue(std::string &document) {
   auto withOtherContents = [&] {
     std::string label = document.substr(value.start, value.label - value.start);
     std::string contents = document.substr(value.contents, value.end - value.contents);
+    if (value.form == Value::Integer && isJson && (contents == "true" || contents == "false"))
+      return label + (contents == "true" ? "false" : "true");
     if (value.form == Value::Integer && isJson)
-      return label + (contents == "true"    ? "false"
-                      : contents == "false" ? "true"
-                                            : std::to_string(pickInteger(atoll(contents.c_str()))));
+      return label + std::to_string(pickInteger(std::strtoll(contents.c_str(), nullptr, 10)));
     if (value.form == Value::Integer)
       return label + varint(pickInteger(contents[0]));
     if (value.form == Value::Real && isJson)

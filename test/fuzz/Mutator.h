@@ -19,6 +19,7 @@ namespace ingot::fuzz {
 class Mutator {
 public:
   /// `mutateBytes` knows no structure.
+  // NOLINTNEXTLINE(bugprone-random-generator-seed): `mutate` seeds it.
   explicit Mutator(std::function<void(std::string &)> mutateBytes)
       : mutateBytes(std::move(mutateBytes)) {}
 

@@ -72,6 +72,7 @@ struct Loops {
 }
 
 /// `STEP` adds the products of `factor`'s bytes to `sum`, with the instructions that kernels use.
+// NOLINTBEGIN(bugprone-macro-parentheses): `asm` takes only a string literal.
 #define INGOT_BYTE_LOOP(NAME, FEATURE, BYTES, STEP)                                                \
   [[gnu::target(FEATURE), clang::min_vector_width(8 * (BYTES))]] double NAME() {                   \
     Lanes<BYTES>::Vector factor = {}, spare = {}, sums[kSums] = {};                                \
@@ -80,6 +81,7 @@ struct Loops {
           STEP : [sum] "+x"(sum), [spare] "=&x"(spare) : [factor] "x"(factor));                    \
     return double{kTurns} * kSums * (BYTES);                                                       \
   }
+// NOLINTEND(bugprone-macro-parentheses)
 INGOT_BYTE_LOOP(dot512, "avx512vnni", 64, "vpdpbusd %[factor], %[factor], %[sum]")
 INGOT_BYTE_LOOP(dot256, "avxvnni", 32, "%{vex%} vpdpbusd %[factor], %[factor], %[sum]")
 #define INGOT_PAIRS                                                                                \

@@ -6,6 +6,8 @@
 #include "mlir/Pass/Pass.h"
 #include "llvm/Support/FormatVariadic.h"
 
+#include "llvm/ADT/StringExtras.h"
+
 namespace ingot::driver::report {
 using namespace graph;
 

@@ -50,8 +50,8 @@ enum class Stage : uint8_t { Typed, Lowered, Fused };
 
 class Lab {
 public:
-  /// `options` and `backends` are those of the build in question.
-  Lab(driver::Session &session, driver::CompileOptions options, const driver::Backends &backends,
+  /// `given` and `backends` are those of the build in question.
+  Lab(driver::Session &session, driver::CompileOptions given, const driver::Backends &backends,
       Machine machine, Tolerance tolerance);
 
   /// Finishes `compilation` from `stage`, and loads it. `Stage::Typed` is after `simplify`.

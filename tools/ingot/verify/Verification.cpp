@@ -116,7 +116,8 @@ LogicalResult Verification::build(ModuleOp imported) {
   Compilation compilation(session, imported, request.compile, backends);
   if (failed(typing.simplify()) || failed(compilation.simplify()))
     return llvm::failure();
-  if ((quantization = compilation.quantization))
+  quantization = compilation.quantization;
+  if (quantization)
     quantized.module = copyOf(imported);
   if (compilation.options.pipeline.fixedPoint && !request.compile.pipeline.fixedPoint)
     repeated.emplace_back("--fixed-point", "");
