@@ -4,9 +4,8 @@
 #include "dialects/graph/Constants.h"
 
 #include "mlir/Pass/Pass.h"
-#include "llvm/Support/FormatVariadic.h"
-
 #include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/FormatVariadic.h"
 
 namespace ingot::driver::report {
 using namespace graph;
