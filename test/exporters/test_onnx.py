@@ -7,6 +7,7 @@ import onnx
 import onnxruntime
 import pytest
 from onnx import TensorProto
+from onnx.reference import ReferenceEvaluator
 
 from conformance.cases import load_case
 from conformance.runner import run_case
@@ -66,11 +67,27 @@ def is_beyond_onnxruntime(case):
     return case.type == "Pow" and bool(case.expected) and abs(case.expected[0]).max() > 2**53
 
 
+def may_saturate(case):
+    """Without VNNI, ONNX Runtime clamps the sum of two products of uint8 and int8 to 16 bits."""
+    types = [getattr(x, "array", x).dtype for x in case.inputs[:2] if case.type == "MatMulInteger"]
+    return types == [np.uint8, np.int8]
+
+
+def export_and_evaluate(model, feeds, folder):
+    evaluator = ReferenceEvaluator(load_export(model, folder))
+    return dict(zip(evaluator.output_names, evaluator.run(None, feeds), strict=True))
+
+
 @pytest.mark.parametrize("name", SUITES)
 def test_the_importers_cases(name, tmp_path):
     cases, version = SUITES[name]
-    cases = [case for case in cases() if not is_beyond_onnxruntime(case)]
-    check(cases, version, tmp_path, False, [], export_and_run)
+    runners = {}
+    for case in cases():
+        if not is_beyond_onnxruntime(case):
+            runner = export_and_evaluate if may_saturate(case) else export_and_run
+            runners.setdefault(runner, []).append(case)
+    for runner, own in runners.items():
+        check(own, version, tmp_path, False, [], runner)
 
 
 #: What those leave out: control flow, sizes from data, and the rarer types.

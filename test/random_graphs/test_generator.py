@@ -70,7 +70,9 @@ def perturbed(array):
     if array.dtype not in FLOATS:
         changes = [old ^ array.dtype.type(1)]
     elif np.isfinite(old):
-        changes = [old * (1.005 if array.dtype.itemsize > 2 else 1.3) + (old == 0), np.nan, np.inf]
+        scaled = array.dtype.type(old * (1.005 if array.dtype.itemsize > 2 else 1.3))
+        # Scaling leaves a zero as it is, and a small subnormal too.
+        changes = [scaled + (scaled == old), np.nan, np.inf]
     else:
         changes = [0, -old if old == old else np.inf]
     for new in changes:
