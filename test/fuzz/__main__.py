@@ -98,7 +98,8 @@ def fuzz(reader, seconds, flags):
         print(f"{reader.name}: a finding after {spent:.0f} s; the log is {folder}/log", flush=True)
         return False
     runs = int(re.search(r"number_of_executed_units: (\d+)", text)[1])
-    first, *_, last = map(int, re.findall(r"(?:INITED|NEW|REDUCE|pulse) +cov: (\d+)", text) * 2)
+    first = int(re.search(r"INITED +cov: (\d+)", text)[1])
+    last = int(re.findall(r" cov: (\d+)", text)[-1])
     print(f"{reader.name}: no finding in {spent:.0f} s and {runs:,} runs; ", end="")
     print(f"edges covered: {first:,} at the start, {last:,} at the end", flush=True)
     return True
