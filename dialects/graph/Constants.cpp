@@ -1,6 +1,7 @@
 // Storage of constants inside and outside the IR.
 
 #include "dialects/graph/Constants.h"
+#include "dialects/graph/Views.h"
 
 #include "mlir/IR/BuiltinDialect.h"
 #include "mlir/IR/DialectResourceBlobManager.h"
@@ -89,10 +90,7 @@ TensorType weakTypeOf(Attribute number) {
 }
 
 std::optional<double> getUniformValue(Value value) {
-  Operation *op = value.getDefiningOp();
-  while (op && op->hasTrait<View>())
-    op = op->getOperand(0).getDefiningOp();
-  auto constant = dyn_cast_or_null<ConstantOp>(op);
+  ConstantOp constant = constantBehindViews(value);
   auto dense = constant ? dyn_cast<DenseElementsAttr>(constant.getValue()) : nullptr;
   if (!dense || !dense.isSplat() || dense.empty())
     return std::nullopt;

@@ -2,6 +2,7 @@
 
 #include "passes/quantize/Dequantized.h"
 #include "dialects/graph/Constants.h"
+#include "dialects/graph/Views.h"
 
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -29,10 +30,7 @@ static std::optional<std::pair<double, double>> findExtremes(ArrayRef<char> byte
 std::optional<std::pair<double, double>> getExtremes(Value value) {
   if (std::optional<double> uniform = getUniformValue(value); uniform && !std::isnan(*uniform))
     return std::pair(*uniform, *uniform);
-  Operation *op = value.getDefiningOp();
-  while (op && op->hasTrait<View>())
-    op = op->getOperand(0).getDefiningOp();
-  auto constant = dyn_cast_or_null<ConstantOp>(op);
+  ConstantOp constant = constantBehindViews(value);
   if (!constant)
     return std::nullopt;
   SmallVector<char> storage;

@@ -7,6 +7,7 @@
 // cancel.
 
 #include "dialects/graph/Constants.h"
+#include "dialects/graph/Views.h"
 #include "passes/Passes.h"
 #include "passes/Rewriting.h"
 
@@ -62,10 +63,7 @@ static std::optional<BiasedConv> matchBiasedConv(Value value) {
 
 /// The elements of an f32 or f64 constant, seen through views. Nothing if it is not folded yet.
 static std::optional<SmallVector<double>> readFloats(Value value) {
-  Operation *op = value.getDefiningOp();
-  while (op && op->hasTrait<View>())
-    op = op->getOperand(0).getDefiningOp();
-  auto constant = dyn_cast_or_null<ConstantOp>(op);
+  ConstantOp constant = constantBehindViews(value);
   if (!constant)
     return std::nullopt;
   SmallVector<char> storage;

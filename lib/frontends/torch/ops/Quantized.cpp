@@ -2,6 +2,7 @@
 // PT2E. They keep their scales and their ranges. What graph.quantize cannot hold, such as integers
 // of 32 bits or a zero point with a fraction, is computed in floats.
 
+#include "dialects/graph/Views.h"
 #include "lib/frontends/Limits.h"
 #include "lib/frontends/compose/Quantization.h"
 #include "lib/frontends/torch/Number.h"
@@ -20,10 +21,7 @@ using graph::Builder;
 static bool fitsType(Value zero, Type element) {
   if (!zero || !isInteger(element) || byteWidth(element) > 2)
     return false;
-  Operation *source = zero.getDefiningOp();
-  while (source && source->hasTrait<View>())
-    source = source->getOperand(0).getDefiningOp();
-  auto constant = dyn_cast_or_null<ConstantOp>(source);
+  ConstantOp constant = constantBehindViews(zero);
   Type stored = elementOf(zero);
   if (!constant)
     return !isFloat(stored);
