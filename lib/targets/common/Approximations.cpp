@@ -46,24 +46,27 @@ static Value approximateExp(Emitter &e, Value x) {
   return e.mul(twice, e.create<arith::BitcastOp>(x.getType(), bits));
 }
 
-/// erf(x) / x is a quotient of polynomials in x^2 up to 4, from where erf rounds to 1.
-static Value approximateErf(Emitter &e, Value x) {
-  Value square = atMost(e, e.mul(x, x), 16);
-  Value above = polynomial(
-      e, square,
-      {1.12837914, 0.193546859, 0.0531019724, 0.0038834187, 0.000284567177, 1.98676289e-6});
-  Value below = polynomial(
-      e, square, {1, 0.504858993, 0.115350733, 0.0152074001, 0.00118558856, 3.74200407e-5});
+/// x times a quotient of polynomials in x^2, which stops at `limit`, clamped to [-1, 1].
+static Value saturatingQuotient(Emitter &e, Value x, double limit, ArrayRef<double> numerator,
+                                ArrayRef<double> denominator) {
+  Value square = atMost(e, e.mul(x, x), limit * limit);
+  Value above = polynomial(e, square, numerator);
+  Value below = polynomial(e, square, denominator);
   return atLeast(e, atMost(e, e.div(e.mul(x, above), below), 1), -1);
 }
 
-/// The same up to 9. Beyond, the quotient passes 1, so the limits are exact with or without a fused
-/// multiply-add. A GELU multiplies what is missing from them by its input.
+/// From 4 on, erf rounds to 1.
+static Value approximateErf(Emitter &e, Value x) {
+  return saturatingQuotient(
+      e, x, 4, {1.12837914, 0.193546859, 0.0531019724, 0.0038834187, 0.000284567177, 1.98676289e-6},
+      {1, 0.504858993, 0.115350733, 0.0152074001, 0.00118558856, 3.74200407e-5});
+}
+
+/// Beyond 9, the quotient passes 1, so the limits are exact with or without a fused multiply-add.
+/// A GELU multiplies what is missing from them by its input.
 static Value approximateTanh(Emitter &e, Value x) {
-  Value square = atMost(e, e.mul(x, x), 81);
-  Value above = polynomial(e, square, {1, 0.133839801, 0.00349899614, 2.0661264e-5, 1.34198244e-8});
-  Value below = polynomial(e, square, {1, 0.46717301, 0.0258902069, 0.000329103845, 7.80473044e-7});
-  return atLeast(e, atMost(e, e.div(e.mul(x, above), below), 1), -1);
+  return saturatingQuotient(e, x, 9, {1, 0.133839801, 0.00349899614, 2.0661264e-5, 1.34198244e-8},
+                            {1, 0.46717301, 0.0258902069, 0.000329103845, 7.80473044e-7});
 }
 
 template <typename Op, Value (*Approximate)(Emitter &, Value)>
