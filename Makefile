@@ -8,19 +8,21 @@ PADDLE_TESTS := test/frontends/paddle/live
 TORCH_TESTS := test/frontends/torch test/python
 ON_ALL_CORES := --numprocesses=auto --maxprocesses=8 --dist=worksteal
 LIT := /usr/lib/llvm-22/bin/lit
-CXX_FILES = $(wildcard $(shell git ls-files --cached --others --exclude-standard '*.c' '*.cpp' '*.h'))
+CXX_FILES = $(wildcard $(shell git ls-files --cached --others --exclude-standard '*.c' '*.cpp' '*.h' '*.hpp'))
 
 # Paths reach recipes through the environment, where no character in them needs quoting.
 MODEL :=
 INPUTS :=
 override MODEL := $(value MODEL)
 override INPUTS := $(value INPUTS)
-export MODEL INPUTS
+PREFIX := /usr/local
+override PREFIX := $(value PREFIX)
+export MODEL INPUTS PREFIX
 
 # Prerequisites run in the order written, so that set-up precedes the build. Ninja is parallel.
 .NOTPARALLEL:
 .PHONY: build demo test fuzz conformance test-install test-models sweep bench accuracy gpu-bundle lint \
-        runtime-aarch64 runtime-sanitized test-sanitized \
+        install wheel runtime-aarch64 runtime-sanitized test-sanitized \
         random-graphs test-mindspore test-paddle setup-mindspore setup-paddle \
         format docs setup setup-bench setup-export setup-ray setup-torch clean help
 
@@ -30,10 +32,14 @@ build: build/build.ninja ## Build the programs into build/bin
 build/build.ninja:
 	cmake -G Ninja -B build
 
-runtime-aarch64: ## Build the runtime for AArch64 into build/aarch64/lib
-	@test -e build/aarch64/build.ninja || cmake -G Ninja -B build/aarch64 \
-	    --toolchain cmake/Aarch64.cmake -DINGOT_BUILD_COMPILER=OFF -DINGOT_BUILD_TESTS=OFF
-	cmake --build build/aarch64 --target IngotRuntimeShared
+runtime-aarch64: build/build.ninja ## Build only the runtime for AArch64, into build/aarch64
+	cmake --build build --target runtime-aarch64
+
+install: setup build ## Install the compiler, the runtime and their packages [PREFIX=/usr/local]
+	cmake --install build --strip --prefix "$$PREFIX"
+
+wheel: setup ## Build the Python package into dist/
+	$(PY) -m pip wheel --no-deps --wheel-dir dist .
 
 build/asan/build.ninja: SANITIZE := address,undefined
 build/tsan/build.ninja: SANITIZE := thread
@@ -53,7 +59,7 @@ test-sanitized: setup runtime-sanitized ## Run all of the runtime's unit tests w
 demo: setup build ## Compile a model to an executable and run it [MODEL=FILE [INPUTS=FILE.npz]]
 	@$(PY) examples/demo.py $${MODEL:+--model="$$MODEL"} $${INPUTS:+--inputs="$$INPUTS"}
 
-test: setup setup-ray setup-torch build runtime-aarch64 runtime-sanitized ## Run the unit, lit, end-to-end and conformance tests
+test: setup setup-ray setup-torch build runtime-sanitized ## Run the unit, lit, end-to-end and conformance tests
 	build/bin/ingot-runtime-tests --gtest_brief=1
 	build/bin/ingot-dialect-tests --gtest_brief=1
 	build/bin/ingot-pass-tests --gtest_brief=1
@@ -143,7 +149,7 @@ setup-export: setup-bench
 	@scripts/install-overlay.sh .venv-bench exporters requirements/export.txt
 
 clean: ## Remove the build; keep the Python environments and downloaded models
-	rm -rf build build-wheel
+	rm -rf build build-wheel dist
 
 help: ## List these targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 14

@@ -17,7 +17,15 @@ if(NOT CMAKE_BUILD_TYPE)
   add_compile_options(-O2)
 endif()
 add_compile_options(-Wall -Wextra -Wno-unused-parameter -Wno-missing-field-initializers)
-add_link_options(-fuse-ld=lld)
+# No path of this machine may reach the runtime, which is copied into users' binaries.
+set(INGOT_NO_PATHS -ffile-prefix-map=${PROJECT_SOURCE_DIR}/= -ffile-prefix-map=${PROJECT_BINARY_DIR}/=)
+if(CMAKE_CXX_COMPILER_ID STREQUAL Clang)
+  include(CheckLinkerFlag)
+  check_linker_flag(CXX -fuse-ld=lld INGOT_HAS_LLD)
+endif()
+if(INGOT_HAS_LLD)
+  add_link_options(-fuse-ld=lld)
+endif()
 include_directories(${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
 include_directories(SYSTEM ${PROJECT_BINARY_DIR}) # Generated code.
 

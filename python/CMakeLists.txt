@@ -30,19 +30,12 @@ set_target_properties(IngotPython PROPERTIES OUTPUT_NAME _native LIBRARY_OUTPUT_
 add_dependencies(IngotPython ingot ingot-cuda-simulator ingot-npu-simulator)
 
 if(SKBUILD)
-  get_property(libraries GLOBAL PROPERTY INGOT_LIBRARIES)
-  set_target_properties(ingot ${libraries} PROPERTIES
-    INSTALL_RPATH "$ORIGIN/../lib;${INGOT_LLVM_PREFIX}/lib")
-  # The runtime looks for the simulators beside itself.
-  install(TARGETS IngotPython ingot-cuda-simulator ingot-npu-simulator DESTINATION ingot)
-  install(TARGETS ingot ingot-run DESTINATION ingot/bin)
-  install(TARGETS ${libraries} DESTINATION ingot/lib)
+  # The package's folder is the prefix of a whole installation.
+  install(TARGETS IngotPython DESTINATION .)
 else()
   file(MAKE_DIRECTORY ${package})
   file(GLOB sources CONFIGURE_DEPENDS ingot/*.py*)
-  foreach(path ${sources} ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}
-               ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/libingot-cuda-simulator.so
-               ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/libingot-npu-simulator.so)
+  foreach(path ${sources} ${CMAKE_RUNTIME_OUTPUT_DIRECTORY} ${CMAKE_LIBRARY_OUTPUT_DIRECTORY})
     cmake_path(GET path FILENAME name)
     cmake_path(RELATIVE_PATH path BASE_DIRECTORY ${package})
     file(CREATE_LINK ${path} ${package}/${name} SYMBOLIC)

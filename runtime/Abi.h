@@ -113,6 +113,16 @@ struct Program {
   const Kernel *kernels; ///< The host device's kernels.
 };
 
+/// What a model's own library holds in place of a module's file. The compiler links it with its own
+/// runtime, so this is no part of the released ABI.
+struct Linked {
+  const void *module; ///< One without host code.
+  int64_t moduleSize;
+  const Program *const *programs; ///< One for each of its variants, the best first.
+};
+/// The runtime's function that takes a `Linked`, and then what `ingot_module_load_file` does.
+inline constexpr const char *kLoadLinkedSymbol = "ingot_load_linked";
+
 } // namespace ingot::abi
 
 #endif // INGOT_RUNTIME_ABI_H

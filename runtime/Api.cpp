@@ -164,7 +164,7 @@ Options readOptions(const Options *given) {
 }
 
 LoadOptions readLoadOptions(const ingot_load_options *given) {
-  auto [size, flags, devices, cudaLibrary] = readOptions(given);
+  auto [size, flags, devices, cudaLibrary, weights] = readOptions(given);
   if (flags & ~uint64_t{INGOT_LOAD_VERIFY_WEIGHTS | INGOT_LOAD_BORROW_MEMORY | INGOT_LOAD_SIMULATE |
                         INGOT_LOAD_PER_REPLICA})
     throw Error(INGOT_UNSUPPORTED, "a load flag is set that needs a newer Ingot runtime");
@@ -173,7 +173,8 @@ LoadOptions readLoadOptions(const ingot_load_options *given) {
           .simulate = (flags & INGOT_LOAD_SIMULATE) != 0,
           .perReplica = (flags & INGOT_LOAD_PER_REPLICA) != 0,
           .devices = devices ? devices : "",
-          .cudaLibrary = cudaLibrary ? cudaLibrary : ""};
+          .cudaLibrary = cudaLibrary ? cudaLibrary : "",
+          .weights = weights ? weights : ""};
 }
 
 /// The number of tensors if none has the name.
@@ -260,6 +261,16 @@ ingot_error *ingot_module_load_memory(const void *data, size_t bytes,
     LoadOptions load = readLoadOptions(options);
     Bytes memory(static_cast<const std::byte *>(bytes ? required(data, "memory") : data), bytes);
     *module = new ingot_module(Module::loadMemory(memory, load));
+  });
+}
+
+/// `abi::kLoadLinkedSymbol`. Only a model's own library calls it, so it is not exported.
+extern "C" ingot_error *ingot_load_linked(const abi::Linked *linked,
+                                          const ingot_load_options *options,
+                                          ingot_module **module) {
+  return guarded([&] {
+    *required(module, "place for the module") = nullptr;
+    *module = new ingot_module(Module::loadLinked(*linked, readLoadOptions(options)));
   });
 }
 

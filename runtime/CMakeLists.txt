@@ -20,6 +20,7 @@ add_library(IngotRuntime STATIC
   Context.cpp
   Cores.cpp
   CpuFeatures.cpp
+  Decoding.cpp
   Device.cpp
   DeviceList.cpp
   Devices.cpp
@@ -28,6 +29,7 @@ add_library(IngotRuntime STATIC
   Manifest.cpp
   Memory.cpp
   Module.cpp
+  Paths.cpp
   Reader.cpp
   Replays.cpp
   Replicas.cpp
@@ -49,6 +51,17 @@ add_dependencies(IngotRuntime IngotArtifactSchema)
 set_target_properties(IngotRuntime PROPERTIES
   CXX_VISIBILITY_PRESET hidden
   VISIBILITY_INLINES_HIDDEN ON)
+# Most of it runs once or words an error, and is built for size. These run in every call.
+if(NOT INGOT_SANITIZE AND NOT CMAKE_BUILD_TYPE STREQUAL Debug)
+  target_compile_options(IngotRuntime PRIVATE -Oz -DNDEBUG)
+  set_source_files_properties(Checksum.cpp ThreadPool.cpp PROPERTIES COMPILE_OPTIONS -O2)
+  set_source_files_properties(Bindings.cpp Context.cpp Gathering.cpp PROPERTIES COMPILE_OPTIONS -Os)
+endif()
+target_compile_options(IngotRuntime PRIVATE -ffunction-sections -fdata-sections ${INGOT_NO_PATHS})
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL aarch64)
+  # Their helpers are in libgcc.a, which the compiler does not have when it links a model's library.
+  target_compile_options(IngotRuntime PRIVATE -mno-outline-atomics)
+endif()
 set_source_files_properties(Api.cpp PROPERTIES
   COMPILE_DEFINITIONS INGOT_VERSION="${PROJECT_VERSION}")
 target_link_libraries(IngotRuntime PUBLIC Threads::Threads ${CMAKE_DL_LIBS})
@@ -60,4 +73,7 @@ set_target_properties(IngotRuntimeShared PROPERTIES
   SOVERSION 1
   LINK_DEPENDS ${exports})
 target_link_libraries(IngotRuntimeShared PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
-target_link_options(IngotRuntimeShared PRIVATE LINKER:--version-script=${exports})
+# A model's library imports what this one does, so this keeps the code that only those use.
+target_link_options(IngotRuntimeShared PRIVATE
+  LINKER:--version-script=${exports},--gc-sections,--undefined=ingot_load_linked
+  $<$<BOOL:${INGOT_HAS_LLD}>:LINKER:--icf=all>)

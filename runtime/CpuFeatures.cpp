@@ -97,10 +97,10 @@ Cpu detectCpu() {
 }
 #endif
 
-void checkCompatible(const artifact::Device &device, const Cpu &cpu) {
+std::string findObstacle(const artifact::Device &device, const Cpu &cpu) {
   if (device.architecture != cpu.architecture)
-    throw Error(INGOT_UNSUPPORTED, "the module was compiled for ", device.architecture,
-                ", but this machine is ", cpu.architecture);
+    return concat("the module was compiled for ", device.architecture, ", but this machine is ",
+                  cpu.architecture);
 
   std::string missing, unknown;
   auto note = [](std::string &list, const std::string &name) {
@@ -115,11 +115,17 @@ void checkCompatible(const artifact::Device &device, const Cpu &cpu) {
       note(missing, name);
   }
   if (!missing.empty())
-    throw Error(INGOT_UNSUPPORTED, "the module was compiled for ", device.model, " and needs ",
-                missing, ", which this CPU lacks; compile the model again with --cpu for this one");
+    return concat("the module was compiled for ", device.model, " and needs ", missing,
+                  ", which this CPU lacks; compile the model again with --cpu for this one");
   if (!unknown.empty())
-    throw Error(INGOT_UNSUPPORTED, "the module needs a newer Ingot runtime: this one cannot test ",
-                "the CPU for ", unknown);
+    return concat("the module needs a newer Ingot runtime: this one cannot test ", "the CPU for ",
+                  unknown);
+  return {};
+}
+
+void checkCompatible(const artifact::Device &device, const Cpu &cpu) {
+  if (std::string obstacle = findObstacle(device, cpu); !obstacle.empty())
+    throw Error(INGOT_UNSUPPORTED, obstacle);
 }
 
 } // namespace ingot::runtime

@@ -22,7 +22,9 @@ struct Cpu {
 
 Cpu detectCpu();
 
-/// Throws an `Error` that names everything that `device` needs and `cpu` lacks.
+/// Why `cpu` cannot run the code of `device`, with everything that it lacks. Empty if it can.
+std::string findObstacle(const artifact::Device &device, const Cpu &cpu);
+/// Throws that as an `Error`.
 void checkCompatible(const artifact::Device &device, const Cpu &cpu);
 
 } // namespace ingot::runtime

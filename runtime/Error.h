@@ -7,6 +7,7 @@
 #include "ingot/runtime.h"
 
 #include <cerrno>
+#include <initializer_list>
 #include <stdexcept>
 #include <string>
 #include <string_view>
@@ -15,25 +16,49 @@
 
 namespace ingot::runtime {
 
+/// A string or a number, which is borrowed and not yet formatted. Messages are most of the
+/// runtime's code, and with these each costs a few stores.
+class TextPiece {
+public:
+  TextPiece(const char *text) : pointer(text), append(appendAs<const char *>) {}
+  template <typename Part>
+  TextPiece(const Part &part) : pointer(&part), append(appendAs<Part>) {}
+
+  [[gnu::noinline]] static std::string join(std::initializer_list<TextPiece> pieces) {
+    std::string text;
+    for (const TextPiece &piece : pieces)
+      piece.append(text, piece.pointer);
+    return text;
+  }
+
+private:
+  template <typename Part>
+  static void appendAs(std::string &text, const void *pointer) {
+    if constexpr (std::is_same_v<Part, const char *>)
+      text += static_cast<const char *>(pointer);
+    else if constexpr (std::is_arithmetic_v<Part>)
+      text += std::to_string(*static_cast<const Part *>(pointer));
+    else
+      text += *static_cast<const Part *>(pointer);
+  }
+
+  const void *pointer;
+  void (*append)(std::string &, const void *);
+};
+
 /// Joins strings and numbers.
 template <typename... Parts>
-std::string concat(const Parts &...parts) {
-  std::string text;
-  auto append = [&]<typename Part>(const Part &part) {
-    if constexpr (std::is_arithmetic_v<Part>)
-      text += std::to_string(part);
-    else
-      text += part;
-  };
-  (append(parts), ...);
-  return text;
+[[gnu::always_inline]] inline std::string concat(const Parts &...parts) {
+  return TextPiece::join({TextPiece(parts)...});
 }
 
 class Error : public std::runtime_error {
 public:
   template <typename... Parts>
-  explicit Error(ingot_code code, const Parts &...parts)
-      : std::runtime_error(concat(parts...)), code(code) {}
+  [[gnu::always_inline]] explicit Error(ingot_code code, const Parts &...parts)
+      : Error({TextPiece(parts)...}, code) {}
+  [[gnu::noinline]] Error(std::initializer_list<TextPiece> pieces, ingot_code code)
+      : std::runtime_error(TextPiece::join(pieces)), code(code) {}
 
   ingot_code code;
 };

@@ -2,6 +2,7 @@
 //
 //   module:      Preamble | header | host code | weights | each device's code and weights
 //   executable:  runner | module | Trailer
+//   weights:     WeightsPreamble | the segments that a module leaves out
 
 #ifndef INGOT_RUNTIME_FORMAT_H
 #define INGOT_RUNTIME_FORMAT_H
@@ -18,6 +19,7 @@ using Magic = std::array<char, 8>;
 /// As in PNG, the first and the last two bytes expose a transfer that treated the file as text.
 inline constexpr Magic kMagic = {'\x89', 'I', 'N', 'G', 'O', 'T', '\r', '\n'};
 inline constexpr Magic kTrailerMagic = {'I', 'N', 'G', 'O', 'T', 'E', 'X', 'E'};
+inline constexpr Magic kWeightsMagic = {'\x89', 'I', 'N', 'G', 'W', 'T', '\r', '\n'};
 
 /// Changes only when an older runtime would misread the file.
 inline constexpr uint32_t kVersion = 1;
@@ -42,6 +44,12 @@ struct Trailer {
   Magic magic;
 };
 static_assert(sizeof(Trailer) == 24);
+
+struct WeightsPreamble {
+  Magic magic;
+  uint64_t identity;
+};
+static_assert(sizeof(WeightsPreamble) == 16);
 
 /// `alignment` is a power of two.
 constexpr uint64_t alignUp(uint64_t value, uint64_t alignment) {

@@ -59,7 +59,9 @@ HostCode::Library::~Library() {
     file.release();
 }
 
-HostCode::HostCode(Bytes image) {
+HostCode::HostCode(Bytes image, const abi::Program *linked) : entry(linked) {
+  if (linked)
+    return;
   library.file = copyToMemoryFile(image);
   library.path = pathOf(library.file);
   // Other code in the process may have loaded a library this way and closed its descriptor.

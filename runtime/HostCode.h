@@ -13,7 +13,8 @@ namespace ingot::runtime {
 class HostCode {
 public:
   /// `image` is an ELF shared object. Throws `Error`.
-  explicit HostCode(Bytes image);
+  /// Code that is `linked` into the process already needs none.
+  HostCode(Bytes image, const abi::Program *linked);
 
   const abi::Program &program() const { return *entry; }
 

@@ -10,6 +10,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace ingot::artifact {
@@ -188,6 +189,9 @@ struct Device {
 
   bool operator==(const Device &) const = default;
 };
+
+/// Starts the key of each property that comes from the model or its user, and not from Ingot.
+inline constexpr std::string_view kModelKeyPrefix = "model.";
 
 struct Property {
   std::string key;

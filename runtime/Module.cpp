@@ -4,6 +4,7 @@
 
 #include "runtime/CpuFeatures.h"
 #include "runtime/DeviceList.h"
+#include "runtime/Paths.h"
 #include "runtime/cuda/CudaProgram.h"
 #include "runtime/npu/NpuModule.h"
 
@@ -15,17 +16,56 @@ namespace ingot::runtime {
 using artifact::DeviceKind;
 using artifact::Relation;
 
-static Contents readRunnable(Bytes bytes, Verify verify) {
-  Contents contents = readArtifact(bytes, verify);
-  std::span devices(contents.manifest.devices);
-  checkCompatible(devices.front(), detectCpu());
+namespace {
+/// The variant of a module that this machine runs.
+struct Runnable {
+  size_t variant = 0;
+  Contents contents;
+  Mapping weightsFile;
+};
+} // namespace
+
+/// If none fits, the refusal is that of the variant that asks the least.
+static size_t chooseVariant(const ArtifactReader &reader) {
+  Cpu cpu = detectCpu();
+  size_t last = reader.variantCount() - 1;
+  for (size_t variant = 0; variant < last; ++variant)
+    if (findObstacle(reader.host(variant), cpu).empty())
+      return variant;
+  checkCompatible(reader.host(last), cpu);
+  return last;
+}
+
+static void checkDeviceOrder(std::span<const artifact::Device> devices) {
   for (size_t index = 1; index < devices.size(); ++index)
     if (const artifact::Device &device = devices[index];
         device.kind == DeviceKind::Cpu || device.kind < devices[index - 1].kind)
       throw Error(INGOT_UNSUPPORTED, "the module needs a device of kind ", toString(device.kind),
                   " (", device.architecture, ") as its device ", index, ", but this runtime has ",
                   "only the host CPU, then GPUs, then NPUs");
-  return contents;
+}
+
+/// `folder` is where the module lies, if that is known.
+static Runnable readRunnable(ArtifactReader reader, const std::optional<std::string> &folder,
+                             const LoadOptions &options) {
+  Runnable runnable{chooseVariant(reader)};
+  std::string name = reader.weightsName();
+  if (name.empty() && !options.weights.empty())
+    throw Error(INGOT_INVALID_ARGUMENT, "the model holds its own weights, so it cannot take '",
+                options.weights, "'; compile it with --external-weights");
+  if (!options.weights.empty())
+    runnable.weightsFile = reader.mapWeights(options.weights);
+  else if (!name.empty() && folder)
+    runnable.weightsFile = reader.mapWeights(*folder + name);
+  runnable.contents = reader.read(runnable.variant, options.verify);
+  checkDeviceOrder(runnable.contents.manifest.devices);
+  return runnable;
+}
+
+static void prefaultWeights(const Contents &contents) {
+  prefault(contents.weights);
+  for (const Payload &payload : contents.payloads)
+    prefault(payload.weights);
 }
 
 static bool isAligned(Bytes bytes) {
@@ -88,27 +128,39 @@ static void widenBatch(artifact::Signature &whole, const artifact::Manifest &man
 
 std::shared_ptr<const Module> Module::loadFile(const char *path, const LoadOptions &options) {
   Mapping file = Mapping::ofFile(path);
-  Contents contents = readRunnable(file.bytes(), options.verify);
+  auto [variant, contents, weights] =
+      readRunnable(ArtifactReader(file.bytes()), folderOf(path), options);
   if (!isAligned(contents.weights))
     throw Error(INGOT_INVALID_MODULE, "the module is damaged: it is misaligned in its executable");
-  prefault(contents.weights);
-  for (const Payload &payload : contents.payloads)
-    prefault(payload.weights);
-  return std::make_shared<Module>(std::move(contents), std::move(file), options);
+  prefaultWeights(contents);
+  return std::make_shared<Module>(std::move(contents), std::move(weights.data() ? weights : file),
+                                  nullptr, options);
 }
 
 std::shared_ptr<const Module> Module::loadMemory(Bytes bytes, const LoadOptions &options) {
-  Contents contents = readRunnable(bytes, options.verify);
-  Mapping copy;
-  if (!options.borrow || !isAligned(contents.weights))
-    copy = moveToOwnMemory(contents.weights);
-  return std::make_shared<Module>(std::move(contents), std::move(copy), options);
+  auto [variant, contents, weights] = readRunnable(ArtifactReader(bytes), std::nullopt, options);
+  if (weights.data())
+    prefaultWeights(contents);
+  else if (!options.borrow || !isAligned(contents.weights))
+    weights = moveToOwnMemory(contents.weights);
+  return std::make_shared<Module>(std::move(contents), std::move(weights), nullptr, options);
 }
 
-Module::Module(Contents contents, Mapping storage, const LoadOptions &options)
+std::shared_ptr<const Module> Module::loadLinked(const abi::Linked &linked,
+                                                 const LoadOptions &options) {
+  Bytes bytes(static_cast<const std::byte *>(linked.module), linked.moduleSize);
+  auto [variant, contents, weights] =
+      readRunnable(ArtifactReader(bytes, HostCodeIs::Linked), folderHolding(&linked), options);
+  prefaultWeights(contents);
+  return std::make_shared<Module>(std::move(contents), std::move(weights), linked.programs[variant],
+                                  options);
+}
+
+Module::Module(Contents contents, Mapping storage, const abi::Program *linked,
+               const LoadOptions &options)
     : description(std::move(contents.manifest)), whole(description.signature),
       perReplica(options.perReplica), storage(std::move(storage)), weightBytes(contents.weights),
-      code(contents.hostCode) {
+      code(contents.hostCode, linked) {
   whole.outputs.resize(whole.results().size());
   whole.internalOutputs = 0;
   std::span devices = std::span(description.devices).subspan(1);

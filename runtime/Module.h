@@ -19,18 +19,22 @@ struct LoadOptions {
   bool perReplica = false;
   std::string devices;
   std::string cudaLibrary;
+  std::string weights;
 };
 
 using DevicePrograms = std::span<const std::unique_ptr<DeviceProgram>>;
 
 class Module {
 public:
-  /// Both throw `Error`.
+  // These throw `Error`.
   static std::shared_ptr<const Module> loadFile(const char *path, const LoadOptions &options);
   static std::shared_ptr<const Module> loadMemory(Bytes bytes, const LoadOptions &options);
+  static std::shared_ptr<const Module> loadLinked(const abi::Linked &linked,
+                                                  const LoadOptions &options);
 
-  /// `storage` holds the host's weights, unless they are borrowed.
-  Module(Contents contents, Mapping storage, const LoadOptions &options);
+  /// `storage` holds the host's weights, unless they are borrowed. `linked` may be null.
+  Module(Contents contents, Mapping storage, const abi::Program *linked,
+         const LoadOptions &options);
 
   const artifact::Manifest &manifest() const { return description; }
   /// The signature of the code, and so of one replica.

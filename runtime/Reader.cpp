@@ -6,44 +6,22 @@
 #include "runtime/Abi.h"
 #include "runtime/Artifact_generated.h"
 #include "runtime/Checksum.h"
-#include "runtime/Error.h"
+#include "runtime/Decoding.h"
 #include "runtime/Format.h"
 
 #include <algorithm>
 #include <cstring>
 #include <set>
-#include <tuple>
 
 namespace ingot::runtime {
 namespace {
 
 using namespace artifact;
-
-static_assert(static_cast<int>(format::ElementType::MAX) + 1 == kElementTypeCount);
-static_assert(static_cast<int>(format::DeviceKind::MAX) + 1 == kDeviceKindCount);
-static_assert(static_cast<int>(format::Relation::MAX) + 1 == kRelationCount);
-static_assert(static_cast<int>(format::TermKind::MAX) == static_cast<int>(Term::Kind::Max));
-
-template <typename... Parts>
-Error damaged(const Parts &...parts) {
-  return Error(INGOT_INVALID_MODULE, "the module is damaged: ", parts...);
-}
+using format::SegmentKind;
 
 Error truncated(size_t size, uint64_t needed) {
   return Error(INGOT_INVALID_MODULE, "the module is truncated: it has ", size,
                " bytes, but needs at least ", needed);
-}
-
-template <typename... Parts>
-Error tooNew(const Parts &...parts) {
-  return Error(INGOT_UNSUPPORTED, "the module needs a newer Ingot runtime: ", parts...);
-}
-
-template <typename Record>
-Record load(Bytes bytes) {
-  Record record;
-  std::memcpy(&record, bytes.data(), sizeof record);
-  return record;
 }
 
 /// A file that was cut inside its magic still counts.
@@ -65,6 +43,9 @@ Bytes findModule(Bytes file) {
   if (startsWithMagic(file))
     return file;
   if (!endsWithTrailer(file)) {
+    if (file.size() >= sizeof(format::Magic) && load<format::Magic>(file) == format::kWeightsMagic)
+      throw Error(INGOT_INVALID_MODULE, "not an Ingot module: it holds only the weights of the "
+                                        "executable or the library beside it");
     if (auto standIn =
             support::describeStandIn({reinterpret_cast<const char *>(file.data()), file.size()}))
       throw Error(INGOT_INVALID_MODULE, "not an Ingot module: it is ", *standIn);
@@ -99,117 +80,16 @@ format::Preamble readPreamble(Bytes module) {
   return preamble;
 }
 
-std::string decode(const flatbuffers::String *text) { return text ? text->str() : std::string(); }
-
-Symbol decode(const format::Symbol *symbol) {
-  return {decode(symbol->name()), symbol->min(), symbol->max()};
-}
-
-Extent decode(const format::Extent *extent) {
-  return {extent->size(), extent->symbol(), decode(extent->text())};
-}
-
-Property decode(const format::Property *property) {
-  return {decode(property->key()), decode(property->value())};
-}
-
-DeviceKernel decode(const format::DeviceKernel *kernel) {
-  return {decode(kernel->name()), kernel->unit(), kernel->threads(), kernel->shared_bytes()};
-}
-
-NpuPort decode(const format::NpuPort *port) { return {port->offset(), port->size()}; }
-
-/// Only replicas need a relation, so one of a later compiler does not stop the module from loading.
-BatchRole decode(const format::BatchRole *role) {
-  if (role->relation() > format::Relation::MAX)
-    return {.reason = "combining it needs a newer Ingot runtime"};
-  return {static_cast<Relation>(role->relation()),
-          role->axis(),
-          decode(role->blocks()),
-          {role->offsets()->begin(), role->offsets()->end()},
-          role->offset_axis(),
-          role->weight(),
-          decode(role->reason())};
-}
-
-/// The verifier does not check the alignment of the structures in a vector.
-Term decode(const format::Term *term) {
-  auto copy = load<format::Term>({reinterpret_cast<const std::byte *>(term), sizeof *term});
-  return {static_cast<Term::Kind>(copy.kind()), copy.value()};
-}
-
-Site decode(const format::Site *site);
-NpuProgram decode(const format::NpuProgram *program);
-Tensor decode(const format::Tensor *tensor);
-Message decode(const format::Message *message);
-Device decode(const format::Device *device);
-
-template <typename Item>
-auto decodeAll(const flatbuffers::Vector<Item> *items) {
-  std::vector<decltype(decode(items->Get(0)))> decoded;
-  if (!items)
-    return decoded;
-  decoded.reserve(items->size());
-  for (const auto *item : *items)
-    decoded.push_back(decode(item));
-  return decoded;
-}
-
-Site decode(const format::Site *site) {
-  return {decode(site->kernel()),    decode(site->operands()),
-          decodeAll(site->layers()), decode(site->module_path()),
-          decode(site->source()),    decodeAll(site->multiply_adds()),
-          decodeAll(site->bytes()),  decodeAll(site->weight_bytes())};
-}
-
-NpuProgram decode(const format::NpuProgram *program) {
-  return {decodeAll(program->inputs()), decodeAll(program->outputs()),
-          program->scratch_bytes(),     program->fast_scratch_bytes(),
-          program->scratch_in_sram(),   program->estimated_cycles()};
-}
-
-Tensor decode(const format::Tensor *tensor) {
-  if (tensor->type() > format::ElementType::MAX)
-    throw tooNew("'", decode(tensor->name()), "' has element type ",
-                 static_cast<int>(tensor->type()));
-  return {decode(tensor->name()), static_cast<ElementType>(tensor->type()),
-          decodeAll(tensor->shape()), tensor->device()};
-}
-
-Message decode(const format::Message *message) { return {decodeAll(message->pieces())}; }
-
-Device decode(const format::Device *device) {
-  if (device->kind() > format::DeviceKind::MAX)
-    throw tooNew("it uses a device of kind ", static_cast<int>(device->kind()));
-  return {static_cast<DeviceKind>(device->kind()),
-          decode(device->architecture()),
-          decode(device->model()),
-          decodeAll(device->features()),
-          device->share(),
-          decodeAll(device->kernels()),
-          decodeAll(device->programs())};
-}
-
-Manifest readManifest(const format::Header &header) {
-  const format::Signature &signature = *header.signature();
-  Manifest manifest{{decodeAll(signature.inputs()), decodeAll(signature.outputs()),
-                     decodeAll(signature.symbols()), signature.internal_outputs()},
-                    decodeAll(header.devices()),
-                    decodeAll(header.messages()),
-                    decode(header.fingerprint()),
-                    decodeAll(header.metadata())};
-  if (const format::Batching *batching = header.batching())
-    manifest.batching = {decode(batching->refusal()), batching->least_share(),
-                         decodeAll(batching->inputs()), decodeAll(batching->outputs())};
-  manifest.sites = decodeAll(header.sites());
-  if (std::optional<std::string> defect = findDefect(manifest))
-    throw damaged(*defect);
-  return manifest;
+/// What the segment would be if it lay in the module.
+SegmentKind roleOf(const format::Segment &segment) {
+  if (segment.kind() == SegmentKind::ExternalWeights)
+    return SegmentKind::Weights;
+  return segment.kind() == SegmentKind::ExternalNpuConstants ? SegmentKind::NpuConstants
+                                                             : segment.kind();
 }
 
 void assign(const format::Segment &segment, Bytes bytes, Contents &contents) {
-  using format::SegmentKind;
-  SegmentKind kind = segment.kind();
+  SegmentKind kind = roleOf(segment);
   if (segment.device() == abi::kHostDevice) {
     if (kind == SegmentKind::Weights)
       contents.weights = bytes;
@@ -231,10 +111,9 @@ void assign(const format::Segment &segment, Bytes bytes, Contents &contents) {
 }
 
 void readSegments(const format::Header &header, Verify verify, Contents &contents) {
-  using format::SegmentKind;
   const std::vector<Device> &devices = contents.manifest.devices;
   contents.payloads.resize(devices.size() - 1);
-  std::set<std::tuple<SegmentKind, uint32_t, uint32_t>> seen;
+  std::set<uint64_t> seen;
   for (const format::Segment *segment : *header.segments()) {
     if (segment->kind() > SegmentKind::MAX)
       throw tooNew("it has a segment of kind ", static_cast<int>(segment->kind()));
@@ -242,23 +121,25 @@ void readSegments(const format::Header &header, Verify verify, Contents &content
       throw damaged("a segment belongs to device ", segment->device(), " of ", devices.size());
     if (segment->unit() >= header.segments()->size())
       throw damaged("a segment belongs to unit ", segment->unit(), ", but there are fewer");
-    if (!fits(segment->offset(), segment->size(), contents.module.size()) ||
+    SegmentKind role = roleOf(*segment);
+    Bytes file = role == segment->kind() ? contents.module : contents.weightsFile;
+    if (!fits(segment->offset(), segment->size(), file.size()) ||
         segment->offset() % abi::kAlignment != 0)
       throw damaged("a segment is misaligned or lies outside it");
-    if (!seen.emplace(segment->kind(), segment->device(), segment->unit()).second)
+    // A header below 2 GiB has fewer than 2^29 devices and segments.
+    uint64_t key = uint64_t{segment->device()} << 35 | uint64_t{segment->unit()} << 6 |
+                   static_cast<uint64_t>(role);
+    if (!seen.insert(key).second)
       throw damaged("device ", segment->device(), " has two segments of one kind");
 
-    Bytes bytes = contents.module.subspan(segment->offset(), segment->size());
-    bool isWeights =
-        segment->kind() == SegmentKind::Weights || segment->kind() == SegmentKind::NpuConstants;
+    Bytes bytes = file.subspan(segment->offset(), segment->size());
+    bool isWeights = role == SegmentKind::Weights || role == SegmentKind::NpuConstants;
     if ((!isWeights || verify == Verify::Everything) &&
         format::checksum(bytes) != segment->checksum())
       throw damaged(isWeights ? "its weights do not match their checksum"
                               : "its code does not match its checksum");
     assign(*segment, bytes, contents);
   }
-  if (contents.hostCode.empty())
-    throw damaged("it has no host code");
   for (size_t index = 1; index < devices.size(); ++index)
     if (auto defect = findDefect(devices[index], contents.payloads[index - 1].units))
       throw damaged(*defect);
@@ -268,21 +149,71 @@ void readSegments(const format::Header &header, Verify verify, Contents &content
 
 bool looksLikeArtifact(Bytes file) { return startsWithMagic(file) || endsWithTrailer(file); }
 
-Contents readArtifact(Bytes file, Verify verify) {
-  Bytes module = findModule(file);
+ArtifactReader::ArtifactReader(Bytes file, HostCodeIs hostCode)
+    : module(findModule(file)), hostCode(hostCode) {
   format::Preamble preamble = readPreamble(module);
+  module = module.first(preamble.moduleSize);
 
   // A flatbuffer has to be aligned, and `file` need not be.
   const auto *first = reinterpret_cast<const uint8_t *>(module.data()) + sizeof preamble;
-  std::vector<uint8_t> headerBytes(first, first + preamble.headerSize);
+  headerBytes.assign(first, first + preamble.headerSize);
   flatbuffers::Verifier verifier(headerBytes.data(), headerBytes.size());
   if (!format::VerifyHeaderBuffer(verifier))
     throw damaged("its header is not a valid flatbuffer");
-  const format::Header &header = *format::GetHeader(headerBytes.data());
+  const format::Header *root = format::GetHeader(headerBytes.data());
+  if (root->variants())
+    for (const format::Header *variant : *root->variants())
+      variants.push_back(variant);
+  variants.push_back(root);
+}
 
-  Contents contents{readManifest(header), module.first(preamble.moduleSize)};
-  readSegments(header, verify, contents);
+Device ArtifactReader::host(size_t variant) const { return readHost(*variants[variant]); }
+
+Manifest ArtifactReader::manifest(size_t variant) const { return readManifest(*variants[variant]); }
+
+std::string ArtifactReader::weightsName() const {
+  const format::WeightsFile *file = variants.back()->weights_file();
+  std::string name = file ? file->name()->str() : "";
+  if (file && (name.empty() || name.find('/') != std::string::npos))
+    throw damaged("its weights file has an impossible name");
+  return name;
+}
+
+Mapping ArtifactReader::mapWeights(const std::string &path) {
+  auto refusal = [&](const auto &...reason) {
+    return Error(INGOT_INVALID_MODULE, "'", path, "' ", reason...);
+  };
+  Mapping mapping;
+  try {
+    mapping = Mapping::ofFile(path.c_str());
+  } catch (const Error &error) {
+    if (error.code != INGOT_INVALID_MODULE)
+      throw Error(error.code, "the model's weights belong in a file beside it: ", error.what());
+  }
+  const format::WeightsFile &wanted = *variants.back()->weights_file();
+  Bytes file = mapping.bytes();
+  if (file.size() < sizeof(format::WeightsPreamble) ||
+      load<format::Magic>(file) != format::kWeightsMagic)
+    throw refusal("is not a file of weights that 'ingot compile' wrote");
+  if (load<format::WeightsPreamble>(file).identity != wanted.identity())
+    throw refusal("holds the weights of another compilation; ship the two files together");
+  if (file.size() < wanted.size())
+    throw refusal("is truncated: it has ", file.size(), " bytes of ", wanted.size());
+  weightsFile = file;
+  return mapping;
+}
+
+Contents ArtifactReader::read(size_t variant, Verify verify) const {
+  if (std::string name = weightsName(); !name.empty() && weightsFile.empty())
+    throw Error(INGOT_INVALID_ARGUMENT, "the model's weights are in the file '", name,
+                "'; give its path as the option 'weights'");
+  Contents contents{.manifest = manifest(variant), .module = module, .weightsFile = weightsFile};
+  readSegments(*variants[variant], verify, contents);
+  if (contents.hostCode.empty() && hostCode == HostCodeIs::Inside)
+    throw damaged("it has no host code");
   return contents;
 }
+
+Contents readArtifact(Bytes file, Verify verify) { return ArtifactReader(file).read(0, verify); }
 
 } // namespace ingot::runtime

@@ -7,6 +7,10 @@
 #include "runtime/Manifest.h"
 #include "runtime/Memory.h"
 
+namespace ingot::format {
+struct Header;
+} // namespace ingot::format
+
 namespace ingot::runtime {
 
 /// What a device other than the host is given.
@@ -15,10 +19,11 @@ struct Payload {
   Bytes weights;
 };
 
-/// A decoded module. The spans point into the bytes that were read.
+/// A module's variant for one CPU. The spans point into the bytes that were read.
 struct Contents {
   artifact::Manifest manifest;
-  Bytes module; ///< All of it, less the runner of a standalone executable.
+  Bytes module;      ///< All of it, less the runner of a standalone executable.
+  Bytes weightsFile; ///< All of it, if the module has one.
   Bytes hostCode;
   Bytes weights; ///< The host's.
   /// One for each of the manifest's devices after the host.
@@ -31,7 +36,36 @@ enum class Verify : uint8_t { HeaderAndCode, Everything };
 /// Whether `file` starts as a module does, or ends as a standalone executable does.
 bool looksLikeArtifact(Bytes file);
 
-/// `file` is a module or a standalone executable, at any alignment. Throws `Error`.
+enum class HostCodeIs : uint8_t { Inside, Linked };
+
+/// A module has a variant for each CPU that it was compiled for, with the best first. Every
+/// function throws `Error`.
+class ArtifactReader {
+public:
+  /// `file` is a module or a standalone executable, at any alignment.
+  explicit ArtifactReader(Bytes file, HostCodeIs hostCode = HostCodeIs::Inside);
+  ArtifactReader(const ArtifactReader &) = delete;
+  ArtifactReader &operator=(const ArtifactReader &) = delete;
+
+  size_t variantCount() const { return variants.size(); }
+  artifact::Device host(size_t variant) const;
+  artifact::Manifest manifest(size_t variant) const;
+
+  /// Empty if the module holds its weights. Otherwise `read` needs them mapped first.
+  std::string weightsName() const;
+  /// The result must outlive what is read.
+  Mapping mapWeights(const std::string &path);
+
+  Contents read(size_t variant, Verify verify) const;
+
+private:
+  Bytes module, weightsFile;
+  HostCodeIs hostCode;
+  std::vector<uint8_t> headerBytes;
+  std::vector<const format::Header *> variants;
+};
+
+/// The best variant of a module that holds its weights.
 Contents readArtifact(Bytes file, Verify verify);
 
 } // namespace ingot::runtime

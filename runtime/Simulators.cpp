@@ -3,30 +3,24 @@
 #include "runtime/Simulators.h"
 
 #include "runtime/Error.h"
+#include "runtime/Paths.h"
 
 #include <cstdlib>
-#include <dlfcn.h>
-#include <filesystem>
-#include <vector>
+#include <unistd.h>
 
 namespace ingot::runtime {
 
 std::string findSimulator(const char *name, const char *variable) {
-  namespace fs = std::filesystem;
   if (const char *path = secure_getenv(variable); path && *path)
     return path;
-  std::error_code ignored;
-  fs::path program = fs::read_symlink("/proc/self/exe", ignored).parent_path();
-  std::vector<fs::path> folders = {program.parent_path() / "lib", program};
   // The name lies among the runtime's own constants.
-  if (Dl_info self; dladdr(name, &self) && fs::path(self.dli_fname).is_absolute())
-    folders.push_back(fs::path(self.dli_fname).parent_path());
-  for (const fs::path &folder : folders)
-    if (fs::exists(folder / name, ignored))
-      return folder / name;
-  throw Error(INGOT_UNSUPPORTED, "cannot find the simulator: ", name, " is in neither '",
-              folders[0].string(), "' nor '", folders[1].string(), "'; set ", variable,
-              " to its path");
+  std::string program = folderOf("/proc/self/exe"), library = folderHolding(name);
+  std::string installed = program.substr(0, program.rfind('/', program.size() - 2) + 1) + "lib/";
+  for (const std::string &folder : {installed, program, library, library + "lib/"})
+    if (std::string path = folder + name; access(path.c_str(), F_OK) == 0)
+      return path;
+  throw Error(INGOT_UNSUPPORTED, "cannot find the simulator: ", name, " is in neither '", installed,
+              "' nor '", program, "'; set ", variable, " to its path");
 }
 
 } // namespace ingot::runtime

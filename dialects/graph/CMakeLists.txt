@@ -21,6 +21,7 @@ ingot_library(IngotGraph
   GraphOps.cpp
   Literal.cpp
   Locations.cpp
+  Metadata.cpp
   Promotion.cpp
   ShapeRules.cpp
   Shapes.cpp

@@ -118,6 +118,9 @@ typedef struct ingot_load_options {
   const char *devices;
   /** The file to load in place of libcuda.so.1, or with INGOT_LOAD_SIMULATE, the simulator's. */
   const char *cuda_library;
+  /** For a model that was compiled with --external-weights, the path of that file. NULL means the
+   *  one beside the executable or the library. */
+  const char *weights;
 } ingot_load_options;
 
 /** Maps a module, or the module inside a standalone executable. The file may be replaced or removed
@@ -188,7 +191,8 @@ INGOT_API size_t ingot_module_metadata_count(const ingot_module *module);
 INGOT_API const char *ingot_module_metadata_key(const ingot_module *module, size_t index);
 /** A key may repeat, so this is the way to every value. */
 INGOT_API const char *ingot_module_metadata_value(const ingot_module *module, size_t index);
-/** The first value under `key`, or NULL if there is none. */
+/** The first value under `key`, or NULL if there is none. The model's own metadata, such as its
+ *  class names, has "model." before each key. */
 INGOT_API const char *ingot_module_metadata(const ingot_module *module, const char *key);
 
 /* Contexts -------------------------------------------------------------------------------------*/

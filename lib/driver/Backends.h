@@ -13,7 +13,7 @@ namespace ingot::driver {
 struct TargetOptions {
   /// The preferred device: "cpu", "cuda" or "npu".
   std::string target = "cpu";
-  /// As for `cpu::Machine::named`.
+  /// As for `cpu::Machine::named`, but `cpu` may list several, with commas between them.
   std::string cpu, triple;
   bool avoidsWinograd = false;
   std::string cudaArch = "sm_80";
@@ -44,6 +44,10 @@ struct DeviceName {
 
 class Backends {
 public:
+  /// One for each CPU, with the best first. `warn` hears of a CPU that no machine would choose.
+  static llvm::Expected<std::vector<Backends>>
+  chooseAll(const TargetOptions &options, bool optimize, function_ref<void(const Twine &)> warn);
+  /// The first of those.
   static llvm::Expected<Backends> choose(const TargetOptions &options, bool optimize);
   /// `npu` is borrowed.
   explicit Backends(const cpu::CpuTarget &host, const npu::NpuTarget *npu = nullptr);
@@ -55,16 +59,20 @@ public:
   /// The logical devices of one of these.
   SmallVector<int64_t> devicesOf(const Target *target) const;
   Targets all() const { return {devices, preferred}; }
+  /// The most that is fast on all of the CPUs, which are to give the same results.
+  int64_t fastWeightBits(const Target &target) const {
+    return &target == hostTarget.get() ? hostWeightBits : target.fastWeightBits();
+  }
 
 private:
   llvm::Error addGpus(const TargetOptions &options);
 
-  std::unique_ptr<cpu::CpuTarget> hostTarget;
-  std::unique_ptr<cuda::CudaTarget> gpuTarget;
-  std::unique_ptr<npu::NpuTarget> ownNpu;
+  std::shared_ptr<cpu::CpuTarget> hostTarget;
+  std::shared_ptr<cuda::CudaTarget> gpuTarget;
+  std::shared_ptr<npu::NpuTarget> ownNpu;
   const npu::NpuTarget *npuTarget;
   std::vector<LogicalDevice> devices;
-  int64_t preferred = 0;
+  int64_t preferred = 0, hostWeightBits;
 };
 
 } // namespace ingot::driver

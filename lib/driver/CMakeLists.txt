@@ -2,10 +2,9 @@ find_library(INGOT_LLD_ELF lldELF PATHS ${INGOT_LLVM_PREFIX}/lib NO_DEFAULT_PATH
 find_library(INGOT_LLD_COMMON lldCommon PATHS ${INGOT_LLVM_PREFIX}/lib NO_DEFAULT_PATH REQUIRED)
 
 # LLD is large and static, so it has a library of its own that is rarely linked again.
-ingot_library(IngotLinker Linker.cpp LINK IngotSupport ${INGOT_LLD_ELF} ${INGOT_LLD_COMMON} z zstd)
+ingot_library(IngotLinker link/Lld.cpp LINK ${INGOT_LLD_ELF} ${INGOT_LLD_COMMON} z zstd)
 target_link_options(IngotLinker PRIVATE LINKER:--exclude-libs,ALL)
 
-include(${PROJECT_SOURCE_DIR}/cmake/Embed.cmake)
 ingot_embed(report/page.html.inc report/page/page.html)
 ingot_embed(report/page.css.inc report/page/page.css)
 # They become one script, so each follows those that it needs as it loads.
@@ -21,6 +20,7 @@ ingot_library(IngotDriver
   Code.cpp
   Compilation.cpp
   Compiler.cpp
+  Deployable.cpp
   Diagnostics.cpp
   Handovers.cpp
   LoadedModel.cpp
@@ -28,6 +28,9 @@ ingot_library(IngotDriver
   Package.cpp
   Pipeline.cpp
   Sites.cpp
+  link/Library.cpp
+  link/Linker.cpp
+  link/RuntimeKit.cpp
   quantize/Calibration.cpp
   quantize/Judge.cpp
   quantize/Moments.cpp

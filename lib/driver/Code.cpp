@@ -2,7 +2,7 @@
 // program.
 
 #include "lib/driver/Code.h"
-#include "lib/driver/Linker.h"
+#include "lib/driver/link/Linker.h"
 #include "lib/targets/cpu/NativeCode.h"
 #include "lib/targets/cuda/Ptx.h"
 
@@ -83,6 +83,7 @@ public:
     if (!library)
       return emitError(module.getLoc(), "cannot link: ") << llvm::toString(library.takeError());
     code.bytes = std::move(*library);
+    code.objects = std::move(*units);
     return code;
   }
 

@@ -28,6 +28,8 @@ struct GpuCode {
 struct Code {
   /// The text of a stage, or the host's ELF file.
   std::string bytes;
+  /// What that file was linked from.
+  std::vector<std::string> objects;
   cpu::HostData data;
   /// One for each logical GPU.
   std::vector<GpuCode> gpus;

@@ -43,6 +43,14 @@ bool isQuantized(Operation *root) {
   return root->walk(findPair).wasInterrupted();
 }
 
+Compilation Compilation::fork(const Backends &others) const {
+  ModuleOp copy = ModuleOp(module).clone();
+  module->getBlock()->push_back(copy);
+  Compilation forked(session, copy, options, others);
+  forked.quantization = quantization;
+  return forked;
+}
+
 LogicalResult Compilation::runStage(Emit result, StringRef name,
                                     function_ref<void(PassManager &)> add) {
   if (options.emit < result)
@@ -60,8 +68,8 @@ LogicalResult Compilation::quantize() {
   Targets targets = backends.all();
   const Target &target = targets[targets.regionTarget() ? targets.size() - 1 : targets.preferred()];
   llvm::Expected<quantize::Scheme> scheme = quantize::Scheme::parse(
-      options.quantization.scheme,
-      {.int8 = target.name() == "npu" ? "ethos-u" : "", .weightBits = target.fastWeightBits()});
+      options.quantization.scheme, {.int8 = target.name() == "npu" ? "ethos-u" : "",
+                                    .weightBits = backends.fastWeightBits(target)});
   if (!scheme)
     return session.report(llvm::toString(scheme.takeError()));
   options.pipeline.fixedPoint |= scheme->fixedPoint;
@@ -117,7 +125,7 @@ LogicalResult Compilation::fuse() {
 }
 
 LogicalResult Compilation::plan() {
-  if (options.emit == Emit::Static && failed(findHandovers(module, handovers)))
+  if (options.emit == Emit::BareMetal && failed(findHandovers(module, handovers)))
     return failure();
   // State has left the signature, and the fallbacks are known.
   manifest = describeModel(module);

@@ -36,6 +36,9 @@ public:
   LogicalResult simplify();
   /// To the arithmetic that will run.
   LogicalResult lower();
+  /// After that, the same model for another CPU. Its module goes beside this one, which must lie in
+  /// another, so that neither frees the weights of the other.
+  Compilation fork(const Backends &others) const;
   /// To fusions with their devices.
   LogicalResult fuse();
   /// To kernels and a host program.
@@ -59,7 +62,7 @@ private:
   LogicalResult quantize();
   LogicalResult requireQuantized() const;
   bool mayHaveReplicas() const {
-    return options.emit >= Emit::Fused && options.emit != Emit::Static && !isTrial;
+    return options.emit >= Emit::Fused && options.emit != Emit::BareMetal && !isTrial;
   }
 
   Session &session;

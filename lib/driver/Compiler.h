@@ -3,6 +3,7 @@
 #ifndef INGOT_LIB_DRIVER_COMPILER_H
 #define INGOT_LIB_DRIVER_COMPILER_H
 
+#include "dialects/graph/Metadata.h"
 #include "lib/driver/Backends.h"
 #include "lib/driver/Pipeline.h"
 #include "lib/driver/quantize/Quantizer.h"
@@ -28,10 +29,15 @@ enum class Emit : uint8_t {
   Ptx,
   Module,
   Executable,
-  Static
+  Shared,
+  Static,
+  BareMetal
 };
 
 struct CompileOptions {
+  bool isLibrary() const { return emit == Emit::Shared || emit == Emit::Static; }
+  std::string outputPath() const { return output == "-" ? "/dev/stdout" : output; }
+
   std::string model;
   std::string output;
   Emit emit = Emit::Module;
@@ -42,8 +48,12 @@ struct CompileOptions {
   bool printLocations = false;
   /// The page to write, and the trace to show in it. Either may be empty.
   std::string report, profile;
-  /// The program that an executable is a copy of.
-  std::string runner;
+  /// What starts the names in a library.
+  std::string name;
+  /// Whether the weights go to a file beside the executable or the library.
+  bool externalWeights = false;
+  /// Added to the model's own.
+  graph::Metadata metadata;
   /// Recorded in the artifact.
   std::string compilerVersion;
 };

@@ -3,6 +3,7 @@
 #include "lib/driver/Package.h"
 #include "dialects/graph/Constants.h"
 #include "dialects/graph/Devices.h"
+#include "dialects/graph/Metadata.h"
 #include "dialects/graph/Signature.h"
 #include "lib/driver/Sites.h"
 #include "lib/frontends/Frontend.h"
@@ -62,10 +63,18 @@ artifact::Manifest describeModel(ModuleOp module) {
        {frontends::kGraphHashAttr, frontends::kWeightsHashAttr, frontends::kStructureAttr})
     if (auto value = module->getAttrOfType<StringAttr>(name))
       manifest.metadata.push_back({name.split('.').second.str(), value.str()});
+  for (const auto &[key, value] : graph::getMetadata(module))
+    manifest.metadata.push_back({std::string(artifact::kModelKeyPrefix) + key, value});
   if (auto fallbacks = function->getAttrOfType<ArrayAttr>(kFallbacksAttr))
     for (StringRef line : fallbacks.getAsValueRange<StringAttr>())
       manifest.metadata.push_back({"fallback", line.str()});
   return manifest;
+}
+
+artifact::Device describeHost(const cpu::Machine &machine) {
+  return {.architecture = llvm::Triple::getArchTypeName(machine.triple.getArch()).str(),
+          .model = machine.name,
+          .features = machine.features};
 }
 
 /// A model with no products at all is divided by its launches.
@@ -145,12 +154,8 @@ static std::string hashCode(const artifact::Artifact &artifact) {
 
 Package::Package(artifact::Manifest model, ModuleOp module, const Code &code,
                  const Backends &backends) {
-  const cpu::Machine &machine = backends.host().machine;
   artifact.manifest = std::move(model);
-  artifact.manifest.devices.push_back(
-      {.architecture = llvm::Triple::getArchTypeName(machine.triple.getArch()).str(),
-       .model = machine.name,
-       .features = machine.features});
+  artifact.manifest.devices.push_back(describeHost(backends.host().machine));
   for (const std::vector<std::string> &pieces : code.data.messages)
     artifact.manifest.messages.push_back({pieces});
   artifact.hostCode = std::as_bytes(std::span(code.bytes));

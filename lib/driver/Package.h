@@ -13,6 +13,8 @@ namespace ingot::driver {
 /// The signature, the hashes and the fallbacks of a module that still has its function.
 artifact::Manifest describeModel(ModuleOp module);
 
+artifact::Device describeHost(const cpu::Machine &machine);
+
 /// An artifact, and the bytes that it borrows from nowhere else.
 struct Package {
   /// `module` holds the plan. It and `code` must outlive the package.

@@ -197,22 +197,43 @@ Failure AtomicFile::seek(uint64_t offset) {
   return check(lseek(staging, static_cast<off_t>(offset), SEEK_SET) < 0 ? errno : 0);
 }
 
-Failure AtomicFile::commit() {
-  int error = staging < 0 ? EBADF : firstError;
-  if (error == 0)
-    error = stream >= 0 ? copyAll(staging, stream) : replaceTarget();
-  discard();
-  return check(error);
+Failure AtomicFile::commit() { return commitAll(std::array{this}); }
+
+Failure AtomicFile::commitAll(std::span<AtomicFile *const> files) {
+  Failure failure;
+  auto forEach = [&](auto step) {
+    for (AtomicFile *file : files)
+      if (!failure)
+        failure = file->check(step(*file));
+  };
+  forEach([](AtomicFile &file) { return file.staging < 0 ? EBADF : 0; });
+  // A pipe may block, so it is served while Ctrl-C still works.
+  forEach(
+      [](AtomicFile &file) { return file.stream < 0 ? 0 : copyAll(file.staging, file.stream); });
+
+  DeferredSignals deferred;
+  forEach([](AtomicFile &file) { return file.stream < 0 ? file.takeTemporaryName() : 0; });
+  // The kernel refuses to execute a file that is open for writing.
+  for (AtomicFile *file : files)
+    file->discard();
+  forEach([](AtomicFile &file) {
+    if (!file.temporary.empty() && rename(file.temporary.c_str(), file.target.c_str()) != 0)
+      return errno;
+    file.temporary.clear();
+    return 0;
+  });
+  for (AtomicFile *file : files)
+    if (!file->temporary.empty())
+      unlink(std::exchange(file->temporary, "").c_str());
+  return failure;
 }
 
-int AtomicFile::replaceTarget() {
-  DeferredSignals deferred;
+int AtomicFile::takeTemporaryName() {
   fs::path name;
   std::string source = "/proc/self/fd/" + std::to_string(staging);
   auto link = [&](const char *candidate) {
     return linkat(AT_FDCWD, source.c_str(), AT_FDCWD, candidate, AT_SYMLINK_FOLLOW);
   };
-
   int error = 0;
   if (!linkable || createBeside(target, name, link) != 0) {
     int copy = -1;
@@ -223,22 +244,29 @@ int AtomicFile::replaceTarget() {
     if (close(copy) != 0 && error == 0)
       error = errno;
   }
-  // The kernel refuses to execute a file that is open for writing.
-  discard();
-  if (error == 0 && rename(name.c_str(), target.c_str()) != 0)
-    error = errno;
-  if (error != 0)
-    unlink(name.c_str());
+  temporary = name;
   return error;
 }
 
+Failure OutputFiles::add(const std::string &path, std::string_view contents,
+                         AtomicFile::Options options) {
+  AtomicFile &file = add();
+  Failure failure = file.open(path, options);
+  return failure ? failure : file.write(std::as_bytes(std::span(contents)));
+}
+
+Failure OutputFiles::commit() {
+  std::vector<AtomicFile *> all;
+  all.reserve(files.size());
+  for (AtomicFile &file : files)
+    all.push_back(&file);
+  return AtomicFile::commitAll(all);
+}
+
 Failure writeFileAtomically(const std::string &path, std::string_view contents) {
-  AtomicFile file;
-  if (Failure failure = file.open(path))
-    return failure;
-  if (Failure failure = file.write(std::as_bytes(std::span(contents))))
-    return failure;
-  return file.commit();
+  OutputFiles files;
+  Failure failure = files.add(path, contents);
+  return failure ? failure : files.commit();
 }
 
 } // namespace ingot::support

@@ -7,6 +7,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <deque>
 #include <span>
 #include <string>
 #include <string_view>
@@ -44,19 +45,36 @@ public:
   [[nodiscard]] Failure commit();
 
 private:
+  friend class OutputFiles;
+  static Failure commitAll(std::span<AtomicFile *const> files);
   int openStaging(bool tryTmpfile);
-  int replaceTarget();
+  int takeTemporaryName();
   Failure check(int error);
   void discard();
 
   std::string shownPath;
   std::string target; ///< The path with its links followed.
+  std::string temporary;
   unsigned mode = 0;
   int staging = -1;
   int stream = -1;       ///< The target itself, where it cannot be replaced.
   bool linkable = false; ///< Whether `staging` can be given a name.
   int firstError = 0;
   uint64_t position = 0;
+};
+
+/// Files that belong together, such as a library and its header. None replaces an earlier file
+/// until all are whole, and no signal comes between the first and the last.
+class OutputFiles {
+public:
+  /// It is still to be opened.
+  AtomicFile &add() { return files.emplace_back(); }
+  [[nodiscard]] Failure add(const std::string &path, std::string_view contents,
+                            AtomicFile::Options options = {});
+  [[nodiscard]] Failure commit();
+
+private:
+  std::deque<AtomicFile> files;
 };
 
 /// Replaces `path` with `contents`, by way of an `AtomicFile`.

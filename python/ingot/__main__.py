@@ -1,4 +1,4 @@
-"""Runs the `ingot` program that lies inside the package."""
+"""Runs the programs that lie inside the package."""
 
 import os
 import signal
@@ -7,10 +7,18 @@ import sys
 from ._compiler import PROGRAM
 
 
-def main() -> None:
+def _become(name: str) -> None:
     # Python ignores this signal, and the program would inherit that.
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
-    os.execv(PROGRAM, ["ingot", *sys.argv[1:]])
+    os.execv(PROGRAM.with_name(name), [name, *sys.argv[1:]])
+
+
+def main() -> None:
+    _become("ingot")
+
+
+def run() -> None:
+    _become("ingot-run")
 
 
 if __name__ == "__main__":

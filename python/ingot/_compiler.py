@@ -21,7 +21,7 @@ PROGRAM = Path(_native.__file__).parent / "bin" / "ingot"
 _WRONG_COMMAND_LINE = 2
 #: Each of these options is one flag and its value.
 _PLAIN = (
-    "target cpu triple cuda_arch cuda_toolkit npu npu_sram vela precision "
+    "target triple cuda_arch cuda_toolkit npu npu_sram vela precision "
     "quantize min_sqnr ranges save_ranges weights_key"
 )
 #: These change the inputs, or a model may not even import without them.
@@ -65,7 +65,7 @@ def inspect(source: Source) -> Any:
 
 
 def to_flags(options: Mapping[str, Any], folder: Path) -> list[str]:
-    """Writes the arrays that are to be frozen into `folder`."""
+    """Writes the metadata, and the arrays that are to be frozen, into `folder`."""
     return [word for flag in _flags(options, folder) for word in flag]
 
 
@@ -76,6 +76,9 @@ def _flags(options: Mapping[str, Any], folder: Path) -> Iterator[tuple[str, ...]
     for name in ("calibrate", "weights", "report", "profile"):
         if name in options:
             yield f"--{name}", os.fspath(options[name])
+    if "cpu" in options:
+        cpus = options["cpu"]
+        yield "--cpu", cpus if isinstance(cpus, str) else ",".join(cpus)
     if options.get("partial_weights"):
         yield ("--partial-weights",)
     globs = options.get("keep_float", ())
@@ -104,6 +107,12 @@ def _flags(options: Mapping[str, Any], folder: Path) -> Iterator[tuple[str, ...]
         yield "--place", f"{glob}={device}"
     for output, name in items("state"):
         yield "--state", f"{output}={name}"
+    for index, (key, text) in enumerate(items("metadata")):
+        if "=" in key or not isinstance(text, str):
+            raise TypeError(f"metadata {key!r} must be a string, under a key without '='")
+        path = folder / f"metadata-{index}.txt"
+        path.write_bytes(text.encode())
+        yield (f"--metadata={key}=@{path}",)
     for index, (name, value) in enumerate(items("freeze")):
         path = folder / f"frozen-{index}.npy"
         np.save(path, _arrays.to_numpy(value), allow_pickle=False)

@@ -15,7 +15,8 @@ class CompileOptions(TypedDict, total=False):
     #: From globs over the names of nodes and the paths of modules to "cpu", "cuda:N" or "npu".
     place: Mapping[str, str]
     strict: bool
-    cpu: str
+    #: Of several, the best is chosen at load.
+    cpu: str | Sequence[str]
     triple: str
     #: False is `--no-winograd`.
     winograd: bool
@@ -49,6 +50,8 @@ class CompileOptions(TypedDict, total=False):
     keep_float: str | Sequence[str]
     ranges: StrPath
     save_ranges: StrPath
+    #: Stored with the model, each under "model." and its key.
+    metadata: Mapping[str, str]
     #: An HTML page to write, on what the compiler did.
     report: StrPath
     #: A trace of `ingot run --profile`, for the report.

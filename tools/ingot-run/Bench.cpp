@@ -252,6 +252,8 @@ int benchCommand(const Invocation &invocation) {
   line.flag("--no-graphs", "Launch each kernel by itself, and replay no CUDA graph",
             options.run.machine.noGraphs);
   line.flag("--json", "Print JSON", options.json);
+  command.example("--threads 1");
+  command.example("--dim batch=8 --runs 100 --json");
   return command.execute([&] { return bench(command.path, options); });
 }
 

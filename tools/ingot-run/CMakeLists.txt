@@ -10,6 +10,11 @@ set(archives ${runner_STATIC_LIBRARIES})
 list(REMOVE_DUPLICATES archives)
 list(FILTER archives INCLUDE REGEX "^(absl_.*|minizip|z)$")
 list(TRANSFORM archives REPLACE "(.+)" "-l:lib\\1.a")
+if(NOT CMAKE_CROSSCOMPILING)
+  # As plain flags, these folders stay out of the program's run-time search path.
+  list(TRANSFORM runner_STATIC_LIBRARY_DIRS PREPEND -L)
+  list(PREPEND archives ${runner_STATIC_LIBRARY_DIRS})
+endif()
 
 add_library(IngotCommands STATIC
   Array.cpp
@@ -30,13 +35,14 @@ add_library(IngotCommands STATIC
   ZipReader.cpp)
 # Its loops measure the machine only if their sums stay in registers.
 set_source_files_properties(ProfileLimits.cpp PROPERTIES COMPILE_OPTIONS -O2)
-target_link_directories(IngotCommands PUBLIC ${runner_STATIC_LIBRARY_DIRS})
+target_compile_options(IngotCommands PRIVATE ${INGOT_NO_PATHS} -ffunction-sections)
 target_link_libraries(IngotCommands
   PUBLIC IngotRuntime IngotSupport ${archives}
   PRIVATE nlohmann_json::nlohmann_json)
 
 add_executable(ingot-run Main.cpp)
 target_link_libraries(ingot-run PRIVATE IngotCommands)
+target_compile_options(ingot-run PRIVATE ${INGOT_NO_PATHS})
 target_link_options(ingot-run PRIVATE LINKER:--gc-sections,--as-needed)
 if(NOT CMAKE_BUILD_TYPE AND NOT INGOT_SANITIZE)
   target_link_options(ingot-run PRIVATE LINKER:--strip-all)

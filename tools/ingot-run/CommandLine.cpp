@@ -8,6 +8,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "lib/support/Printable.h"
+#include "lib/support/Spelling.h"
 #include "tools/ingot-run/Status.h"
 
 #include <algorithm>
@@ -142,12 +143,15 @@ CommandLine::Option &CommandLine::choice(std::string names, std::vector<std::str
   std::string valueName = absl::StrJoin(choices, "|");
   auto set = [&value, choices = std::move(choices)](const std::string &word) {
     if (std::find(choices.begin(), choices.end(), word) == choices.end())
-      return failure("'", word, "' is not one of ", absl::StrJoin(choices, ", "));
+      return failure("'", word, "' is not one of ", absl::StrJoin(choices, ", "),
+                     support::suggest(word, choices));
     value = word;
     return absl::OkStatus();
   };
   return option(std::move(names), std::move(valueName), std::move(help), set);
 }
+
+void CommandLine::example(std::string words) { examples.push_back(std::move(words)); }
 
 void CommandLine::epilogue(std::string text) { closingText = std::move(text); }
 
@@ -197,8 +201,12 @@ absl::Status CommandLine::parseOption(Arguments arguments, size_t &position) {
     std::vector<std::string> names = namesIn(candidate.spelling);
     return std::find(names.begin(), names.end(), name) != names.end();
   });
-  if (option == options.end())
-    return failure("unknown option '", name, "'");
+  if (option == options.end()) {
+    std::vector<std::string> known{"--help"};
+    for (const Option &each : options)
+      std::ranges::move(namesIn(each.spelling), std::back_inserter(known));
+    return failure("unknown option '", name, "'", support::suggest(name, known));
+  }
   if (std::exchange(option->seen, true) && !option->isRepeated)
     return failure(name, " is given twice");
 
@@ -237,9 +245,13 @@ std::string CommandLine::help() const {
       absl::StrAppend(&usage, " ", joinWords(namesIn(option.spelling).front(), option.valueName));
     entries += helpEntry(joinWords(option.spelling, option.valueName), option.help);
   }
+  entries += helpEntry("-h, --help", "Show this help");
+  if (!examples.empty())
+    entries += "\nexamples:\n";
+  for (const std::string &words : examples)
+    absl::StrAppend(&entries, "  ", joinWords(support::printable(command), words), "\n");
   return absl::StrCat("usage: ", usage, " [options]\n\n", summary, "\n\n", entries,
-                      helpEntry("-h, --help", "Show this help"), closingText.empty() ? "" : "\n",
-                      closingText);
+                      closingText.empty() ? "" : "\n", closingText);
 }
 
 } // namespace ingot::cli

@@ -80,6 +80,8 @@ public:
   Option &choice(std::string names, std::vector<std::string> choices, std::string help,
                  std::string &value);
 
+  /// The words of a call after the command's own, for the help.
+  void example(std::string words);
   /// Text for the end of the help.
   void epilogue(std::string text);
 
@@ -98,6 +100,7 @@ private:
 
   std::string command;
   std::string summary;
+  std::vector<std::string> examples;
   std::string closingText;
   std::vector<Option> positionals;
   std::vector<Option> options;

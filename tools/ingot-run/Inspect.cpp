@@ -5,7 +5,9 @@
 #include "lib/support/Printable.h"
 #include "lib/support/Progress.h"
 #include "runtime/Abi.h"
+#include "runtime/CpuFeatures.h"
 #include "runtime/Error.h"
+#include "runtime/Paths.h"
 #include "runtime/Reader.h"
 #include "runtime/cuda/Api.h"
 #include "runtime/cuda/Versions.h"
@@ -142,7 +144,9 @@ Json toJson(const Manifest &manifest, std::span<const Payload> payloads = {}) {
   if (!manifest.devices.empty())
     json["fallbacks"] = Json::array();
   for (const Property &property : manifest.metadata)
-    if (property.key == kFallback)
+    if (property.key.starts_with(kModelKeyPrefix))
+      json["metadata"][property.key] = property.value;
+    else if (property.key == kFallback)
       json["fallbacks"].push_back(property.value);
     else if (property.key == kStructure)
       json[property.key] = parseShallow(property.value);
@@ -216,6 +220,16 @@ std::string describeBatching(const Batching &batching, const Signature &signatur
   return section("across replicas", rows);
 }
 
+/// A model's metadata may list a thousand classes.
+std::string shorten(const std::string &text) {
+  size_t end = 200;
+  if (text.size() <= end)
+    return text;
+  while (end > 0 && (text[end] & 0xc0) == 0x80)
+    --end;
+  return absl::StrCat(text.substr(0, end), "... (", text.size(), " bytes; --json has all)");
+}
+
 std::string toTable(const Manifest &manifest, std::span<const Payload> payloads = {}) {
   Rows devices, metadata;
   std::string fallbacks;
@@ -237,7 +251,7 @@ std::string toTable(const Manifest &manifest, std::span<const Payload> payloads 
       absl::StrAppend(&fallbacks, fallbacks.empty() ? "fallbacks:\n  " : "  ",
                       printable(property.value), "\n");
     else if (property.key != kStructure)
-      metadata.emplace_back(property.key, property.value);
+      metadata.emplace_back(property.key, shorten(property.value));
   return absl::StrCat(
       describe(manifest.signature), "fingerprint: ", printable(manifest.fingerprint), "\n",
       section("devices", devices), fallbacks,
@@ -245,20 +259,40 @@ std::string toTable(const Manifest &manifest, std::span<const Payload> payloads 
       section("metadata", metadata));
 }
 
-std::string describeModule(const runtime::Contents &contents, Format format) {
+/// All but the list of `variants` is about the first.
+std::string describeModule(std::span<const runtime::Contents> variants,
+                           const std::string &weightsName, Format format) {
+  const runtime::Contents &contents = variants.front();
   size_t code = contents.hostCode.size(), weights = contents.weights.size();
   for (const Payload &payload : contents.payloads) {
     Code units(payload);
     code += units.bytes;
     weights += payload.weights.size() + units.constants;
   }
+  Rows cpus;
+  Json cpuList = Json::array();
+  bool hasChosen = false;
+  for (const runtime::Contents &variant : variants) {
+    const Device &host = variant.manifest.devices.front();
+    bool isChosen = !hasChosen && runtime::findObstacle(host, runtime::detectCpu()).empty();
+    hasChosen |= isChosen;
+    cpus.emplace_back(host.model, absl::StrCat(isChosen ? "chosen here; " : "", "needs ",
+                                               host.features.empty() ? "nothing" : "",
+                                               absl::StrJoin(host.features, " ")));
+    cpuList.push_back({{"model", host.model}, {"features", host.features}, {"chosen", isChosen}});
+  }
   if (format == Format::Text)
     return toTable(contents.manifest, contents.payloads) +
+           section("CPU variants", cpus.size() > 1 ? cpus : Rows()) +
+           (weightsName.empty() ? "" : "weights file: " + printable(weightsName) + "\n") +
            section("bytes", {{"code", absl::StrCat(code)},
                              {"weights", absl::StrCat(weights)},
                              {"module", absl::StrCat(contents.module.size())}});
   Json json = toJson(contents.manifest, contents.payloads);
   json["bytes"] = {{"code", code}, {"weights", weights}, {"module", contents.module.size()}};
+  json["variants"] = cpuList;
+  if (!weightsName.empty())
+    json["weights_file"] = weightsName;
   return toText(json);
 }
 
@@ -267,9 +301,15 @@ absl::Status inspect(const std::string &path, Format format) {
     support::Progress progress;
     progress.stage("checking the weights");
     runtime::Mapping file = runtime::Mapping::ofFile(path.c_str());
-    runtime::Contents contents = runtime::readArtifact(file.bytes(), runtime::Verify::Everything);
+    runtime::ArtifactReader reader(file.bytes());
+    runtime::Mapping weights;
+    if (!reader.weightsName().empty())
+      weights = reader.mapWeights(runtime::folderOf(path.c_str()) + reader.weightsName());
+    std::vector<runtime::Contents> variants(reader.variantCount());
+    for (size_t variant = 0; variant < variants.size(); ++variant)
+      variants[variant] = reader.read(variant, runtime::Verify::Everything);
     progress.finish();
-    absl::PrintF("%s", describeModule(contents, format));
+    absl::PrintF("%s", describeModule(variants, reader.weightsName(), format));
     return absl::OkStatus();
   } catch (const runtime::Error &error) {
     return failure(error.what());
@@ -307,6 +347,7 @@ int inspectCommand(const Invocation &invocation) {
   ModuleCommand command(invocation, "Checks a compiled model for damage, and shows what it holds.");
   bool json = false;
   command.line.flag("--json", "Print JSON", json);
+  command.example("--json");
   return command.execute([&] { return inspect(command.path, json ? Format::Json : Format::Text); });
 }
 

@@ -2,6 +2,8 @@
 
 #include "absl/strings/str_format.h"
 #include "ingot/runtime.h"
+#include "lib/support/Printable.h"
+#include "lib/support/Spelling.h"
 #include "runtime/Error.h"
 #include "runtime/Reader.h"
 #include "tools/ingot-run/Commands.h"
@@ -25,6 +27,10 @@ Runs a model that 'ingot compile' has compiled.
   bench     Time whole calls
   inspect   Check the module, and show what it holds
 
+examples:
+  ingot-run inspect model.ingot
+  ingot-run run model.ingot --inputs in.npz --output out.npz
+
 'ingot-run COMMAND --help' lists a command's options, and '--version' shows the release.
 )";
 
@@ -44,11 +50,14 @@ const Command *findCommand(Arguments arguments) {
 }
 
 int runStandalone(const std::string &program, Arguments arguments) {
+  if (!arguments.empty() && arguments.front() == "--version") {
+    absl::PrintF("%s, compiled by ingot %s\n", support::printable(program), ingot_version());
+    return kExitSuccess;
+  }
   std::string signature;
   try {
     runtime::Mapping self = runtime::Mapping::ofFile(kSelf);
-    signature = describe(
-        runtime::readArtifact(self.bytes(), runtime::Verify::HeaderAndCode).manifest.signature);
+    signature = describe(runtime::ArtifactReader(self.bytes()).manifest(0).signature);
   } catch (const runtime::Error &error) {
     return reportError(program, error.what());
   }
@@ -75,8 +84,12 @@ int runTool(Arguments arguments) {
     absl::PrintF("ingot-run %s\n", ingot_version());
     return kExitSuccess;
   }
+  std::vector<std::string> known{"--help", "--version"};
+  for (const Command &command : kCommands)
+    known.emplace_back(command.name);
   reportError("ingot-run", arguments.empty() ? "a command is missing"
-                                             : absl::StrCat("unknown command '", word, "'"));
+                                             : absl::StrCat("unknown command '", word, "'",
+                                                            support::suggest(word, known)));
   absl::FPrintF(stderr, "%s", kHelp);
   return kExitUsage;
 }

@@ -46,7 +46,8 @@ absl::StatusOr<Model> Model::load(std::span<const std::byte> bytes, const Machin
 
 absl::StatusOr<Model> Model::loadWith(const Loader &loader, const Machine &machine) {
   uint64_t flags = (machine.simulate ? INGOT_LOAD_SIMULATE : 0U) |
-                   (machine.perReplica ? INGOT_LOAD_PER_REPLICA : 0U);
+                   (machine.perReplica ? INGOT_LOAD_PER_REPLICA : 0U) |
+                   (machine.verifyWeights ? INGOT_LOAD_VERIFY_WEIGHTS : 0U);
   ingot_load_options loadOptions{sizeof loadOptions, flags, machine.devices.c_str(),
                                  machine.cudaLibrary.c_str()};
   ingot_module *loaded = nullptr;

@@ -20,6 +20,7 @@ struct Machine {
   bool noGraphs = false;
   bool perReplica = false;
   bool profile = false;
+  bool verifyWeights = false;
 };
 
 class Model {

@@ -19,6 +19,10 @@ struct ModuleCommand {
   ModuleCommand(const ModuleCommand &) = delete;
   ModuleCommand &operator=(const ModuleCommand &) = delete;
 
+  void example(const std::string &words) {
+    line.example(invocation.embeddedModule.empty() ? "model.ingot " + words : words);
+  }
+
   /// Parses the arguments, then calls `body` for a status, and gives the exit status.
   template <typename Body>
   int execute(Body body) {

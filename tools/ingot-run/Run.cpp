@@ -80,6 +80,7 @@ int runCommand(const Invocation &invocation) {
   ModuleCommand command(invocation, "Runs a compiled model once.");
   RunOptions options;
   std::string outputPath, tracePath;
+  bool trustsWeights = false;
   options.addTo(command.line);
   command.line.option("-o, --output", "OUT.npz",
                       "Write the outputs here, in place of printing a summary", outputPath);
@@ -87,7 +88,13 @@ int runCommand(const Invocation &invocation) {
       "--profile", "TRACE.json",
       "Also time each layer over warm calls: print a table, and write a trace for Perfetto",
       tracePath);
+  command.line.flag("--trust-weights", "Start sooner, without checking the weights for damage",
+                    trustsWeights);
+  command.example("--input image=cat.npy");
+  command.example("--inputs in.npz --output out.npz --threads 4");
+  command.example("--inputs in.npz --profile trace.json");
   return command.execute([&] {
+    options.machine.verifyWeights = !trustsWeights;
     options.machine.profile = !tracePath.empty();
     return run(command.path, options, outputPath, tracePath);
   });

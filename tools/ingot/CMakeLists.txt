@@ -1,4 +1,4 @@
-add_executable(ingot
+add_library(IngotMain OBJECT
   Compile.cpp
   Main.cpp
   ModelOptions.cpp
@@ -15,10 +15,40 @@ add_executable(ingot
   verify/Reproducer.cpp
   verify/Rewrites.cpp
   verify/Verification.cpp)
-ingot_use_mlir(ingot)
-target_link_libraries(ingot PRIVATE IngotDriver IngotGraph IngotPlan IngotPasses IngotQuantize
+ingot_use_mlir(IngotMain)
+add_dependencies(IngotMain IngotArtifactSchema)
+
+add_executable(ingot)
+target_link_libraries(ingot PRIVATE IngotMain IngotDriver IngotGraph IngotPlan IngotPasses IngotQuantize
                                     IngotArtifactWriter IngotCommands)
-# `--emit exe` copies the runner that lies beside the compiler.
-add_dependencies(ingot ingot-run)
+# Executables and libraries are made of the runtime that lies beside the compiler.
+add_dependencies(ingot ingot-run IngotRuntimeShared)
 # Each of an NPU's command streams is tried as it is compiled.
 add_dependencies(ingot ingot-npu-simulator)
+
+# The compiler as it is installed: the same objects, with the parts of LLVM that they use.
+if(NOT INGOT_SANITIZE)
+  get_property(objects GLOBAL PROPERTY INGOT_LIBRARIES)
+  list(TRANSFORM objects REPLACE ".+" "$<TARGET_OBJECTS:\\0>")
+  file(GLOB archives ${INGOT_LLVM_PREFIX}/lib/libMLIR*.a ${INGOT_LLVM_PREFIX}/lib/libLLVM*.a)
+
+  # For link-time optimisation, which is never used here, LLD names Polly and starts every one of
+  # LLVM's back ends. Empty functions in their place halve the program.
+  file(STRINGS ${INGOT_LLVM_PREFIX}/include/llvm/Config/Targets.def unused REGEX "^LLVM_TARGET\\(")
+  list(TRANSFORM unused REPLACE "^LLVM_TARGET\\((.*)\\).*" "LLVMInitialize\\1")
+  list(FILTER unused EXCLUDE REGEX "(X86|AArch64|NVPTX)$")
+  set(empty "void _Z18getPollyPluginInfov(void) { __builtin_trap(); }\n")
+  foreach(prefix IN LISTS unused)
+    foreach(part Target TargetInfo TargetMC AsmPrinter AsmParser)
+      string(APPEND empty "void ${prefix}${part}(void) {}\n")
+    endforeach()
+  endforeach()
+  file(CONFIGURE OUTPUT Unused.c CONTENT "${empty}")
+
+  add_executable(ingot-standalone Unused.c $<TARGET_OBJECTS:IngotMain> ${objects})
+  target_link_libraries(ingot-standalone PRIVATE IngotProtobufReaders IngotOnnxWriter
+                        IngotArtifactWriter IngotCommands ${INGOT_LLD_ELF} ${INGOT_LLD_COMMON}
+                        ${archives} -l:libz.a -l:libzstd.a)
+  target_link_options(ingot-standalone PRIVATE LINKER:--gc-sections,--as-needed,--strip-all)
+  add_dependencies(ingot-standalone ingot)
+endif()

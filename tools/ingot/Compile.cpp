@@ -1,36 +1,94 @@
 // The options of `ingot compile` that say what is written.
 
 #include "tools/ingot/Compile.h"
-#include "lib/driver/artifact/BareMetal.h"
+#include "absl/strings/str_replace.h"
+#include "lib/driver/Deployable.h"
+#include "lib/driver/artifact/LibraryHeader.h"
 #include "lib/support/SameFile.h"
 #include "tools/ingot-run/Status.h"
 #include "tools/ingot/ModelOptions.h"
 
 #include "llvm/Support/FileSystem.h"
-#include "llvm/Support/Path.h"
+#include "llvm/Support/MemoryBuffer.h"
 
 namespace ingot::cli {
 using driver::Emit;
 
 static constexpr std::pair<StringLiteral, Emit> kEmitNames[] = {
-    {"module", Emit::Module}, {"exe", Emit::Executable}, {"imported", Emit::Imported},
+    {"module", Emit::Module}, {"exe", Emit::Executable}, {"shared", Emit::Shared},
+    {"static", Emit::Static}, {"onnx", Emit::Onnx},      {"imported", Emit::Imported},
     {"graph", Emit::Graph},   {"fused", Emit::Fused},    {"plan", Emit::Plan},
     {"loops", Emit::Loops},   {"llvm", Emit::Llvm},      {"asm", Emit::Asm},
-    {"ptx", Emit::Ptx},       {"tosa", Emit::Tosa},      {"onnx", Emit::Onnx},
-    {"static", Emit::Static}};
+    {"ptx", Emit::Ptx},       {"tosa", Emit::Tosa}};
 
-static std::string findRunner() {
-  SmallString<128> path(llvm::sys::fs::getMainExecutable(nullptr, nullptr));
-  llvm::sys::path::remove_filename(path);
-  llvm::sys::path::append(path, "ingot-run");
-  return std::string(path);
+/// A value may be long, or hold any byte, so it can come from a file.
+static absl::Status parseMetadata(StringRef text, graph::Metadata &metadata) {
+  auto [key, value] = text.split('=');
+  if (key.empty() || !text.contains('='))
+    return failure("expected a key and its text or file, as in version=3 or labels=@labels.txt");
+  if (!value.consume_front("@")) {
+    metadata.emplace_back(key, value);
+    return absl::OkStatus();
+  }
+  auto file = llvm::MemoryBuffer::getFile(value);
+  if (!file)
+    return absl::DataLossError(
+        absl::StrCat("cannot read '", value.str(), "': ", file.getError().message()));
+  StringRef contents = (*file)->getBuffer();
+  contents.consume_front("\xEF\xBB\xBF");
+  if (contents.contains('\0'))
+    return absl::DataLossError(absl::StrCat("'", value.str(), "' is not text; save it as UTF-8"));
+  metadata.emplace_back(key, absl::StrReplaceAll(contents.str(), {{"\r\n", "\n"}}));
+  return absl::OkStatus();
+}
+
+/// Settles which kind of `--emit static` is meant, and the library's name.
+static absl::Status finishDeployable(driver::CompileOptions &options, const std::string &emit) {
+  if (options.emit == Emit::Static && options.targets.uses("npu") &&
+      !options.output.ends_with(".a"))
+    options.emit = Emit::BareMetal;
+  if (options.emit == Emit::BareMetal)
+    if (support::Failure problem = artifact::checkBareMetalPath(options.output))
+      return failure(*problem);
+  if (options.emit >= Emit::Fused && options.emit < Emit::Module &&
+      StringRef(options.targets.cpu).contains(','))
+    return failure("--emit ", emit, " shows the code for one CPU, so --cpu cannot list several");
+  if (options.externalWeights && !options.isLibrary() && options.emit != Emit::Executable)
+    return failure(
+        "--external-weights needs an executable or a library for Linux, from --emit exe, "
+        "shared or static");
+  if (!options.name.empty() && !options.isLibrary())
+    return failure("--name needs a library for Linux, from --emit shared or static");
+  if ((options.isLibrary() || options.externalWeights) &&
+      (options.output == "-" ||
+       (llvm::sys::fs::exists(options.output) && !llvm::sys::fs::is_regular_file(options.output))))
+    return failure("this writes several files side by side, so -o needs the name of a plain file");
+  if (!options.isLibrary())
+    return absl::OkStatus();
+  if (options.name.empty())
+    options.name = artifact::libraryNameOf(options.output);
+  support::Failure problem = artifact::checkLibraryName(options.name);
+  return problem ? failure(*problem) : absl::OkStatus();
+}
+
+/// The files that go beside the output must be neither each other nor anything that is read.
+static absl::Status checkCompanions(const driver::CompileOptions &options) {
+  const driver::QuantizeOptions &quantization = options.quantization;
+  std::vector<std::string> files = filesOf(options);
+  for (const std::string &file : llvm::drop_begin(files))
+    for (const std::string &other :
+         {files.front(), options.report, options.profile, quantization.ranges,
+          quantization.saveRanges, quantization.samples ? quantization.samples->source() : ""})
+      if (support::isSameFile(file, other))
+        return failure("a file that goes beside the output would replace '", other, "'");
+  return absl::OkStatus();
 }
 
 static absl::Status checkReport(const driver::CompileOptions &options) {
   if (options.report.empty())
     return options.profile.empty() ? absl::OkStatus() : failure("--profile needs --report");
   if (options.emit < Emit::Module)
-    return failure("--report needs --emit module, exe or static");
+    return failure("--report needs --emit module, exe, shared or static");
   const driver::QuantizeOptions &quantization = options.quantization;
   for (const std::string &other :
        {options.model, options.output, options.profile, options.inputs.weights.path,
@@ -45,7 +103,7 @@ static absl::Status checkReport(const driver::CompileOptions &options) {
 }
 
 int compileCommand(Arguments arguments) {
-  ModelOptions model{{.runner = findRunner()}};
+  ModelOptions model;
   driver::CompileOptions &options = model.options;
   driver::TargetOptions &targets = options.targets;
   std::string emit = "module";
@@ -57,9 +115,16 @@ int compileCommand(Arguments arguments) {
   line.option("-o, --output", "OUT", "Where to write; - is standard output", options.output)
       .required();
   line.choice("--emit", forms,
-              "A module (default), a standalone executable, C for an NPU, ONNX, TOSA, or the text "
-              "of one stage",
+              "A module (default), a standalone executable, a library with its C header, ONNX, or "
+              "one stage",
               emit);
+  line.option("--name", "NAME", "Start a library's functions with this; default from the output's",
+              options.name);
+  line.flag("--external-weights", "Put the weights in a file beside the executable or the library",
+            options.externalWeights);
+  line.option("--metadata", "KEY=TEXT|KEY=@FILE", "Store this with the model, such as class names",
+              [&](const std::string &text) { return parseMetadata(text, options.metadata); })
+      .repeated();
   model.addTo(line);
   line.option("--report", "FILE.html",
               "Also write a page that shows what the compiler did, and why", options.report);
@@ -67,23 +132,30 @@ int compileCommand(Arguments arguments) {
               "Add the times that 'ingot run --profile' wrote to the report", options.profile);
   line.flag("--print-locations", "Show where each op came from, in the stages up to plan",
             options.printLocations);
+  line.example("resnet.onnx -o resnet.ingot");
+  line.example("resnet.onnx --emit exe --cpu x86-64-v3,x86-64-v4 -o resnet");
+  line.example("resnet.onnx --emit shared --triple aarch64-linux-gnu -o libresnet.so");
+  line.example("resnet.onnx --quantize int8 --calibrate samples/ -o int8.ingot");
+  line.example("bert.pt2 --target cuda --cuda-arch sm_90 --precision f16 -o bert.ingot");
   if (std::optional<int> status = line.parse(arguments))
     return *status;
 
   if (emit == "ptx")
     model.needsCuda = "--emit ptx";
-  if (emit == "tosa" || emit == "static")
-    model.needsNpu = "--emit " + emit;
+  if (emit == "tosa")
+    model.needsNpu = "--emit tosa";
+  if (emit == "static" && options.output.ends_with(".c"))
+    model.needsNpu = "--emit static as C source";
   if (absl::Status status = model.finish(); !status.ok())
     return line.usageError(messageOf(status));
   if (emit == "onnx" && (options.pipeline.precision != "f32" || targets.tf32))
     return line.usageError("--emit onnx keeps the model's own types, so it takes no --precision");
   options.emit = llvm::find_if(kEmitNames, [&](auto entry) { return entry.first == emit; })->second;
-  if (absl::Status status = checkReport(options); !status.ok())
+  absl::Status status = finishDeployable(options, emit);
+  accumulate(status, checkReport(options));
+  accumulate(status, checkCompanions(options));
+  if (!status.ok())
     return line.usageError(messageOf(status));
-  if (options.emit == Emit::Static)
-    if (support::Failure problem = artifact::checkBareMetalPath(options.output))
-      return line.usageError(*problem);
   if (targets.vela == "none" && options.emit >= Emit::Module)
     return line.usageError("--emit " + emit + " needs Vela, so --vela cannot be none");
   if (options.emit < Emit::Fused)

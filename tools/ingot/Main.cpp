@@ -3,6 +3,7 @@
 #include "ingot/runtime.h"
 #include "lib/driver/Compiler.h"
 #include "lib/support/Printable.h"
+#include "lib/support/Spelling.h"
 #include "tools/ingot-run/Commands.h"
 #include "tools/ingot/Compile.h"
 #include "tools/ingot/Verify.h"
@@ -16,11 +17,15 @@ namespace ingot::cli {
 constexpr const char *kUsage = R"(Usage: ingot COMMAND [options]
 
 Commands:
-  compile   Compile a model to a module or a standalone executable
+  compile   Compile a model to a module, an executable or a library
   run       Run a module on arrays from .npy or .npz files
   bench     Time a module
   verify    Check a build against the reference path, and find what breaks it
   inspect   Show the inputs and outputs of a model or a module
+
+Examples:
+  ingot compile resnet.onnx --emit exe -o resnet
+  ./resnet --input image=cat.npy
 
 'ingot COMMAND --help' lists a command's options, and 'ingot --version' the release.
 )";
@@ -31,6 +36,8 @@ static int inspect(Arguments arguments) {
   CommandLine line("ingot inspect", "Shows the inputs and outputs of a model or a module.");
   line.positional("MODEL|MODULE", "A model, or a compiled one", path);
   line.flag("--json", "Print JSON", json);
+  line.example("resnet.onnx");
+  line.example("resnet.ingot --json");
   if (std::optional<int> status = line.parse(arguments))
     return *status;
   if (isArtifact(path))
@@ -63,8 +70,11 @@ static int dispatch(Arguments arguments) {
     std::printf("ingot %s\n", ingot_version());
     return kExitSuccess;
   }
+  std::vector<std::string> known{"compile", "run",    "bench",    "verify",
+                                 "inspect", "--help", "--version"};
   if (!arguments.empty())
-    reportError("ingot", "unknown command '" + support::printable(command) + "'");
+    reportError("ingot", "unknown command '" + support::printable(command) + "'" +
+                             support::suggest(command, known));
   std::fputs(kUsage, stderr);
   return kExitUsage;
 }

@@ -118,7 +118,10 @@ void ModelOptions::addTo(CommandLine &line) {
       .repeated();
   line.flag("--strict", "Refuse a model of which anything would fall back to the CPU",
             options.pipeline.strict);
-  line.option("--cpu", "NAME", "The CPU to run on, such as x86-64-v3; default native", targets.cpu);
+  line.option("--cpu", "NAME[,NAME]",
+              "The CPU to run on, such as x86-64-v3; default native. Of several, the best is "
+              "chosen at load",
+              targets.cpu);
   line.option("--triple", "TRIPLE",
               "Compile for another architecture: aarch64-linux-gnu or x86_64-linux-gnu",
               targets.triple);

@@ -61,6 +61,9 @@ int verifyCommand(Arguments arguments) {
               request.reproducer);
   request.run.addTo(line);
   model.addTo(line);
+  line.example("resnet.onnx --inputs photo.npz");
+  line.example("resnet.onnx --target cuda --precision f16 --simulate");
+  line.example("net.pt2 --inputs in.npz --expected out.npz");
   if (std::optional<int> status = line.parse(arguments))
     return *status;
 

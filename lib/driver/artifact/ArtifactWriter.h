@@ -4,7 +4,7 @@
 #ifndef INGOT_LIB_DRIVER_ARTIFACT_ARTIFACTWRITER_H
 #define INGOT_LIB_DRIVER_ARTIFACT_ARTIFACTWRITER_H
 
-#include "lib/support/Failure.h"
+#include "lib/support/AtomicFile.h"
 #include "runtime/Manifest.h"
 
 #include <cstddef>
@@ -28,7 +28,7 @@ struct DevicePayload {
   uint64_t weightsSize = 0;
 };
 
-/// Everything in a module. The spans are borrowed, and are streamed to the output with no copy.
+/// A model for one CPU. The spans are borrowed, and are streamed to the output with no copy.
 struct Artifact {
   Manifest manifest;
   /// An ELF shared object that exports `abi::kProgramSymbol`.
@@ -41,18 +41,33 @@ struct Artifact {
   std::vector<DevicePayload> payloads;
 };
 
+/// Everything in a module.
+struct Bundle {
+  Bundle(const Artifact &only) : variants(&only, 1) {}
+  Bundle(std::span<const Artifact> variants, std::string weightsPath)
+      : variants(variants), weightsPath(std::move(weightsPath)) {}
+
+  /// The best first. The runtime takes the first that its CPU can run.
+  std::span<const Artifact> variants;
+  /// If set, the weights go to this file, and the module records its name.
+  std::string weightsPath;
+};
+
 /// Replaces `path` with the module. A failure leaves an earlier file untouched.
-[[nodiscard]] support::Failure writeModule(const Artifact &artifact,
-                                           const std::string &path) noexcept;
+[[nodiscard]] support::Failure writeModule(const Bundle &bundle, const std::string &path) noexcept;
 
 /// Likewise, with a copy of the program at `runnerPath` that has the module appended to it.
-[[nodiscard]] support::Failure writeExecutable(const Artifact &artifact,
-                                               const std::string &runnerPath,
+[[nodiscard]] support::Failure writeExecutable(const Bundle &bundle, const std::string &runnerPath,
                                                const std::string &path) noexcept;
 
 /// Replaces the contents of `buffer` with the module, for `ingot_module_load_memory`.
-[[nodiscard]] support::Failure writeModuleToMemory(const Artifact &artifact,
+[[nodiscard]] support::Failure writeModuleToMemory(const Bundle &bundle,
                                                    std::vector<std::byte> &buffer) noexcept;
+
+/// Likewise for `abi::Linked`, and so without the host's code. A weights file joins `files`.
+[[nodiscard]] support::Failure writeLinkedModule(const Bundle &bundle,
+                                                 std::vector<std::byte> &buffer,
+                                                 support::OutputFiles &files) noexcept;
 
 } // namespace ingot::artifact
 

@@ -3,6 +3,7 @@
 
 #include "lib/driver/artifact/BareMetal.h"
 
+#include "lib/driver/artifact/CText.h"
 #include "lib/driver/artifact/Guarded.h"
 #include "lib/support/AtomicFile.h"
 #include "runtime/Error.h"
@@ -12,7 +13,6 @@
 #include <charconv>
 #include <cstring>
 #include <filesystem>
-#include <map>
 
 namespace ingot::artifact {
 namespace {
@@ -162,39 +162,6 @@ int ${name}_invoke(struct ethosu_driver *driver, void *scratch, void *fast_scrat
 }
 )";
 
-using Fields = std::map<std::string_view, std::string>;
-
-/// What is put in is not looked at again.
-std::string fill(std::string_view form, const Fields &fields) {
-  std::string text;
-  for (size_t open = 0; (open = form.find("${")) != std::string_view::npos;) {
-    size_t close = form.find('}', open);
-    text.append(form.substr(0, open)).append(fields.at(form.substr(open + 2, close - open - 2)));
-    form.remove_prefix(close + 1);
-  }
-  return text.append(form);
-}
-
-bool isLetter(char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z'); }
-bool isDigit(char c) { return c >= '0' && c <= '9'; }
-
-std::string upper(std::string text) {
-  for (char &c : text)
-    c = c >= 'a' && c <= 'z' ? char(c - 'a' + 'A') : c;
-  return text;
-}
-
-/// A question mark could start a trigraph.
-std::string stringLiteral(std::string_view text) {
-  std::string literal = "\"";
-  for (unsigned char c : text)
-    if (c < ' ' || c > '~' || c == '"' || c == '\\' || c == '?')
-      literal += concat("\\", c >> 6, c >> 3 & 7, c & 7);
-    else
-      literal += char(c);
-  return literal + '"';
-}
-
 std::string floatLiteral(float value) {
   std::array<char, 32> digits{};
   std::string text(digits.data(), std::to_chars(digits.begin(), digits.end(), value).ptr);
@@ -214,10 +181,6 @@ std::string initializer(std::span<const std::byte> bytes) {
     text += ',';
   }
   return text;
-}
-
-std::string cType(ElementType type) {
-  return type == ElementType::F32 ? "float" : concat(toString(type), "_t");
 }
 
 /// Gives the loops, round what `body` makes of the source's element.
@@ -288,8 +251,7 @@ std::array<std::string, 2> generate(const Artifact &artifact, const Handovers &h
   const Manifest &manifest = artifact.manifest;
   const NpuProgram &program = manifest.devices.back().programs.at(0);
   const CodeUnit &unit = artifact.payloads.back().units.at(0);
-  std::string name = stem;
-  std::ranges::replace_if(name, [](char c) { return !isLetter(c) && !isDigit(c); }, '_');
+  std::string name = toIdentifier(stem);
   Fields fields = {{"name", name},
                    {"NAME", upper(name)},
                    {"header", stem + ".h"},
@@ -323,12 +285,12 @@ Failure checkBareMetalPath(const std::string &path) {
   };
   if (file.has_extension() && file.extension() != ".c")
     return "for an NPU, --emit static writes C source and its header; name the output as in "
-           "model.c";
+           "model.c, or as in libmodel.a for a library that runs on Linux";
   if (stem.empty() || !isLetter(stem.front()) || !std::ranges::all_of(stem, isAllowed) ||
       upper(stem) == "ETHOSU")
     return "--emit static names the model's functions after the output, so its name must start "
-           "with a "
-           "letter, have only letters, digits, '_', '-' and '.', and not be the driver's own";
+           "with a letter, have only letters, digits, '_', '-' and '.', and not be the driver's "
+           "own";
   return std::nullopt;
 }
 
@@ -337,19 +299,11 @@ Failure writeBareMetal(const Artifact &artifact, const Handovers &handovers,
   return guarded([&]() -> Failure {
     if (Failure failure = checkBareMetalPath(path))
       return failure;
-    constexpr std::array kExtensions = {".c", ".h"};
-    std::array texts = generate(artifact, handovers, fs::path(path).stem());
-    // Neither replaces an earlier file until both are written.
-    std::array<support::AtomicFile, 2> files;
-    for (size_t index = 0; index < files.size(); ++index) {
-      Failure failure = files[index].open(fs::path(path).replace_extension(kExtensions[index]));
-      if (!failure)
-        failure = files[index].write(std::as_bytes(std::span(texts[index])));
-      if (failure)
-        return failure;
-    }
-    Failure failure = files[0].commit();
-    return failure ? failure : files[1].commit();
+    auto [source, header] = generate(artifact, handovers, fs::path(path).stem());
+    support::OutputFiles files;
+    Failure failure = files.add(fs::path(path).replace_extension(".c"), source);
+    failure = failure ? failure : files.add(fs::path(path).replace_extension(".h"), header);
+    return failure ? failure : files.commit();
   });
 }
 

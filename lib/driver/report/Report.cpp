@@ -102,7 +102,7 @@ LogicalResult Report::write(const Compilation &compilation, const artifact::Mani
   Array metadata;
   for (const auto &[key, value] : manifest.metadata)
     if (key != "fallback" && key != "structure")
-      metadata.push_back(Array{key, text(value)});
+      metadata.push_back(Array{text(key), text(value)});
   Array assumed;
   for (const auto &[name, size] : sizes.values)
     assumed.push_back(Array{text(name), size});

@@ -2,6 +2,7 @@
 
 #include "lib/exporters/onnx/Exporter.h"
 #include "dialects/graph/Locations.h"
+#include "dialects/graph/Metadata.h"
 #include "dialects/graph/Signature.h"
 #include "lib/exporters/onnx/Emitter.h"
 
@@ -175,6 +176,7 @@ LogicalResult exportModel(ModuleOp module, const std::string &path, StringRef ve
   nameValues(model, nodes);
   model.graph.name = main.getName();
   model.producerVersion = version;
+  model.metadata = getMetadata(module);
   support::Failure problem = writeModel(model, path, kMaxMessageBytes);
   return problem ? emitError(file, *problem) : success();
 }

@@ -82,6 +82,7 @@ struct Model {
   std::vector<std::string> names;
   int64_t opset = 0;
   std::string producerVersion;
+  std::vector<std::pair<std::string, std::string>> metadata;
 };
 
 /// Writes the file whole or not at all. If it would take more than `limit` bytes, the weights go to

@@ -26,7 +26,7 @@ namespace type { enum : uint8_t { Tensor = 1, Element = 1, Shape, Dim = 1, Size 
 namespace tensor { enum : uint8_t { Dims = 1, Type, Name = 8, Raw, External = 13, Location }; }
 namespace entry { enum : uint8_t { Key = 1, Value }; }
 namespace body { enum : uint8_t { Nodes = 1, Name, Initializers = 5, Input = 11, Output }; }
-namespace top { enum : uint8_t { IrVersion = 1, Producer, Version, Body = 7, Opset, OpsetVersion = 2 }; }
+namespace top { enum : uint8_t { IrVersion = 1, Producer, Version, Body = 7, Opset, Metadata = 14, OpsetVersion = 2 }; }
 // clang-format on
 
 static void addGraph(pbf_writer &out, const Graph &graph, const Model &model);
@@ -171,6 +171,11 @@ static Pieces serialize(const Model &model, const std::string &dataName, Pieces 
   out.add_string(top::Producer, "ingot");
   out.add_string(top::Version, model.producerVersion);
   pbf_writer(out, top::Opset).add_int64(top::OpsetVersion, model.opset);
+  for (const auto &[key, text] : model.metadata) {
+    pbf_writer pair(out, top::Metadata);
+    pair.add_string(entry::Key, key);
+    pair.add_string(entry::Value, text);
+  }
   head += opening(top::Body, pieces.size);
   pieces.size += head.size();
   pieces.parts.front().first.insert(0, head);
@@ -179,10 +184,10 @@ static Pieces serialize(const Model &model, const std::string &dataName, Pieces 
 
 Failure writeModel(const Model &model, const std::string &path, uint64_t limit) {
   Pieces data, pieces = serialize(model, "", data);
-  support::AtomicFile file, dataFile;
+  support::OutputFiles files;
   if (pieces.size <= limit) {
-    Failure failure = pieces.writeTo(file, path);
-    return failure ? failure : file.commit();
+    Failure failure = pieces.writeTo(files.add(), path);
+    return failure ? failure : files.commit();
   }
 
   std::error_code unknown;
@@ -190,11 +195,9 @@ Failure writeModel(const Model &model, const std::string &path, uint64_t limit) 
     return "the model takes " + std::to_string(pieces.size) +
            " bytes, so its weights need a file of their own; give -o the name of a plain file";
   pieces = serialize(model, std::filesystem::path(path).filename().string() + ".data", data);
-  // Both are complete before either is replaced.
-  Failure failure = pieces.writeTo(file, path);
-  failure = failure ? failure : data.writeTo(dataFile, path + ".data");
-  failure = failure ? failure : dataFile.commit();
-  return failure ? failure : file.commit();
+  Failure failure = data.writeTo(files.add(), path + ".data");
+  failure = failure ? failure : pieces.writeTo(files.add(), path);
+  return failure ? failure : files.commit();
 }
 
 } // namespace ingot::exporters::onnx

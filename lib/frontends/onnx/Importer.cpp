@@ -1,6 +1,7 @@
 // Imports an ONNX model as a whole: its signature, its graph and its fingerprint.
 
 #include "lib/frontends/onnx/Importer.h"
+#include "dialects/graph/Metadata.h"
 #include "lib/frontends/Entry.h"
 #include "lib/frontends/onnx/GraphImporter.h"
 #include "lib/frontends/onnx/Identity.h"
@@ -111,6 +112,10 @@ OwningOpRef<ModuleOp> Importer::run(const InputOptions &options) {
   eraseSequences(entry.main);
   forgetPacking(entry.main);
   (*entry.module)->setAttr(kFingerprintAttr, builder.getStringAttr(fingerprint.str()));
+  Metadata metadata;
+  for (auto [key, value] : model.metadata)
+    metadata.emplace_back(key, value);
+  setMetadata(*entry.module, metadata);
   tensors.releasePages();
   return std::move(entry.module);
 }

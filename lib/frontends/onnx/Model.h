@@ -123,6 +123,7 @@ struct ModelProto {
   GraphProto graph;
   std::vector<Opset> opsets;
   std::vector<FunctionProto> functions;
+  std::vector<StringEntry> metadata;
 };
 
 /// Fills `model` from a serialized ModelProto. Only the encoding is checked, not what it says.

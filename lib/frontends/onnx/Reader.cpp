@@ -298,6 +298,9 @@ static bool read(Message in, ModelProto &model) {
     case 8:
       read(in.message(), model.opsets.emplace_back());
       break;
+    case 14:
+      read(in.message(), model.metadata.emplace_back());
+      break;
     case 25:
       read(in.message(), model.functions.emplace_back());
       break;

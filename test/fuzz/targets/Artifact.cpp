@@ -28,10 +28,13 @@ static std::vector<char> assemble(const Parts &parts) {
 std::string read(const Parts &parts) {
   std::vector<char> file = assemble(parts);
   try {
-    runtime::Contents contents =
-        runtime::readArtifact(std::as_bytes(std::span(file)), runtime::Verify::Everything);
-    for (cli::Format format : {cli::Format::Text, cli::Format::Json})
-      cli::describe(contents.manifest, format);
+    runtime::ArtifactReader reader(std::as_bytes(std::span(file)));
+    for (size_t variant = 0; variant < reader.variantCount(); ++variant) {
+      reader.host(variant);
+      runtime::Contents contents = reader.read(variant, runtime::Verify::Everything);
+      for (cli::Format format : {cli::Format::Text, cli::Format::Json})
+        cli::describe(contents.manifest, format);
+    }
     return "";
   } catch (const runtime::Error &error) {
     return error.what();

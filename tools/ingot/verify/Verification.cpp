@@ -7,6 +7,7 @@
 #include "tools/ingot/verify/Verification.h"
 #include "dialects/graph/Locations.h"
 #include "lib/support/Printable.h"
+#include "runtime/CpuFeatures.h"
 #include "tools/ingot/verify/Diagnose.h"
 #include "tools/ingot/verify/Expected.h"
 #include "tools/ingot/verify/Rewrites.h"
@@ -385,14 +386,30 @@ LogicalResult Verification::run() {
   return expected.ok() ? checkAgainst(*expected) : report(expected.status());
 }
 
+/// Checks each variant that this machine can run. If it can run none, the last one says why.
 bool verify(const Request &request) {
-  llvm::Expected<Backends> backends =
-      Backends::choose(request.compile.targets, request.compile.pipeline.optimize);
-  if (!backends) {
-    reportError(request.compile.model, llvm::toString(backends.takeError()));
+  auto note = [](const Twine &text) { llvm::errs() << "note: " << text << "\n"; };
+  llvm::Expected<std::vector<Backends>> variants =
+      Backends::chooseAll(request.compile.targets, request.compile.pipeline.optimize, note);
+  if (!variants) {
+    reportError(request.compile.model, llvm::toString(variants.takeError()));
     return false;
   }
-  return succeeded(Verification(request, *backends).run());
+  bool hasChecked = false;
+  for (const Backends &backends : *variants) {
+    const cpu::Machine &machine = backends.host().machine;
+    bool runs = runtime::findObstacle(driver::describeHost(machine), runtime::detectCpu()).empty();
+    if (!runs && (hasChecked || &backends != &variants->back())) {
+      note("this machine cannot run the code for " + machine.name + ", so it is not checked");
+      continue;
+    }
+    if (variants->size() > 1)
+      note("checking the code for " + machine.name);
+    if (failed(Verification(request, backends).run()))
+      return false;
+    hasChecked = true;
+  }
+  return true;
 }
 
 } // namespace ingot::cli::verify

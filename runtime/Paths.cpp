@@ -1,0 +1,33 @@
+// Asks the file system and the dynamic loader.
+
+#include "runtime/Paths.h"
+
+#include <array>
+#include <climits>
+#include <cstdlib>
+#include <dlfcn.h>
+#include <link.h>
+
+namespace ingot::runtime {
+
+std::string folderOf(const char *path) {
+  std::array<char, PATH_MAX> resolved;
+  std::string file = realpath(path, resolved.data()) ? resolved.data() : path;
+  return file.substr(0, file.rfind('/') + 1);
+}
+
+std::string folderHolding(const void *address) {
+  Dl_info ignored;
+  link_map *object = nullptr;
+  // The loader has no name for the program itself, and no record at all of a static one.
+  if (!dladdr1(address, &ignored, reinterpret_cast<void **>(&object), RTLD_DL_LINKMAP) || !object ||
+      *object->l_name == '\0')
+    return folderOf("/proc/self/exe");
+  // A relative name may date from another working folder. The origin was fixed when it was loaded.
+  std::array<char, PATH_MAX> origin;
+  if (*object->l_name != '/' && dlinfo(object, RTLD_DI_ORIGIN, origin.data()) == 0)
+    return std::string(origin.data()) + '/';
+  return folderOf(object->l_name);
+}
+
+} // namespace ingot::runtime
