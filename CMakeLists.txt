@@ -50,6 +50,7 @@ endif()
 
 if(INGOT_BUILD_TESTS)
   add_subdirectory(test)
+  add_subdirectory(examples/classify)
 endif()
 
 if(NOT INGOT_SANITIZE)

@@ -5,7 +5,7 @@ BENCH_PY := .venv-bench/bin/python
 TORCH_PY := .venv-torch/bin/python
 MINDSPORE_TESTS := test/frontends/mindspore/framework
 PADDLE_TESTS := test/frontends/paddle/live
-TORCH_TESTS := test/frontends/torch test/python
+TORCH_TESTS := test/examples/torch test/frontends/torch test/python
 ON_ALL_CORES := --numprocesses=auto --maxprocesses=8 --dist=worksteal
 LIT := /usr/lib/llvm-22/bin/lit
 CXX_FILES = $(wildcard $(shell git ls-files --cached --others --exclude-standard '*.c' '*.cpp' '*.h' '*.hpp'))
@@ -23,8 +23,8 @@ export MODEL INPUTS PREFIX
 .NOTPARALLEL:
 .PHONY: build demo test fuzz conformance test-install test-models sweep bench accuracy gpu-bundle lint \
         install wheel runtime-aarch64 runtime-sanitized test-sanitized \
-        random-graphs test-mindspore test-paddle setup-mindspore setup-paddle \
-        format docs setup setup-bench setup-export setup-ray setup-torch clean help
+        random-graphs test-examples test-mindspore test-paddle setup-mindspore setup-paddle \
+        format docs setup setup-bench setup-examples setup-export setup-ray setup-torch clean help
 
 build: build/build.ninja ## Build the programs into build/bin
 	cmake --build build
@@ -59,7 +59,7 @@ test-sanitized: setup runtime-sanitized ## Run all of the runtime's unit tests w
 demo: setup build ## Compile a model to an executable and run it [MODEL=FILE [INPUTS=FILE.npz]]
 	@$(PY) examples/demo.py $${MODEL:+--model="$$MODEL"} $${INPUTS:+--inputs="$$INPUTS"}
 
-test: setup setup-ray setup-torch build runtime-sanitized ## Run the unit, lit, end-to-end and conformance tests
+test: setup setup-ray setup-examples build runtime-sanitized ## Run the unit, lit, end-to-end and conformance tests
 	build/bin/ingot-runtime-tests --gtest_brief=1
 	build/bin/ingot-dialect-tests --gtest_brief=1
 	build/bin/ingot-pass-tests --gtest_brief=1
@@ -67,6 +67,7 @@ test: setup setup-ray setup-torch build runtime-sanitized ## Run the unit, lit, 
 	@scripts/install-overlay.sh .venv cutlass requirements/cutlass.txt
 	@scripts/install-overlay.sh .venv tosa requirements/tosa.txt
 	$(PY) -m pytest $(ON_ALL_CORES) test $(addprefix --ignore=,test/install test/models \
+	    test/examples/pretrained
 	    $(MINDSPORE_TESTS) $(PADDLE_TESTS) $(TORCH_TESTS))
 	$(TORCH_PY) -m pytest $(ON_ALL_CORES) $(TORCH_TESTS)
 	$(PY) -m conformance --check
@@ -83,11 +84,14 @@ conformance: setup build ## Run the node tests of ONNX [ARGS=--help]
 random-graphs: setup build ## Check random graphs on every path, and against ONNX Runtime [ARGS=0..9999]
 	@$(PY) -m test.random_graphs $(ARGS)
 
-test-install: setup ## Check `pip install .` in a new environment (slow; builds a second time)
-	$(PY) -m pytest test/install
+test-install: setup ## Check the wheel, a git URL and the runtime alone (slow; builds each) [ARGS=-kwheel]
+	$(PY) -m pytest test/install --capture=no --verbose $(ARGS)
 
 test-models: setup setup-export build ## Check real models against ONNX Runtime (slow; downloads) [ARGS=-kgpt2]
 	$(BENCH_PY) -m pytest test/models --capture=no --verbose $(ARGS)
+
+test-examples: setup-examples build ## Run the examples on pretrained models (downloads 600 MB)
+	$(TORCH_PY) -m pytest test/examples/pretrained --capture=no --verbose
 
 test-mindspore: setup-mindspore build ## Check whole models against MindSpore (slow) [ARGS=-kbert]
 	GLOG_v=3 .venv-mindspore/bin/python -m pytest $(MINDSPORE_TESTS) --capture=no --verbose $(ARGS)
@@ -130,6 +134,9 @@ setup: ## Install missing Debian packages, and the Python environment .venv
 
 setup-torch: setup ## The same with .venv-torch, which holds PyTorch for the tests
 	@scripts/install-torch.sh .venv-torch requirements/torch.txt
+
+setup-examples: setup-torch ## The same with .venv-torch/examples, which holds transformers
+	@scripts/install-overlay.sh .venv-torch examples requirements/examples.txt
 
 setup-ray: setup ## The same with .venv/ray, which holds Ray for its example
 	@scripts/install-overlay.sh .venv ray requirements/ray.txt

@@ -31,7 +31,7 @@ endif()
 if(NOT INGOT_BUILD_COMPILER)
   return()
 endif()
-install(PROGRAMS $<TARGET_FILE:ingot-standalone> DESTINATION bin RENAME ingot COMPONENT compiler)
+install(TARGETS ingot DESTINATION bin COMPONENT compiler)
 
 # Executables and libraries for AArch64 are made from a runtime for it.
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64 AND EXISTS /usr/aarch64-linux-gnu/include/c++)

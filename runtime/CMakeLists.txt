@@ -24,6 +24,7 @@ add_library(IngotRuntime STATIC
   Device.cpp
   DeviceList.cpp
   Devices.cpp
+  ElfImage.cpp
   Gathering.cpp
   HostCode.cpp
   Manifest.cpp
@@ -68,6 +69,7 @@ target_link_libraries(IngotRuntime PUBLIC Threads::Threads ${CMAKE_DL_LIBS})
 
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/Exports.map)
 add_library(IngotRuntimeShared SHARED $<TARGET_OBJECTS:IngotRuntime>)
+add_library(Ingot::runtime ALIAS IngotRuntimeShared)
 set_target_properties(IngotRuntimeShared PROPERTIES
   OUTPUT_NAME ingot_runtime
   SOVERSION 1

@@ -32,7 +32,7 @@ static std::string pathOf(const Descriptor &file) {
   std::array<char, 32> process;
   ssize_t length = readlink("/proc/self", process.data(), process.size());
   if (length < 0)
-    throw systemError(errno, "loading a module needs /proc to be mounted");
+    throw systemError(errno, "cannot read /proc/self");
   return concat("/proc/", std::string_view(process.data(), length), "/fd/", file.get());
 }
 
@@ -59,9 +59,7 @@ HostCode::Library::~Library() {
     file.release();
 }
 
-HostCode::HostCode(Bytes image, const abi::Program *linked) : entry(linked) {
-  if (linked)
-    return;
+void HostCode::openLibrary(Bytes image) {
   library.file = copyToMemoryFile(image);
   library.path = pathOf(library.file);
   // Other code in the process may have loaded a library this way and closed its descriptor.
@@ -79,6 +77,15 @@ HostCode::HostCode(Bytes image, const abi::Program *linked) : entry(linked) {
     throw Error(INGOT_SYSTEM_ERROR, "cannot load the module's code: ", reason ? reason : "");
   }
   entry = static_cast<const abi::Program *>(dlsym(library.handle, abi::kProgramSymbol));
+}
+
+HostCode::HostCode(Bytes image, const abi::Program *linked) : entry(linked) {
+  if (linked)
+    return;
+  if (access("/proc/self/fd", X_OK) == 0)
+    openLibrary(image);
+  else
+    entry = static_cast<const abi::Program *>(copy.emplace(image).program);
   if (!entry)
     throw Error(INGOT_INVALID_MODULE, "the module's code does not export ", abi::kProgramSymbol);
   if (entry->version != abi::kVersion)

@@ -4,8 +4,9 @@
 #define INGOT_RUNTIME_HOSTCODE_H
 
 #include "runtime/Abi.h"
-#include "runtime/Memory.h"
+#include "runtime/ElfImage.h"
 
+#include <optional>
 #include <string>
 
 namespace ingot::runtime {
@@ -32,7 +33,11 @@ private:
     void *handle = nullptr;
   };
 
+  void openLibrary(Bytes image);
+
   Library library;
+  /// In its place, where /proc is not mounted.
+  std::optional<ElfImage> copy;
   const abi::Program *entry = nullptr;
 };
 

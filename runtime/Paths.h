@@ -7,6 +7,9 @@
 
 namespace ingot::runtime {
 
+/// A path at which this program's own file can be opened.
+const char *programPath();
+
 /// The folder of the file at `path`, with links followed and a slash at its end.
 std::string folderOf(const char *path);
 

@@ -14,7 +14,7 @@ std::string findSimulator(const char *name, const char *variable) {
   if (const char *path = secure_getenv(variable); path && *path)
     return path;
   // The name lies among the runtime's own constants.
-  std::string program = folderOf("/proc/self/exe"), library = folderHolding(name);
+  std::string program = folderOf(programPath()), library = folderHolding(name);
   std::string installed = program.substr(0, program.rfind('/', program.size() - 2) + 1) + "lib/";
   for (const std::string &folder : {installed, program, library, library + "lib/"})
     if (std::string path = folder + name; access(path.c_str(), F_OK) == 0)

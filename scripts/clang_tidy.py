@@ -118,7 +118,7 @@ def main() -> int:
 
     wanted = {
         file
-        for file in project_files("*.cpp", "*.h")
+        for file in project_files("*.cpp", "*.h", "*.hpp")
         if any(file.is_relative_to(path.resolve()) for path in options.paths)
     }
     if not wanted:

@@ -73,13 +73,9 @@ def _host_cpu() -> list[str]:
 
 @functools.cache
 def _compiler_version() -> list[str]:
-    """Builds between two releases share a number, so their files count as well."""
-    program = _compiler.PROGRAM.resolve()
-    version = [_native.version()]
-    for path in [program, *sorted(program.parent.parent.glob("lib/libIngot*.so"))]:
-        with path.open("rb") as file:
-            version.append(hashlib.file_digest(file, "sha256").hexdigest())
-    return version
+    """Builds between two releases share a number, so the program counts as well."""
+    with _compiler.PROGRAM.open("rb") as file:
+        return [_native.version(), hashlib.file_digest(file, "sha256").hexdigest()]
 
 
 @contextlib.contextmanager

@@ -215,14 +215,14 @@ def test_a_model_that_needs_the_cpu_is_refused(nodes, reason, tmp_path):
     (tmp_path / "m.h").write_text("earlier")
     message = model.compile("m.c", "--emit", "static", status=1).stderr
     assert reason in message
-    assert "--emit static needs the whole model on the NPU" in message
+    assert "--emit static as C source needs the whole model on the NPU" in message
     assert (tmp_path / "m.h").read_text() == "earlier"
     assert not (tmp_path / "m.c").exists()
 
 
 @pytest.mark.parametrize(
     ("output", "advice"),
-    [("m.a", "as in model.c"), ("3d.c", "start with a letter"), ('a"b.c', "have only letters")],
+    [("m.o", "as in model.c"), ("3d.c", "start with a letter"), ('a"b.c', "have only letters")],
 )
 def test_the_output_must_name_c_code(models, output, advice):
     assert advice in models[1].compile(output, "--emit", "static", status=2).stderr

@@ -189,7 +189,7 @@ def test_wrong_options_are_refused(tmp_path):
         return call("ingot", "compile", model, "-o", module, *options, status=status).stderr
 
     assert "--profile needs --report" in refusal("--profile", "trace.json")
-    assert "--report needs --emit module, exe or static" in refusal(
+    assert "--report needs --emit module, exe, shared or static" in refusal(
         "--report", page, "--emit", "plan"
     )
     for needed in model, module:

@@ -21,6 +21,7 @@ add_executable(ingot-runtime-tests
   CommandLineTest.cpp
   CommandsTest.cpp
   CoresTest.cpp
+  CppApiTest.cpp
   CudaBindingTest.cpp
   CudaFixtures.cpp
   CudaGraphTest.cpp

@@ -5,6 +5,7 @@
 #include "lib/support/Printable.h"
 #include "lib/support/Spelling.h"
 #include "runtime/Error.h"
+#include "runtime/Paths.h"
 #include "runtime/Reader.h"
 #include "tools/ingot-run/Commands.h"
 #include "tools/ingot-run/Status.h"
@@ -16,8 +17,6 @@ using namespace ingot;
 using namespace ingot::cli;
 
 namespace {
-
-constexpr const char *kSelf = "/proc/self/exe";
 
 constexpr const char *kHelp = R"(usage: ingot-run COMMAND MODULE [options]
 
@@ -54,9 +53,10 @@ int runStandalone(const std::string &program, Arguments arguments) {
     absl::PrintF("%s, compiled by ingot %s\n", support::printable(program), ingot_version());
     return kExitSuccess;
   }
+  const char *path = runtime::programPath();
   std::string signature;
   try {
-    runtime::Mapping self = runtime::Mapping::ofFile(kSelf);
+    runtime::Mapping self = runtime::Mapping::ofFile(path);
     signature = describe(runtime::ArtifactReader(self.bytes()).manifest(0).signature);
   } catch (const runtime::Error &error) {
     return reportError(program, error.what());
@@ -64,9 +64,9 @@ int runStandalone(const std::string &program, Arguments arguments) {
 
   if (const Command *command = findCommand(arguments))
     return command->execute(
-        {program + " " + arguments.front(), arguments.subspan(1), kSelf, signature});
+        {program + " " + arguments.front(), arguments.subspan(1), path, signature});
   return runCommand(
-      {program, arguments, kSelf,
+      {program, arguments, path,
        signature +
            "\nWith 'bench' or 'inspect' as the first word, times or describes the model.\n"});
 }
@@ -98,7 +98,8 @@ int runTool(Arguments arguments) {
 
 int main(int argc, char **argv) {
   return runMain(argc, argv, [](Arguments arguments) {
-    return isArtifact(kSelf) ? runStandalone(program_invocation_short_name, arguments)
-                             : runTool(arguments);
+    return isArtifact(runtime::programPath())
+               ? runStandalone(program_invocation_short_name, arguments)
+               : runTool(arguments);
   });
 }

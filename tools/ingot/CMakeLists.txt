@@ -18,16 +18,17 @@ add_library(IngotMain OBJECT
 ingot_use_mlir(IngotMain)
 add_dependencies(IngotMain IngotArtifactSchema)
 
-add_executable(ingot)
-target_link_libraries(ingot PRIVATE IngotMain IngotDriver IngotGraph IngotPlan IngotPasses IngotQuantize
-                                    IngotArtifactWriter IngotCommands)
-# Executables and libraries are made of the runtime that lies beside the compiler.
-add_dependencies(ingot ingot-run IngotRuntimeShared)
-# Each of an NPU's command streams is tried as it is compiled.
-add_dependencies(ingot ingot-npu-simulator)
+# The program on the shared libraries, whose functions a test can replace.
+function(ingot_add_dynamic_compiler name)
+  add_executable(${name})
+  target_link_libraries(${name} PRIVATE IngotMain IngotDriver IngotGraph IngotPlan IngotPasses
+                                        IngotQuantize IngotArtifactWriter IngotCommands)
+endfunction()
 
-# The compiler as it is installed: the same objects, with the parts of LLVM that they use.
-if(NOT INGOT_SANITIZE)
+if(INGOT_SANITIZE)
+  ingot_add_dynamic_compiler(ingot)
+else()
+  # The same objects with only the parts of LLVM that they use, so it starts at once, and installs.
   get_property(objects GLOBAL PROPERTY INGOT_LIBRARIES)
   list(TRANSFORM objects REPLACE ".+" "$<TARGET_OBJECTS:\\0>")
   file(GLOB archives ${INGOT_LLVM_PREFIX}/lib/libMLIR*.a ${INGOT_LLVM_PREFIX}/lib/libLLVM*.a)
@@ -45,10 +46,12 @@ if(NOT INGOT_SANITIZE)
   endforeach()
   file(CONFIGURE OUTPUT Unused.c CONTENT "${empty}")
 
-  add_executable(ingot-standalone Unused.c $<TARGET_OBJECTS:IngotMain> ${objects})
-  target_link_libraries(ingot-standalone PRIVATE IngotProtobufReaders IngotOnnxWriter
+  add_executable(ingot Unused.c $<TARGET_OBJECTS:IngotMain> ${objects})
+  target_link_libraries(ingot PRIVATE IngotProtobufReaders IngotOnnxWriter
                         IngotArtifactWriter IngotCommands ${INGOT_LLD_ELF} ${INGOT_LLD_COMMON}
                         ${archives} -l:libz.a -l:libzstd.a)
-  target_link_options(ingot-standalone PRIVATE LINKER:--gc-sections,--as-needed,--strip-all)
-  add_dependencies(ingot-standalone ingot)
+  target_link_options(ingot PRIVATE LINKER:--gc-sections,--as-needed)
 endif()
+# Executables and libraries are made of the runtime that lies beside the compiler. Each of an NPU's
+# command streams is tried as it is compiled.
+add_dependencies(ingot ingot-run IngotRuntimeShared ingot-npu-simulator)

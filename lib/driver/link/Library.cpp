@@ -20,12 +20,13 @@ namespace ingot::driver {
 using llvm::Expected;
 using llvm::StringRef;
 
-/// Links `inputs` into one object with only what `exports` need. Those get their new names, and
-/// every other symbol becomes local.
+/// Links `inputs` into one object with what `exports` need of archives. Those get their new names,
+/// and every other symbol becomes local.
 static Expected<std::string> seal(llvm::ArrayRef<StringRef> inputs,
                                   const std::map<std::string, std::string> &exports) {
   // A group that the program's own C++ also has would be dropped, with the local symbols in it.
-  std::vector<std::string> arguments{"-r", "--force-group-allocation", "--gc-sections"};
+  // With -r, --gc-sections would drop the tables by which the runtime catches its exceptions.
+  std::vector<std::string> arguments{"-r", "--force-group-allocation"};
   llvm::objcopy::ConfigManager config;
   for (const auto &[name, renamed] : exports) {
     arguments.push_back("--undefined=" + name);
@@ -153,8 +154,8 @@ static Expected<std::string> link(const Library &library, std::vector<std::byte>
   llvm::SmallVector<StringRef> inputs{*object};
   llvm::append_range(inputs, interface->standIns);
   return runLld(inputs, {"-shared", "-soname", llvm::sys::path::filename(library.path).str(),
-                         "--eh-frame-hdr", "--build-id", "--icf=all", "-Bsymbolic", "-zdefs",
-                         "-znow", "-znoexecstack"});
+                         "--eh-frame-hdr", "--build-id", "--gc-sections", "--icf=all", "-Bsymbolic",
+                         "-zdefs", "-znow", "-znoexecstack"});
 }
 
 support::Failure writeLibrary(const Library &library, const artifact::Bundle &bundle,

@@ -1,6 +1,8 @@
 # Copies of the compiler's own sources with one fault each. A test preloads one of these libraries,
 # whose functions then take the place of the sound ones.
 
+ingot_add_dynamic_compiler(ingot-dynamic)
+
 function(ingot_plant_fault name source right wrong)
   set(original ${PROJECT_SOURCE_DIR}/${source})
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${original})

@@ -9,6 +9,8 @@ import pytest
 from test.driver.quantize.networks import Network
 from test.harness import BIN, call, export, write_model
 
+#: The compiler on shared libraries, whose functions can be replaced.
+INGOT = "ingot-dynamic"
 #: ptxas would inherit the preloaded library.
 SIMULATED = ["--cuda-toolkit", "none", "--simulate"]
 
@@ -56,7 +58,8 @@ def line_of(model, name):
 
 def reproduce(message, status):
     command = shlex.split(message.split("to reproduce it: ")[1])
-    return call(*command, status=status)
+    assert command[0] == "ingot"
+    return call(INGOT, *command[1:], status=status)
 
 
 @pytest.mark.parametrize("options", [[], ["--target", "cuda", *SIMULATED]], ids=["cpu", "cuda"])
@@ -72,7 +75,7 @@ def test_a_fault_in_a_fusion(plant, monkeypatch, tmp_path, options, fault, node,
     model = mixed()
     path = write_model(model, tmp_path)
     plant(fault)
-    done = call("ingot", "verify", path, *options, status=1)
+    done = call(INGOT, "verify", path, *options, status=1)
     assert done.stdout.startswith("WRONG")
     error, scope, blame, size, _ = done.stderr.splitlines()
     assert error.startswith(f"net.py:{line_of(model, node)}: error: {op} is the first op that")
@@ -87,14 +90,14 @@ def test_a_fault_in_a_fusion(plant, monkeypatch, tmp_path, options, fault, node,
 
 def test_the_sound_compiler_passes_and_writes_nothing(plant, tmp_path):
     path = write_model(mixed(), tmp_path)
-    done = call("ingot", "verify", path)
+    done = call(INGOT, "verify", path)
     assert done.stdout.startswith("ok ")
     assert (done.stderr, list(tmp_path.iterdir())) == ("", [path])
 
 
 def test_a_fault_in_a_kernel(plant, tmp_path):
     plant("tile")
-    errors = call("ingot", "verify", write_model(mixed(), tmp_path), status=1).stderr
+    errors = call(INGOT, "verify", write_model(mixed(), tmp_path), status=1).stderr
     assert "conv is the first op that diverges" in errors
     assert "note: in node stem\n" in errors
     assert "every pass is right, and the 'contraction' kernel for cpu causes it" in errors
@@ -107,13 +110,13 @@ def test_a_fault_in_the_memory_plan(plant, tmp_path):
     both = net.op("Softmax", net.op("Mul", net.op("Add", a, b), "x"), name="joined")
     path = write_model(net.finish(net.op("Softmax", both, axis=0)), tmp_path)
     plant("memory")
-    assert "ingot-plan-memory causes it" in call("ingot", "verify", path, status=1).stderr
+    assert "ingot-plan-memory causes it" in call(INGOT, "verify", path, status=1).stderr
 
 
 def test_a_fault_before_quantization(plant, tmp_path):
     path = write_model(mixed(), tmp_path)
     plant("bias")
-    done = call("ingot", "verify", path, "--quantize", "w8", status=1)
+    done = call(INGOT, "verify", path, "--quantize", "w8", status=1)
     assert "The float model, from which the quantized one is made, is wrong" in done.stdout
     assert "note: in node norm\nnote: the pass ingot-fold-batch-norm causes it" in done.stderr
     reproduce(done.stderr, status=1)
@@ -127,7 +130,7 @@ def test_a_fault_in_a_quantized_model(plant, tmp_path):
     np.savez("data.npz", x=net.random.normal(size=(64, 16)).astype(np.float32))
     options = ["--quantize", "int8", "--calibrate", "data.npz", "--keep-float", "float"]
     plant("epilogue")
-    done = call("ingot", "verify", write_model(net.finish(x), tmp_path), *options, status=1)
+    done = call(INGOT, "verify", write_model(net.finish(x), tmp_path), *options, status=1)
     assert "the pass ingot-fuse causes it" in done.stderr
     assert "float model" not in done.stdout
     reproduce(done.stderr, status=1)
@@ -147,9 +150,9 @@ def test_a_small_fault_behind_drift(plant, tmp_path):
     quantized = onnx.load(export(model, tmp_path, *options))
     net.nodes, net.constants = list(quantized.graph.node), list(quantized.graph.initializer)
     path = write_model(net.finish(gelu(net, quantized.graph.output[0].name, "act")), tmp_path)
-    assert "drift apart" in call("ingot", "verify", path, "--inputs", "in.npz").stdout
+    assert "drift apart" in call(INGOT, "verify", path, "--inputs", "in.npz").stdout
     plant("gelu")
-    errors = call("ingot", "verify", path, "--inputs", "in.npz", status=1).stderr
+    errors = call(INGOT, "verify", path, "--inputs", "in.npz", status=1).stderr
     assert "note: in node act\nnote: the pass ingot-recognize-gelu causes it" in errors
 
 
@@ -160,7 +163,7 @@ def test_sizes_that_depend_on_data_and_are_no_plain_symbols(plant, tmp_path):
     np.savez("in.npz", x=net.random.normal(size=(9, 4)).astype(np.float32))
     path = write_model(net.finish(net.op("Exp", gelu(net, both, name="act"))), tmp_path)
     plant("gelu")
-    errors = call("ingot", "verify", path, "--inputs", "in.npz", status=1).stderr
+    errors = call(INGOT, "verify", path, "--inputs", "in.npz", status=1).stderr
     assert "note: in node act\n" in errors
     assert "it takes 5 of" in errors
     assert "ingot-recognize-gelu" in reproduce(errors, status=1).stderr
@@ -174,7 +177,7 @@ def test_a_fault_that_only_the_second_call_shows(plant, tmp_path):
     model.graph.input[1].name = "past"
     plant("gelu")
     path = write_model(model, tmp_path)
-    errors = call("ingot", "verify", path, "--state", "present=past", status=1).stderr
+    errors = call(INGOT, "verify", path, "--state", "present=past", status=1).stderr
     assert "mul is the first op that diverges" in errors
     assert "note: in node act\nnote: the pass ingot-recognize-gelu" in errors
 
@@ -183,7 +186,7 @@ def test_the_reproducer_keeps_the_pins_that_it_needs(plant, tmp_path):
     path = write_model(mixed(), tmp_path)
     pins = ["--place", "stem=cuda:1", "--place", "[fc][ce]*=cuda:0", *SIMULATED]
     plant("epilogue")
-    errors = call("ingot", "verify", path, *pins, "--reproducer", "it's 小.mlir", status=1).stderr
+    errors = call(INGOT, "verify", path, *pins, "--reproducer", "it's 小.mlir", status=1).stderr
     assert "--place '[fc][ce]*=cuda:0'" in errors
     assert "stem=" not in errors
     assert "ingot-fuse" in reproduce(errors, status=1).stderr
@@ -192,8 +195,8 @@ def test_the_reproducer_keeps_the_pins_that_it_needs(plant, tmp_path):
 def test_expected_values_lead_to_the_pass_too(plant, tmp_path):
     path = write_model(mixed(), tmp_path)
     np.savez("in.npz", x=np.random.default_rng(0).normal(size=(2, 4, 6, 6)).astype(np.float32))
-    call("ingot", "compile", path, "-o", "sound.ingot")
-    call("ingot", "run", "sound.ingot", "--inputs", "in.npz", "--output", "out.npz")
+    call(INGOT, "compile", path, "-o", "sound.ingot")
+    call(INGOT, "run", "sound.ingot", "--inputs", "in.npz", "--output", "out.npz")
     plant("bias")
-    done = call("ingot", "verify", path, "--inputs", "in.npz", "--expected", "out.npz", status=1)
+    done = call(INGOT, "verify", path, "--inputs", "in.npz", "--expected", "out.npz", status=1)
     assert "the pass ingot-fold-batch-norm causes it" in done.stderr
