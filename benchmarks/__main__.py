@@ -7,6 +7,7 @@ Prints Markdown. The measurements are:
   int8       speed on QDQ files                dynamic    MiniLM's dynamic against static shapes
   formats    ONNX against .pt2                 frontends  ResNet-18 from all four
   scaling    compile time against the graph's size
+  launch     an executable, from the start of its process to its first result
 
 For a quick reading: --measure peers --models resnet18 --peers onnxruntime --threads 1 --rounds 10
 """
@@ -27,6 +28,7 @@ from .chain import Chain
 from .compiler import Compilation, compile_model
 from .decoding import measure_decoding
 from .engines import PEERS
+from .launch import measure_launch
 from .models import MODELS, TOLERANCE, run_reference
 from .peers import measure_peers, measure_startup
 from .suite import SUITE, texts
@@ -230,6 +232,7 @@ def measure_scaling(options: argparse.Namespace, folder: Path) -> None:
 MEASUREMENTS = {
     "peers": measure_peers,
     "startup": measure_startup,
+    "launch": measure_launch,
     "roofline": measure_roofline,
     "decoding": measure_decoding,
     "threads": measure_threads,

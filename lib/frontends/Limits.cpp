@@ -38,4 +38,11 @@ std::optional<std::string> findExcess(ArrayRef<Dim> shape, Type element) {
   return std::nullopt;
 }
 
+std::optional<std::string> findStoredExcess(ArrayRef<int64_t> extents, Type element) {
+  Shape shape(extents.begin(), extents.end());
+  if (llvm::any_of(extents, [](int64_t extent) { return extent < 0; }))
+    return "has a negative extent in its shape, " + toString(shape);
+  return findExcess(shape, element);
+}
+
 } // namespace ingot::frontends

@@ -18,6 +18,8 @@ bool isTractable(const Dim &dim);
 
 /// Which limit a tensor would exceed, worded to follow its name: "has 70 axes, ...".
 std::optional<std::string> findExcess(ArrayRef<Dim> shape, Type element);
+/// The same for a tensor that a file stores, whose extents may also be negative.
+std::optional<std::string> findStoredExcess(ArrayRef<int64_t> extents, Type element);
 
 } // namespace ingot::frontends
 

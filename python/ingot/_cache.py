@@ -75,7 +75,8 @@ def _host_cpu() -> list[str]:
 def _compiler_version() -> list[str]:
     """Builds between two releases share a number, so the program counts as well."""
     with _compiler.PROGRAM.open("rb") as file:
-        return [_native.version(), hashlib.file_digest(file, "sha256").hexdigest()]
+        digest = hashlib.file_digest(file, "sha256").hexdigest()
+        return [_native.version(), str(file.tell()), digest]
 
 
 @contextlib.contextmanager

@@ -215,7 +215,7 @@ def test_a_model_that_needs_the_cpu_is_refused(nodes, reason, tmp_path):
     (tmp_path / "m.h").write_text("earlier")
     message = model.compile("m.c", "--emit", "static", status=1).stderr
     assert reason in message
-    assert "--emit static as C source needs the whole model on the NPU" in message
+    assert "--emit static needs the whole model on the NPU" in message
     assert (tmp_path / "m.h").read_text() == "earlier"
     assert not (tmp_path / "m.c").exists()
 

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 from timm.data import ImageNetInfo
 
-from benchmarks.models import MODELS, photograph
+from benchmarks.models import MODELS, TOLERANCE, photograph, relative_error, run_reference
+from test.deploy import deploying
 
 
 def top_five(logits):
@@ -19,6 +20,19 @@ def test_classifies_photograph(run_both, model, photo, subject):
     label = ImageNetInfo().index_to_description(top_five(actual)[0])
     print(f"[{label}]", end=" ")
     assert subject in label.split()
+
+
+def test_an_executable_for_aarch64_sees_the_same_cat(compiled, tmp_path, output_file):
+    program = compiled("resnet18", "--emit", "exe", *deploying.AARCH64).module
+    np.savez(tmp_path / "inputs.npz", **photograph("chelsea"))
+    files = ["--inputs", tmp_path / "inputs.npz", "--output", output_file]
+    deploying.run(*deploying.QEMU_AARCH64, program, *files)
+    actual = np.load(output_file)["logits"]
+    expected = run_reference(MODELS["resnet18"].path(), photograph("chelsea"))["logits"]
+    label = ImageNetInfo().index_to_description(top_five(actual)[0])
+    print(f"[{label}; relative L2 error {relative_error(actual, expected):.1e}]", end=" ")
+    assert relative_error(actual, expected) <= TOLERANCE
+    assert "cat" in label.split()
 
 
 def test_compiles_within_twice_the_weights_plus_300_mb(compiled):

@@ -42,6 +42,15 @@ def test_gives_the_bytes_of_the_command_line(onnx_file, tmp_path, options, flags
     assert (tmp_path / "python").read_bytes() == (tmp_path / "command").read_bytes()
 
 
+def test_metadata_and_several_cpus(onnx_file):
+    given = {"labels": "@cat\n狗", "-odd key": ""}
+    model = ingot.compile(onnx_file(samples.LOOKUP), metadata=given, cpu=["x86-64", "x86-64-v2"])
+    assert {key: model.metadata[f"model.{key}"] for key in given} == given
+    assert model(np.int64([2]), np.float32([1]))[0] == [21]
+    with pytest.raises(TypeError, match="must be a string"):
+        ingot.compile(onnx_file(samples.LOOKUP), metadata={"labels": ["cat"]})
+
+
 def test_writes_a_report_with_a_profile(onnx_file, tmp_path):
     path, page, trace = onnx_file(PRODUCT), tmp_path / "report.html", tmp_path / "trace.json"
     module, inputs = tmp_path / "model.ingot", tmp_path / "in.npz"
@@ -73,7 +82,7 @@ def test_has_every_option_of_the_command_line():
     flags = set(
         re.findall(r"^ +(?:-o, )?--([a-z-]+)", call("ingot", "compile", "--help").stdout, re.M)
     )
-    of_other_outputs = {"output", "emit", "print-locations", "help"}
+    of_other_outputs = {"output", "emit", "name", "external-weights", "print-locations", "help"}
     names = {flag.removeprefix("no-").replace("-", "_") for flag in flags - of_other_outputs}
     assert names | {"optimize"} == ingot.CompileOptions.__annotations__.keys()
 

@@ -11,7 +11,7 @@ from .graph import RUNS
 
 JUDGES = {"ONNX Runtime": execute.run_onnx_runtime, "reference": execute.run_reference_evaluator}
 #: Why a graph had no outside judge.
-UNJUDGED = NOT_RUN, DISPUTED = "none could run it", "those that ran were out of bounds"
+NOT_RUN, DISPUTED = "none could run it", "those that ran were out of bounds"
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@ add_library(IngotMain OBJECT
   Compile.cpp
   Main.cpp
   ModelOptions.cpp
+  Outputs.cpp
   Quantize.cpp
   SampleFiles.cpp
   Verify.cpp

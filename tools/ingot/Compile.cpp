@@ -2,13 +2,9 @@
 
 #include "tools/ingot/Compile.h"
 #include "absl/strings/str_replace.h"
-#include "lib/driver/Deployable.h"
-#include "lib/driver/artifact/LibraryHeader.h"
-#include "lib/support/SameFile.h"
-#include "tools/ingot-run/Status.h"
 #include "tools/ingot/ModelOptions.h"
+#include "tools/ingot/Outputs.h"
 
-#include "llvm/Support/FileSystem.h"
 #include "llvm/Support/MemoryBuffer.h"
 
 namespace ingot::cli {
@@ -39,66 +35,6 @@ static absl::Status parseMetadata(StringRef text, graph::Metadata &metadata) {
   if (contents.contains('\0'))
     return absl::DataLossError(absl::StrCat("'", value.str(), "' is not text; save it as UTF-8"));
   metadata.emplace_back(key, absl::StrReplaceAll(contents.str(), {{"\r\n", "\n"}}));
-  return absl::OkStatus();
-}
-
-/// Settles which kind of `--emit static` is meant, and the library's name.
-static absl::Status finishDeployable(driver::CompileOptions &options, const std::string &emit) {
-  if (options.emit == Emit::Static && options.targets.uses("npu") &&
-      !options.output.ends_with(".a"))
-    options.emit = Emit::BareMetal;
-  if (options.emit == Emit::BareMetal)
-    if (support::Failure problem = artifact::checkBareMetalPath(options.output))
-      return failure(*problem);
-  if (options.emit >= Emit::Fused && options.emit < Emit::Module &&
-      StringRef(options.targets.cpu).contains(','))
-    return failure("--emit ", emit, " shows the code for one CPU, so --cpu cannot list several");
-  if (options.externalWeights && !options.isLibrary() && options.emit != Emit::Executable)
-    return failure(
-        "--external-weights needs an executable or a library for Linux, from --emit exe, "
-        "shared or static");
-  if (!options.name.empty() && !options.isLibrary())
-    return failure("--name needs a library for Linux, from --emit shared or static");
-  if ((options.isLibrary() || options.externalWeights) &&
-      (options.output == "-" ||
-       (llvm::sys::fs::exists(options.output) && !llvm::sys::fs::is_regular_file(options.output))))
-    return failure("this writes several files side by side, so -o needs the name of a plain file");
-  if (!options.isLibrary())
-    return absl::OkStatus();
-  if (options.name.empty())
-    options.name = artifact::libraryNameOf(options.output);
-  support::Failure problem = artifact::checkLibraryName(options.name);
-  return problem ? failure(*problem) : absl::OkStatus();
-}
-
-/// The files that go beside the output must be neither each other nor anything that is read.
-static absl::Status checkCompanions(const driver::CompileOptions &options) {
-  const driver::QuantizeOptions &quantization = options.quantization;
-  std::vector<std::string> files = filesOf(options);
-  for (const std::string &file : llvm::drop_begin(files))
-    for (const std::string &other :
-         {files.front(), options.report, options.profile, quantization.ranges,
-          quantization.saveRanges, quantization.samples ? quantization.samples->source() : ""})
-      if (support::isSameFile(file, other))
-        return failure("a file that goes beside the output would replace '", other, "'");
-  return absl::OkStatus();
-}
-
-static absl::Status checkReport(const driver::CompileOptions &options) {
-  if (options.report.empty())
-    return options.profile.empty() ? absl::OkStatus() : failure("--profile needs --report");
-  if (options.emit < Emit::Module)
-    return failure("--report needs --emit module, exe, shared or static");
-  const driver::QuantizeOptions &quantization = options.quantization;
-  for (const std::string &other :
-       {options.model, options.output, options.profile, options.inputs.weights.path,
-        quantization.ranges, quantization.saveRanges,
-        quantization.samples ? quantization.samples->source() : ""})
-    if (support::isSameFile(options.report, other))
-      return failure("--report would replace '", other, "'");
-  for (const std::string &written : {options.output, quantization.saveRanges})
-    if (support::isSameFile(written, options.profile))
-      return failure("the output would replace '", options.profile, "'");
   return absl::OkStatus();
 }
 
@@ -144,17 +80,12 @@ int compileCommand(Arguments arguments) {
     model.needsCuda = "--emit ptx";
   if (emit == "tosa")
     model.needsNpu = "--emit tosa";
-  if (emit == "static" && options.output.ends_with(".c"))
-    model.needsNpu = "--emit static as C source";
   if (absl::Status status = model.finish(); !status.ok())
     return line.usageError(messageOf(status));
   if (emit == "onnx" && (options.pipeline.precision != "f32" || targets.tf32))
     return line.usageError("--emit onnx keeps the model's own types, so it takes no --precision");
   options.emit = llvm::find_if(kEmitNames, [&](auto entry) { return entry.first == emit; })->second;
-  absl::Status status = finishDeployable(options, emit);
-  accumulate(status, checkReport(options));
-  accumulate(status, checkCompanions(options));
-  if (!status.ok())
+  if (absl::Status status = finishOutputs(options, emit); !status.ok())
     return line.usageError(messageOf(status));
   if (targets.vela == "none" && options.emit >= Emit::Module)
     return line.usageError("--emit " + emit + " needs Vela, so --vela cannot be none");

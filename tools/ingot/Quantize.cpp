@@ -5,8 +5,6 @@
 #include "tools/ingot-run/Status.h"
 #include "tools/ingot/SampleFiles.h"
 
-#include "llvm/Support/FileSystem.h"
-
 namespace ingot::cli {
 using quantize::Scheme;
 
@@ -69,7 +67,7 @@ absl::Status checkQuantizeOptions(const driver::CompileOptions &all) {
     if (support::isSameFile(options.saveRanges, other))
       return failure("--save-ranges would replace '", other, "'");
   for (const std::string &input : {options.ranges, data})
-    if (llvm::sys::fs::equivalent(all.output, input))
+    if (support::isSameFile(all.output, input))
       return failure("the output would replace '", input, "'");
   return absl::OkStatus();
 }

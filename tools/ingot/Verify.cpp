@@ -1,10 +1,10 @@
 // The options of `ingot verify`.
 
 #include "tools/ingot/Verify.h"
+#include "lib/support/SameFile.h"
 #include "tools/ingot/ModelOptions.h"
 #include "tools/ingot/verify/Verification.h"
 
-#include "llvm/Support/FileSystem.h"
 #include "llvm/Support/Path.h"
 
 namespace ingot::cli {
@@ -32,7 +32,7 @@ static absl::Status checkReproducer(const verify::Request &request) {
   std::string samples = compile.quantization.samples ? compile.quantization.samples->source() : "";
   for (const std::string &written : {request.reproducer, verify::inputsPathOf(request.reproducer)})
     for (const std::string &read : {compile.model, request.run.archive, request.expected, samples})
-      if (llvm::sys::fs::equivalent(written, read))
+      if (support::isSameFile(written, read))
         return failure("the reproducer would replace '", read, "'; name another with --reproducer");
   return absl::OkStatus();
 }

@@ -95,9 +95,7 @@ ElementsAttr Literals::loadAfresh(const TensorProto &tensor, StringRef name, Loc
                   ", which is not supported");
   if (tensor.isEncoded)
     return refuse("is compressed or quantized for MindSpore Lite; compile the exported file");
-  if (llvm::any_of(tensor.dims, [](int64_t extent) { return extent < 0; }))
-    return refuse("has a negative extent in its shape, " + toString(shape));
-  if (std::optional<std::string> excess = findExcess(shape, element))
+  if (std::optional<std::string> excess = findStoredExcess(tensor.dims, element))
     return refuse(*excess);
 
   auto type = graph::TensorType::get(shape, element);

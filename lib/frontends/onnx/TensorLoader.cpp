@@ -196,9 +196,7 @@ ElementsAttr TensorLoader::loadAfresh(const TensorProto &tensor, StringRef name,
                   ", which is not supported");
   if (tensor.isSegment)
     return refuse("is split into segments, which is not supported");
-  if (llvm::any_of(tensor.dims, [](int64_t extent) { return extent < 0; }))
-    return refuse("has a negative extent in its shape, " + toString(shape));
-  if (std::optional<std::string> excess = findExcess(shape, element))
+  if (std::optional<std::string> excess = findStoredExcess(tensor.dims, element))
     return refuse(*excess);
 
   auto type = graph::TensorType::get(shape, element);

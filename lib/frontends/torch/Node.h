@@ -87,8 +87,6 @@ public:
   std::optional<int64_t> axis(StringRef name, Value x, std::optional<int64_t> fallback = {});
   /// Distinct axes of `x` in their given order; none if the argument is absent or `x` has rank 0.
   std::optional<Integers> axes(StringRef name, Value x);
-  /// Counts a negative axis from the end.
-  std::optional<int64_t> wrapAxis(int64_t value, int64_t rank) { return axis(value, rank); }
   bool requireRank(Value value, int64_t least, int64_t most, StringRef role = "the input");
   using Site::axes;
   using Site::axis;

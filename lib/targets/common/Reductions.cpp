@@ -122,6 +122,11 @@ Value inverseOfWeights(Emitter &e, AttentionOp op, Value sum) {
   return e.select(counts, e.div(e.number(1, sum), sum), zero);
 }
 
+Dim countMergePasses(Emitter &e, const Dim &length) {
+  Value leadingZeros = e.create<math::CountLeadingZerosOp>(e.value(maxOf(length - 1, 0)));
+  return e.variable(e.sub(e.value(64), leadingZeros));
+}
+
 Shape indexInRow(ArrayRef<Dim> outer, ArrayRef<int64_t> axes, ArrayRef<Dim> inner) {
   Shape index(outer);
   for (auto [axis, i] : llvm::zip_equal(axes, inner))

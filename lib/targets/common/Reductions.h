@@ -52,6 +52,9 @@ Value countedWeight(Emitter &e, graph::AttentionOp op, Value weight);
 /// What multiplies the weighted values of a query whose weights add up to `sum`.
 Value inverseOfWeights(Emitter &e, graph::AttentionOp op, Value sum);
 
+/// How often a merge sort doubles its runs until one holds `length` elements.
+Dim countMergePasses(Emitter &e, const Dim &length);
+
 /// Where the elements of a row lie: `outer` is an index whose entries on the row's axes are
 /// ignored.
 Shape indexInRow(ArrayRef<Dim> outer, ArrayRef<int64_t> axes, ArrayRef<Dim> inner);

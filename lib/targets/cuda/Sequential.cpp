@@ -86,8 +86,7 @@ void generateSort(Kernel &kernel) {
     e.store(keys, i, kernel.elements.at(op.getInput(), indexOf(i)));
     e.store(orders, i, e.value(i));
   });
-  Value leadingZeros = e.create<math::CountLeadingZerosOp>(e.value(maxOf(length - 1, 0)));
-  Dim passes = e.variable(e.sub(e.value(64), leadingZeros));
+  Dim passes = codegen::countMergePasses(e, length);
   auto half = [&](const Dim &pass) { return e.advance(orders, mod(pass, 2) * length); };
   e.loop(passes, [&](const Dim &pass) {
     Dim run = e.variable(e.binary<arith::ShLIOp>(e.value(1), e.value(pass)));
