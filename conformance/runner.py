@@ -7,6 +7,7 @@ import subprocess
 import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,7 @@ from numpy.typing import NDArray
 
 from .cases import Case, Tensors
 from .excuses import EXCUSES
+from .modules import compile_once
 
 ROOT = Path(__file__).resolve().parent.parent
 BIN = Path(os.environ.get("INGOT_BUILD", ROOT / "build")).resolve() / "bin"
@@ -59,7 +61,8 @@ class CaseError(Exception):
         self.outcome, self.detail = outcome, detail
 
 
-def _call(folder: Path, program: str, *arguments: str) -> None:
+def _call(folder: Path, program: str, *arguments: str) -> str:
+    """Gives its warnings."""
     try:
         done = subprocess.run(
             [BIN / program, *arguments],
@@ -76,6 +79,7 @@ def _call(folder: Path, program: str, *arguments: str) -> None:
         raise CaseError(Outcome.REFUSED, message)
     if done.returncode != 0:
         raise CaseError(Outcome.CRASHED, f"{program} ended with {done.returncode}\n{message}")
+    return message
 
 
 def _save(folder: Path, option: str, tensors: Tensors) -> list[str]:
@@ -94,7 +98,9 @@ def _compile(case: Case, inputs: Tensors, folder: Path, options: list[str]) -> T
     while True:
         arguments = ["model.onnx", "-o", "output", *options, *_save(folder, "freeze", frozen)]
         try:
-            _call(folder, "ingot", "compile", *arguments)
+            sources = [folder / "model.onnx", *sorted(folder.glob("freeze*.npy"))]
+            afresh = partial(_call, folder, "ingot", "compile", *arguments)
+            compile_once(BIN, sources, arguments, folder / "output", afresh)
             return frozen
         except CaseError as error:
             advised = set(re.findall(r"--freeze '?(\w+)", error.detail))

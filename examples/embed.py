@@ -11,7 +11,7 @@ from transformers import AutoModel, AutoTokenizer
 import ingot
 
 
-class Embedder(torch.nn.Module):
+class Embedder(torch.nn.Module):  # type: ignore[misc]
     """The mean of a sentence's tokens, scaled to unit length."""
 
     def __init__(self, encoder: torch.nn.Module) -> None:

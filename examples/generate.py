@@ -14,7 +14,7 @@ from transformers import AutoTokenizer, DynamicCache, GPT2LMHeadModel
 import ingot
 
 
-class Step(torch.nn.Module):
+class Step(torch.nn.Module):  # type: ignore[misc]
     """Takes new tokens and the cache, and gives the next token's logits and the longer cache."""
 
     def __init__(self, network: Any) -> None:

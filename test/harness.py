@@ -6,6 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
+from conformance.modules import compile_once
+
 ROOT = Path(__file__).resolve().parent.parent
 BIN = Path(os.environ.get("INGOT_BUILD", ROOT / "build")) / "bin"
 #: The CUDA toolkit that requirements/dev.txt installs, which all environments use.
@@ -43,7 +45,17 @@ class Module:
         self.path = folder / "model.ingot"
         self.simulated = "cuda" in options or "npu" in options
         source = write_model(model, folder)
-        self.warnings = call("ingot", "compile", source, "-o", self.path, *options).stderr
+
+        def compile_afresh():
+            return call("ingot", "compile", source, "-o", self.path, *options).stderr
+
+        # A file, an option that names one, or external data has the compiler read or write others.
+        words = [str(option) for option in options]
+        names_file = any({"/", "."} & set(word) for word in words if word != str(TOOLKIT))
+        if source is model or names_file or b"location" in source.read_bytes():
+            self.warnings = compile_afresh()
+        else:
+            self.warnings = compile_once(BIN, [source], words, self.path, compile_afresh)
 
     def call(self, feeds, threads, status):
         inputs, outputs = self.folder / "in.npz", self.folder / "out.npz"

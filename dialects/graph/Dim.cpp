@@ -45,6 +45,8 @@ static std::strong_ordering compareProducts(const Term &a, const Term &b) {
                                                 b.atoms.end(), compareAtoms);
 }
 
+static bool productLess(const Term &a, const Term &b) { return std::is_lt(compareProducts(a, b)); }
+
 std::strong_ordering compareForms(const Dim &a, const Dim &b) {
   if (a.offset != b.offset || a.variableTerms == b.variableTerms)
     return a.offset <=> b.offset;
@@ -67,7 +69,8 @@ llvm::hash_code hash_value(const Dim &dim) { // NOLINT(readability-identifier-na
 }
 
 Dim Dim::fromTerms(std::vector<Term> terms, int64_t constant) {
-  llvm::sort(terms, [](const Term &a, const Term &b) { return std::is_lt(compareProducts(a, b)); });
+  if (!llvm::is_sorted(terms, productLess))
+    llvm::sort(terms, productLess);
   Dim result(constant);
   std::vector<Term> merged;
   for (Term &term : terms) {
@@ -111,17 +114,20 @@ Dim operator+(const Dim &a, const Dim &b) {
     sum.offset = wrappingAdd(a.offset, b.offset);
     return sum;
   }
-  std::vector<Term> terms = a.terms().vec();
-  llvm::append_range(terms, b.terms());
+  std::vector<Term> terms;
+  terms.reserve(a.terms().size() + b.terms().size());
+  std::ranges::merge(a.terms(), b.terms(), std::back_inserter(terms), productLess);
   return Dim::fromTerms(std::move(terms), wrappingAdd(a.offset, b.offset));
 }
 
 Dim operator*(const Dim &a, const Dim &b) {
   std::vector<Term> terms;
-  for (const Term &y : b.terms())
-    terms.push_back({wrappingMul(a.offset, y.coefficient), y.atoms});
+  if (a.offset != 0)
+    for (const Term &y : b.terms())
+      terms.push_back({wrappingMul(a.offset, y.coefficient), y.atoms});
   for (const Term &x : a.terms()) {
-    terms.push_back({wrappingMul(x.coefficient, b.offset), x.atoms});
+    if (b.offset != 0)
+      terms.push_back({wrappingMul(x.coefficient, b.offset), x.atoms});
     for (const Term &y : b.terms()) {
       Term &term = terms.emplace_back(Term{wrappingMul(x.coefficient, y.coefficient), {}});
       std::merge(x.atoms.begin(), x.atoms.end(), y.atoms.begin(), y.atoms.end(),
@@ -228,11 +234,24 @@ static std::optional<Term> divideExactly(const Term &a, const Term &b) {
   return quotient;
 }
 
+/// Each term is a multiple or it is not, so one pass serves for any number of them.
+static std::pair<Dim, Dim> divideByNumber(const Dim &a, int64_t divisor) {
+  std::vector<Term> multiples, others;
+  for (const Term &term : a.terms())
+    if (term.coefficient % divisor == 0)
+      multiples.push_back({term.coefficient / divisor, term.atoms});
+    else
+      others.push_back(term);
+  return {Dim::fromTerms(std::move(multiples), llvm::divideFloorSigned(a.constant(), divisor)),
+          Dim::fromTerms(std::move(others), llvm::mod(a.constant(), divisor))};
+}
+
 /// Polynomial long division: a quotient and a remainder with a == quotient*b + remainder.
 static std::pair<Dim, Dim> divide(const Dim &a, const Dim &b) {
-  Term leading = b.isConstant() ? Term{b.constant(), {}} : b.terms().front();
-  Dim quotient = b.isConstant() ? llvm::divideFloorSigned(a.constant(), b.constant()) : 0;
-  Dim remainder = a - quotient * b;
+  if (b.isConstant())
+    return divideByNumber(a, b.constant());
+  const Term &leading = b.terms().front();
+  Dim quotient, remainder = a;
   for (int step = 0; step < kMaxSteps; ++step) {
     std::optional<Term> part;
     for (size_t i = 0; !part && i < remainder.terms().size(); ++i)

@@ -19,7 +19,7 @@ import ingot
 MEAN, DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 
 
-class Classifier(torch.nn.Module):
+class Classifier(torch.nn.Module):  # type: ignore[misc]
     """Takes pixels as a decoder gives them, so the application needs no arithmetic of its own."""
 
     def __init__(self, network: torch.nn.Module) -> None:

@@ -1,8 +1,8 @@
 """Every released version of the format still runs, and a later one is refused.
 
-Inputs/format-N-ARCHITECTURE.ingot was written by the first release with version N, from the model of
-`deploying.waves`, for the architecture's baseline CPU. format-result.npy is its result. Never make
-one again.
+Inputs/format-N-ARCHITECTURE.ingot was written by the first release with version N, from the
+model of `deploying.waves`, for the architecture's baseline CPU. format-result.npy is its result.
+Never make one again.
 """
 
 import re

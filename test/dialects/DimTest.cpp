@@ -14,6 +14,14 @@ static void PrintTo(const Dim &dim, std::ostream *os) { *os << dim.str(); }
 namespace {
 const Dim kBatch = Dim::symbol("batch"), kSeq = Dim::symbol("seq");
 
+TEST(Dim, DividesAnyNumberOfTermsByANumber) {
+  Dim sum;
+  for (int index = 0; index < 100; ++index)
+    sum = sum + Dim::symbol("s" + std::to_string(index)) * (index + 1);
+  EXPECT_EQ(floorDiv(sum * 64 + 63, 64), sum);
+  EXPECT_EQ(mod(sum * 64 - 1, 64), Dim(63));
+}
+
 TEST(Dim, EqualValuesHaveOneForm) {
   EXPECT_EQ((kBatch + 1) * (kSeq - 2), kSeq * kBatch - 2 + kSeq - kBatch * 2);
   EXPECT_EQ(minOf(kSeq, kBatch), minOf(kBatch, kSeq));

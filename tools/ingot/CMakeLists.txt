@@ -51,7 +51,8 @@ else()
   target_link_libraries(ingot PRIVATE IngotProtobufReaders IngotOnnxWriter
                         IngotArtifactWriter IngotCommands ${INGOT_LLD_ELF} ${INGOT_LLD_COMMON}
                         ${archives} -l:libz.a -l:libzstd.a)
-  target_link_options(ingot PRIVATE LINKER:--gc-sections,--as-needed)
+  # At a fixed address, LLVM's tables need no relocating at each start.
+  target_link_options(ingot PRIVATE -no-pie LINKER:--gc-sections,--as-needed)
 endif()
 # Executables and libraries are made of the runtime that lies beside the compiler. Each of an NPU's
 # command streams is tried as it is compiled.

@@ -7,7 +7,8 @@ import torch
 from test.examples.running import TRANSFORMERS, run_example, use_transformers
 from test.harness import call
 
-WORDS = "[PAD] [UNK] the cat dog sat ran on a mat in park and slept rain fell".split()
+TEXTS = ["the cat sat", "rain fell", "the cat sat on a mat and slept", "a dog ran in the park"]
+WORDS = ["[PAD]", "[UNK]", *dict.fromkeys(" ".join(TEXTS).split())]
 COLOURS = {"red": (200, 40, 40), "forest green": (40, 160, 40), "蓝": (40, 40, 200)}
 
 
@@ -69,14 +70,13 @@ def test_embeddings_rank_as_eager_pytorch_does(transformers, tmp_path):
     encoder = transformers.BertModel(
         transformers.BertConfig(vocab_size=len(WORDS), num_hidden_layers=1, **sizes)
     )
-    texts = ["the cat sat", "rain fell", "the cat sat on a mat and slept", "a dog ran in the park"]
     folder = save(encoder, tmp_path, transformers)
-    printed = run_example("embed.py", "--model", folder, *texts, needs=TRANSFORMERS)
+    printed = run_example("embed.py", "--model", folder, *TEXTS, needs=TRANSFORMERS)
 
     with torch.no_grad():
-        query, *others = (encoder(ids_of(text)).last_hidden_state.mean(1) for text in texts)
+        query, *others = (encoder(ids_of(text)).last_hidden_state.mean(1) for text in TEXTS)
     cosines = [torch.cosine_similarity(query, other).item() for other in others]
-    expected = sorted(zip(cosines, texts[1:], strict=True), reverse=True)
+    expected = sorted(zip(cosines, TEXTS[1:], strict=True), reverse=True)
     ranked = [line.split("  ") for line in printed.splitlines()]
     assert [text for _, text in ranked] == [text for _, text in expected]
     np.testing.assert_allclose([float(x) for x, _ in ranked], [x for x, _ in expected], atol=1e-4)
