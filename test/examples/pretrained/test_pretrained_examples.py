@@ -7,12 +7,13 @@ from test.harness import ROOT, call
 PHOTOS = next(ROOT.glob(".venv/lib/python3*/site-packages/sklearn/datasets/images"))
 
 
-def test_resnet_in_int8_names_a_flower(tmp_path):
+def test_resnet_in_int8_names_a_palace(tmp_path):
+    """So does the float model. The other photograph is of a dahlia, which ImageNet lacks."""
     module = tmp_path / "classifier.ingot"
     run_example("classify/quantize.py", PHOTOS, "-o", module, needs=TRANSFORMERS)
-    printed = call("classify", module, PHOTOS / "flower.jpg", PHOTOS / "china.jpg").stdout
+    printed = call("classify", module, PHOTOS / "china.jpg").stdout
     print(f"\n{printed}")
-    assert "flower.jpg: daisy" in printed
+    assert "china.jpg: palace" in printed
 
 
 def test_minilm_finds_the_answer():
