@@ -51,6 +51,9 @@ ExternalProject_Add(runtime-aarch64
   CMAKE_ARGS --toolchain ${PROJECT_SOURCE_DIR}/cmake/Aarch64.cmake -DCMAKE_INSTALL_MESSAGE=NEVER
              -DCMAKE_MAKE_PROGRAM=${CMAKE_MAKE_PROGRAM} -DINGOT_BUILD_COMPILER=OFF
              -DINGOT_BUILD_TESTS=OFF
+             # The environment's CC, CXX and flags are for this machine.
+             -DCMAKE_C_COMPILER=${CMAKE_C_COMPILER} -DCMAKE_CXX_COMPILER=${CMAKE_CXX_COMPILER}
+             -DCMAKE_C_FLAGS= -DCMAKE_CXX_FLAGS=
   BUILD_COMMAND ${CMAKE_COMMAND} --build . --target IngotRuntimeShared ingot-run
   BUILD_ALWAYS ON
   INSTALL_COMMAND ${CMAKE_COMMAND} --install . --component runtime --prefix ${kit}
