@@ -67,8 +67,7 @@ test: setup setup-ray setup-examples build runtime-sanitized ## Run the unit, li
 	@scripts/install-overlay.sh .venv cutlass requirements/cutlass.txt
 	@scripts/install-overlay.sh .venv tosa requirements/tosa.txt
 	$(PY) -m pytest $(ON_ALL_CORES) test $(addprefix --ignore=,test/install test/models \
-	    test/examples/pretrained
-	    $(MINDSPORE_TESTS) $(PADDLE_TESTS) $(TORCH_TESTS))
+	    test/examples/pretrained $(MINDSPORE_TESTS) $(PADDLE_TESTS) $(TORCH_TESTS))
 	$(TORCH_PY) -m pytest $(ON_ALL_CORES) $(TORCH_TESTS)
 	$(PY) -m conformance --check
 	$(PY) -m conformance --check --target cuda
