@@ -9,8 +9,7 @@ set(CMAKE_EXE_LINKER_FLAGS_INIT -fuse-ld=lld)
 # ingot-run's libraries. Their headers and pkg-config files are the same as this machine's.
 if(NOT CMAKE_BINARY_DIR MATCHES CMakeScratch|CMakeTmp)
   set(libraries ${CMAKE_BINARY_DIR}/debian)
-  execute_process(COMMAND ${CMAKE_CURRENT_LIST_DIR}/../scripts/unpack-packages.sh arm64 ${libraries}
-                          libabsl-dev libminizip-dev zlib1g-dev
+  execute_process(COMMAND ${CMAKE_CURRENT_LIST_DIR}/../scripts/unpack-arm64-libraries.sh ${libraries}
                   COMMAND_ERROR_IS_FATAL ANY)
   add_link_options(-L${libraries}/usr/lib/aarch64-linux-gnu)
 endif()

@@ -22,6 +22,12 @@ install(FILES cmake/package/IngotConfig.cmake ${PROJECT_BINARY_DIR}/IngotConfigV
 configure_file(cmake/package/ingot.pc.in ingot.pc @ONLY)
 install(FILES ${PROJECT_BINARY_DIR}/ingot.pc DESTINATION lib/pkgconfig COMPONENT runtime)
 install(FILES LICENSE NOTICE DESTINATION share/doc/ingot COMPONENT runtime)
+# The licences of what NOTICE lists, as Debian ships them.
+foreach(package libflatbuffers-dev libxxhash-dev libabsl-dev nlohmann-json3-dev zlib1g-dev
+                libminizip-dev llvm-22-dev libeigen3-dev libprotozero-dev libzstd-dev)
+  install(FILES /usr/share/doc/${package}/copyright DESTINATION share/doc/ingot/licences
+          RENAME ${package} COMPONENT runtime OPTIONAL)
+endforeach()
 
 if(INGOT_BUILD_TOOLS)
   install(TARGETS ingot-run DESTINATION bin COMPONENT runtime)
@@ -34,11 +40,22 @@ endif()
 install(TARGETS ingot DESTINATION bin COMPONENT compiler)
 
 # Executables and libraries for AArch64 are made from a runtime for it.
-if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64 AND EXISTS /usr/aarch64-linux-gnu/include/c++)
-  set(can_cross ON)
-endif()
 set(INGOT_CROSS_RUNTIME AUTO CACHE STRING "Whether to build the AArch64 runtime: ON, OFF or AUTO")
-if(NOT INGOT_CROSS_RUNTIME OR (INGOT_CROSS_RUNTIME STREQUAL AUTO AND NOT can_cross))
+set(crosses ${INGOT_CROSS_RUNTIME})
+if(crosses STREQUAL AUTO)
+  set(crosses OFF)
+  if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64 AND EXISTS /usr/aarch64-linux-gnu/include/c++)
+    execute_process(COMMAND ${PROJECT_SOURCE_DIR}/scripts/unpack-arm64-libraries.sh
+                            ${PROJECT_BINARY_DIR}/aarch64/debian
+                    RESULT_VARIABLE status)
+    if(status EQUAL 0)
+      set(crosses ON)
+    else()
+      message(WARNING "The AArch64 libraries did not download; run cmake again to try once more")
+    endif()
+  endif()
+endif()
+if(NOT crosses)
   message(STATUS "The AArch64 runtime is left out, so only modules can be cross-compiled")
   return()
 endif()

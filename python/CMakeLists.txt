@@ -32,6 +32,8 @@ add_dependencies(IngotPython ingot ingot-cuda-simulator ingot-npu-simulator)
 if(SKBUILD)
   # The package's folder is the prefix of a whole installation.
   install(TARGETS IngotPython DESTINATION .)
+  file(GLOB licence ${nanobind_DIR}/../../nanobind-*.dist-info/licenses/LICENSE)
+  install(FILES ${licence} DESTINATION share/doc/ingot/licences RENAME nanobind)
 else()
   file(MAKE_DIRECTORY ${package})
   file(GLOB sources CONFIGURE_DEPENDS ingot/*.py*)

@@ -85,6 +85,25 @@ def test_find_package_compiles_models_in_the_build(prefix, tmp_path):
         assert "cannot open 'none'" in run(tmp_path / "build" / program).stdout
 
 
+def test_a_cross_build_finds_the_other_runtime_and_the_same_compiler(prefix, tmp_path):
+    shutil.copy(INPUTS / "waves.c", tmp_path)
+    (tmp_path / "load.c").write_text(LOADER)
+    (tmp_path / "CMakeLists.txt").write_text(PROJECT)
+    _, expected = waves(tmp_path)
+    settings = {
+        "SYSTEM_NAME": "Linux",
+        "SYSTEM_PROCESSOR": "aarch64",
+        "C_COMPILER": "clang-22",
+        "C_COMPILER_TARGET": AARCH64[1],
+        "EXE_LINKER_FLAGS": "-fuse-ld=lld",
+        "PREFIX_PATH": prefix / "lib/ingot/aarch64",
+    }
+    run("cmake", "-GNinja", *(f"-DCMAKE_{k}={v}" for k, v in settings.items()), ".", cwd=tmp_path)
+    run("cmake", "--build", tmp_path)
+    assert_close(numbers(run(*QEMU_AARCH64, tmp_path / "app").stdout), expected)
+    assert "cannot open 'none'" in run(*QEMU_AARCH64, tmp_path / "runtime_static").stdout
+
+
 def test_the_cpp_example_builds_against_it(prefix, tmp_path):
     source = ROOT / "examples/classify"
     run("cmake", "-GNinja", f"-S{source}", f"-B{tmp_path}", f"-DCMAKE_PREFIX_PATH={prefix}")

@@ -260,7 +260,8 @@ def ranges_seeds(scratch):
 
 def artifact_seeds(scratch):
     model, *quantized = calibrated(small_models.cnn, scratch)
-    for options in [], CUDA, ["--target", "npu", "--dim", "batch=2", *quantized]:
+    fleet = ["--cpu", "x86-64,x86-64-v3"]
+    for options in [], fleet, CUDA, ["--target", "npu", "--dim", "batch=2", *quantized]:
         call("ingot", "compile", model, "-o", scratch / "out", *options)
         module = (scratch / "out").read_bytes()
         yield {"header": module[: 32 + struct.unpack_from("<I", module, 12)[0]], "module": module}

@@ -45,6 +45,12 @@ def install_and_use(requirement, folder):
     run(programs / "ingot", "compile", model, "--emit", "shared", "-o", "libwaves.so", **away)
     (compiler,) = folder.glob("venv/lib/*/site-packages/ingot/bin/ingot")
     assert "LLVM" not in run("ldd", compiler).stdout
+
+    example, prefix = ROOT / "examples/classify", compiler.parent.parent
+    run("cmake", "-GNinja", f"-S{example}", "-Bbuild", f"-DCMAKE_PREFIX_PATH={prefix}", cwd=folder)
+    run("cmake", "--build", folder / "build")
+    assert "usage" in run(folder / "build/classify", status=2).stderr
+    assert (prefix / "share/doc/ingot/licences/nanobind").exists()
     return programs
 
 
