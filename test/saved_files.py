@@ -30,6 +30,13 @@ BIAS = "batch_norm2d_0.b_0"
 INDEX = "shards/model.safetensors.index.json"
 
 
+def unpack_paddle_models(form, folder, prefix=""):
+    with tarfile.open(ROOT / f"test/frontends/paddle/Inputs/{form}.tar.xz") as archive:
+        # Debian 12's Python is older than the filters, and later ones warn without one.
+        archive.extraction_filter = getattr(tarfile, "data_filter", None)
+        archive.extractall(folder, [member for member in archive if member.name.startswith(prefix)])
+
+
 def write_onnx(path, location):
     model = onnx.parser.parse_model(CONVOLUTION)
     model.graph.initializer.append(numpy_helper.from_array(WEIGHT, "w"))
@@ -42,9 +49,7 @@ def write_paddle(root):
         ("legacy", "classifier", "legacy"),
         ("legacy", "separate", "variables"),
     ]:
-        with tarfile.open(ROOT / f"test/frontends/paddle/Inputs/{archive}.tar.xz") as file:
-            members = [member for member in file if member.name.startswith(f"{name}/")]
-            file.extractall(root, members, filter="data")
+        unpack_paddle_models(archive, root, f"{name}/")
         (root / name).rename(root / copy)
     shutil.copytree(root / "variables", root / "separate")
     shutil.copy(root / "legacy/model.pdmodel", root / "separate/__model__")

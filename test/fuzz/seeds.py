@@ -10,7 +10,6 @@ import os
 import re
 import struct
 import subprocess
-import tarfile
 import zipfile
 from pathlib import Path
 
@@ -22,6 +21,7 @@ from test.frontends.Inputs.import_each import serialize
 from test.frontends.mindspore.mindspore_records import INPUTS, Record
 from test.fuzz.formats import compact, field, fields, pt2, unzipped, values, without
 from test.harness import BIN, CUDA, ROOT, call, write_model
+from test.saved_files import unpack_paddle_models
 
 FRONTENDS = ROOT / "test/frontends"
 TORCH_PYTHON = ROOT / ".venv-torch/bin/python"
@@ -53,8 +53,7 @@ def models_of_tests(python, tests, suffix, scratch):
 
 def paddle_files(scratch):
     for name in "pir", "legacy":
-        with tarfile.open(FRONTENDS / f"paddle/Inputs/{name}.tar.xz") as archive:
-            archive.extractall(scratch / name, filter="data")
+        unpack_paddle_models(name, scratch / name)
     return scratch
 
 

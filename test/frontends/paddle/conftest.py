@@ -1,10 +1,11 @@
 """Unpacks the models that paddle_export.py has made."""
 
 import shutil
-import tarfile
 from pathlib import Path
 
 import pytest
+
+from test.saved_files import unpack_paddle_models
 
 
 @pytest.fixture(scope="session")
@@ -12,8 +13,7 @@ def saved(tmp_path_factory):
     """Holds FORMAT/MODEL."""
     root = tmp_path_factory.mktemp("paddle")
     for name in "pir", "legacy":
-        with tarfile.open(Path(__file__).with_name("Inputs") / f"{name}.tar.xz") as archive:
-            archive.extractall(root / name, filter="data")
+        unpack_paddle_models(name, root / name)
     return root
 
 
