@@ -5,10 +5,19 @@
 #include "dialects/graph/Devices.h"
 #include "passes/Provenance.h"
 
+#include "mlir/IR/Iterators.h"
+
 #include <cmath>
 
 namespace ingot {
 using namespace graph;
+
+void eraseDeadOps(Operation *root) {
+  root->walk<WalkOrder::PostOrder, ReverseIterator>([](TensorOp op) {
+    if (op->use_empty())
+      op->erase();
+  });
+}
 
 /// Erases `op` and whatever only it used, so that use counts stay true for the next match.
 static void eraseWithOperands(Operation *op) {
@@ -116,6 +125,20 @@ SmallVector<int64_t> moveAxis(int64_t rank, int64_t from, int64_t to) {
   order.erase(order.begin() + from);
   order.insert(order.begin() + to, from);
   return order;
+}
+
+Dim extentAlong(Value operand, int64_t axis, int64_t rank) {
+  int64_t missing = rank - rankOf(operand);
+  return axis < missing ? 1 : shapeOf(operand)[axis - missing];
+}
+
+Value clampSteps(Builder &b, Value steps, IntegerRange range) {
+  Type element = elementOf(steps);
+  if (range.least > IntegerRange::of(element).least)
+    steps = b.create<MaxOp>(steps, b.constant(double(range.least), element));
+  if (range.most < IntegerRange::of(element).most)
+    steps = b.create<MinOp>(steps, b.constant(double(range.most), element));
+  return steps;
 }
 
 Value reshapeAxes(Builder &b, Value value, int64_t first, int64_t count, ArrayRef<Dim> extents) {

@@ -21,11 +21,19 @@ void mergeInOrder(Operation *root, Rewrite rewrite);
 /// Gives the op of `replacement` the names of `op` and of all that will be dead without it.
 void keepNames(Operation *op, Value replacement);
 
+/// Erases the tensor ops under `root` that nothing reads, and those that only they read.
+void eraseDeadOps(Operation *root);
+
 /// The ops that constant folding computes, in order.
 llvm::SetVector<Operation *> findFoldableOps(Operation *root);
 
 /// The order of a transpose that moves axis `from` to position `to`.
 SmallVector<int64_t> moveAxis(int64_t rank, int64_t from, int64_t to);
+
+/// The extent of `operand` on `axis` of a result of `rank` that it broadcasts to.
+Dim extentAlong(Value operand, int64_t axis, int64_t rank);
+/// Clamps the integers `steps`, at only those ends where `range` is narrower than their type's.
+Value clampSteps(graph::Builder &b, Value steps, graph::IntegerRange range);
 
 /// Reshapes `count` axes from `first` on to `extents`.
 Value reshapeAxes(graph::Builder &b, Value value, int64_t first, int64_t count,

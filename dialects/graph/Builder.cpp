@@ -151,9 +151,9 @@ Value Builder::dequantize(Value input, Value scale, Value zero) {
   return create<DequantizeOp>(input, scale, zero);
 }
 
-Value Builder::rescale(Value input, Value multiplier, Value shift, bool doubleRound) {
+Value Builder::rescale(Value input, Value multiplier, Value shift) {
   return createWithType<RescaleOp>(TensorType::get({}, signedType(getContext(), 32)), input,
-                                   multiplier, shift, doubleRound);
+                                   multiplier, shift, /*doubleRound=*/false);
 }
 
 Value Builder::index(Value indices, const Dim &extent) {

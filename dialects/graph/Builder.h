@@ -70,7 +70,7 @@ public:
   Value quantize(Value input, Value scale, Value zero,
                  std::optional<IntegerRange> range = std::nullopt);
   Value dequantize(Value input, Value scale, Value zero);
-  Value rescale(Value input, Value multiplier, Value shift, bool doubleRound = false);
+  Value rescale(Value input, Value multiplier, Value shift);
 
   /// Checks `indices` against an axis of `extent`, and gives them as si64 in [0, extent).
   Value index(Value indices, const Dim &extent);

@@ -27,4 +27,5 @@ ingot_library(IngotGraph
   Shapes.cpp
   Signature.cpp
   Syntax.cpp
-  Verifiers.cpp)
+  Verifiers.cpp
+  Work.cpp)

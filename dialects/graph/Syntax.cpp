@@ -265,7 +265,7 @@ ParseResult parseKernelBody(OpAsmParser &parser, OperationState &state, Function
   };
   SmallVector<Type> results;
   if (parser.parseCommaSeparatedList(Delimiter::Paren, parseArgument) || parser.parseArrow() ||
-      parser.parseCommaSeparatedList([&] { return parseBareType(parser, results.emplace_back()); }))
+      parseBareTypes(parser, results))
     return failure();
   type = parser.getBuilder().getFunctionType(inputs, results);
   if (succeeded(parser.parseOptionalKeyword("schedule"))) {
@@ -284,7 +284,7 @@ void printKernelBody(OpAsmPrinter &printer, Region &body, TypeRange results,
     printer << argument << ": " << typeOf(argument).str();
   });
   printer << ") -> ";
-  llvm::interleaveComma(results, printer, [&](Type t) { printer << cast<TensorType>(t).str(); });
+  printBareTypes(printer, nullptr, results);
   if (schedule && !schedule.empty()) {
     printer << " schedule";
     printAttributes(printer, schedule.getValue());

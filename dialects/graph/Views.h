@@ -7,12 +7,16 @@
 
 namespace ingot::graph {
 
+inline Value behindViews(Value value) {
+  for (Operation *op = value.getDefiningOp(); op && op->hasTrait<View>();
+       op = value.getDefiningOp())
+    value = op->getOperand(0);
+  return value;
+}
+
 /// The constant that `value` is, or is a view of. Null if there is none.
 inline ConstantOp constantBehindViews(Value value) {
-  Operation *op = value.getDefiningOp();
-  while (op && op->hasTrait<View>())
-    op = op->getOperand(0).getDefiningOp();
-  return dyn_cast_or_null<ConstantOp>(op);
+  return behindViews(value).getDefiningOp<ConstantOp>();
 }
 
 } // namespace ingot::graph

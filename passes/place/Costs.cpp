@@ -8,45 +8,19 @@
 namespace ingot {
 using namespace graph;
 
-static double count(ArrayRef<Dim> extents) {
-  double total = 1;
-  for (const Dim &extent : extents)
-    total *= double(std::max<int64_t>(extent.estimate(), 0));
-  return total;
-}
-
 static double bytesOf(Value value) {
-  return count(shapeOf(value)) * double(byteWidth(elementOf(value)));
+  return estimateCount(shapeOf(value)) * double(byteWidth(elementOf(value)));
 }
-
-bool isProduct(Operation *op) { return isa<MatMulOp, ConvOp, AttentionOp>(op); }
-
-Shape factorMultiplyAdds(Operation *op) {
-  if (!isProduct(op) && !isa<WinogradOp>(op))
-    return {0};
-  ArrayRef<Dim> result = shapeOf(op->getResult(0)), rhs = shapeOf(op->getOperand(1));
-  auto join = [](ArrayRef<Dim> a, ArrayRef<Dim> b) {
-    return llvm::to_vector<4>(llvm::concat<const Dim>(a, b));
-  };
-  if (isa<AttentionOp>(op))
-    return join(result.drop_back(), {rhs.end()[-2], rhs.back() + result.back()});
-  if (auto conv = dyn_cast<ConvOp>(op))
-    return join(result, conv.getChannelsLast() ? rhs.drop_back() : rhs.drop_front());
-  if (isa<WinogradOp>(op))
-    return join({result[0], ceilDiv(result[1], rhs[0] - 2), ceilDiv(result[2], rhs[0] - 2)}, rhs);
-  return join(result, rhs.end()[-2]);
-}
-
-double countMultiplyAdds(Operation *op) { return count(factorMultiplyAdds(op)); }
 
 /// The elements that an op other than a product steps through.
 static double countSteps(Operation *op) {
-  double results = count(shapeOf(op->getResult(0)));
+  double results = estimateCount(shapeOf(op->getResult(0)));
   if (isa<MaxPoolOp, AvgPoolOp>(op))
-    return results * count(Window(op).extents);
+    return results * estimateCount(Window(op).extents);
   if (auto sort = dyn_cast<ArgSortOp>(op))
-    return results * std::log2(2 + count(shapeOf(sort)[sort.getAxis()]));
-  return op->hasTrait<Anchor>() ? std::max(results, count(shapeOf(op->getOperand(0)))) : results;
+    return results * std::log2(2 + estimateCount(shapeOf(sort)[sort.getAxis()]));
+  return op->hasTrait<Anchor>() ? std::max(results, estimateCount(shapeOf(op->getOperand(0))))
+                                : results;
 }
 
 static double timeCopy(Value value, const Speeds &speeds) {

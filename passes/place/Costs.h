@@ -3,18 +3,13 @@
 #ifndef INGOT_PASSES_PLACE_COSTS_H
 #define INGOT_PASSES_PLACE_COSTS_H
 
+#include "dialects/graph/Work.h"
 #include "lib/targets/Target.h"
 
 namespace ingot {
 
 /// On a module: the multiply-adds of each device, as the model has them before any are padded.
 inline constexpr StringLiteral kProductsAttr = "graph.products";
-
-/// Whether `op` is a matmul, a convolution or attention.
-bool isProduct(Operation *op);
-/// Sizes whose product is the number of `op`'s multiply-adds.
-Shape factorMultiplyAdds(Operation *op);
-double countMultiplyAdds(Operation *op);
 
 /// What `op` adds to a run on `target`, with the copies that lay its operands out for that.
 double timeOp(Operation *op, const Target &target);

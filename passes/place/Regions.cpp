@@ -15,6 +15,7 @@
 #include "passes/place/Regions.h"
 #include "dialects/graph/Devices.h"
 #include "dialects/graph/Literal.h"
+#include "passes/Rewriting.h"
 
 #include "mlir/Analysis/TopologicalSortUtils.h"
 #include "mlir/IR/IRMapping.h"
@@ -321,10 +322,7 @@ LogicalResult formRegions(func::FuncOp function, Targets targets, int64_t &count
     for (auto &[op, layer] : partition.layers)
       layers.try_emplace(op, std::move(layer));
   }
-  function.walk<WalkOrder::PostOrder, ReverseIterator>([](TensorOp op) {
-    if (op->use_empty())
-      op->erase();
-  });
+  eraseDeadOps(function);
   reportRefusals(function, layers, int64_t(targets.kernelDevices()), fallbacks);
   return success();
 }

@@ -3,6 +3,7 @@
 #include "passes/quantize/Dequantized.h"
 #include "dialects/graph/Constants.h"
 #include "dialects/graph/Views.h"
+#include "passes/Rewriting.h"
 
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -60,11 +61,6 @@ Value flipSign(Builder &b, Value bytes) {
 //===----------------------------------------------------------------------===//
 
 static bool isSingle(Value parameter) { return typeOf(parameter).getNumElements() == 1; }
-
-static Dim extentAlong(Value parameter, int64_t axis, int64_t rank) {
-  int64_t missing = rank - rankOf(parameter);
-  return axis < missing ? 1 : shapeOf(parameter)[axis - missing];
-}
 
 /// The integers `steps`, with `change` applied to each parameter of `old` that has several values.
 static Dequantized withSteps(Builder &b, const Dequantized &old, Value steps,

@@ -35,7 +35,7 @@ Value moveBeforeDequantize(graph::Builder &b, Operation *op);
 /// Rewrites a quantize so that it divides nothing at run time, or disappears. Null if it cannot.
 Value foldQuantize(graph::Builder &b, graph::QuantizeOp op);
 
-/// The least and the greatest element of a constant, seen through views. Fails for a NaN.
+/// Bounds on a uniform, 8-bit or f32 constant, seen through views. Fails for any other, and a NaN.
 std::optional<std::pair<double, double>> getExtremes(Value value);
 /// Whether `value` is a constant of positive, normal numbers.
 bool isPositiveConstant(Value value);

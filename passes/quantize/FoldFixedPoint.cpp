@@ -6,9 +6,8 @@
 
 #include "dialects/graph/Constants.h"
 #include "passes/Passes.h"
+#include "passes/Rewriting.h"
 #include "passes/quantize/fixed/Arithmetic.h"
-
-#include "mlir/IR/Iterators.h"
 
 #include <cmath>
 
@@ -131,10 +130,7 @@ struct FoldFixedPoint : impl::FoldFixedPointBase<FoldFixedPoint> {
   void runOnOperation() override {
     rewriteInOrder(getOperation(), rewrite);
     // A layer that turns out not to match leaves its first ops behind.
-    getOperation().walk<WalkOrder::PostOrder, ReverseIterator>([](TensorOp op) {
-      if (op->use_empty())
-        op->erase();
-    });
+    eraseDeadOps(getOperation());
   }
 };
 } // namespace

@@ -270,11 +270,7 @@ namespace {
 struct FoldQuantized : impl::FoldQuantizedBase<FoldQuantized> {
   /// Who else reads a value decides how it folds, and -O0 has not tidied the graph.
   void removeRedundantOps() {
-    SmallVector<Operation *> ops;
-    getOperation().walk([&](TensorOp op) { ops.push_back(op); });
-    for (Operation *op : llvm::reverse(ops))
-      if (op->use_empty())
-        op->erase();
+    eraseDeadOps(getOperation());
     IRRewriter rewriter(&getContext());
     DominanceInfo dominance;
     eliminateCommonSubExpressions(rewriter, dominance, getOperation());

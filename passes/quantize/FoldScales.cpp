@@ -7,6 +7,7 @@
 
 #include "dialects/graph/Constants.h"
 #include "dialects/graph/Devices.h"
+#include "passes/Rewriting.h"
 #include "passes/quantize/Dequantized.h"
 
 namespace ingot {
@@ -77,7 +78,6 @@ struct Requantization {
 
   Value number(double value) const { return b.constant(value, Float32Type::get(b.getContext())); }
   Value zeroPoint() const { return b.constant(double(zero), element); }
-  Value clamp(Value steps) const;
   Value foldClamp(Operation *op) const;
 
   Builder &b;
@@ -87,14 +87,6 @@ struct Requantization {
   IntegerRange range;
 };
 } // namespace
-
-Value Requantization::clamp(Value steps) const {
-  if (range.least != IntegerRange::of(element).least)
-    steps = b.create<MaxOp>(steps, b.constant(double(range.least), element));
-  if (range.most != IntegerRange::of(element).most)
-    steps = b.create<MinOp>(steps, b.constant(double(range.most), element));
-  return steps;
-}
 
 /// Rounding keeps the order of numbers, so a bound on the input is a bound on the result.
 Value Requantization::foldClamp(Operation *op) const {
@@ -116,7 +108,7 @@ Value Requantization::fold(Value value) const {
   std::optional<Dequantized> source = Dequantized::match(value);
   if (source && elementOf(source->steps) == element && getUniformValue(source->scale) == scale &&
       getUniformValue(source->zero) == zero)
-    return clamp(source->steps);
+    return clampSteps(b, source->steps, range);
   Operation *op = value.getDefiningOp();
   if (op && value.hasOneUse()) {
     // Each part is then quantized by the kernel that computes it.

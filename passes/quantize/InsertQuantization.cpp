@@ -4,9 +4,8 @@
 // one. The folds turn it into integer arithmetic.
 
 #include "passes/Passes.h"
+#include "passes/Rewriting.h"
 #include "passes/quantize/Recipe.h"
-
-#include "mlir/IR/Iterators.h"
 
 namespace ingot {
 #define GEN_PASS_DEF_INSERTQUANTIZATION
@@ -185,10 +184,7 @@ struct InsertQuantization : impl::InsertQuantizationBase<InsertQuantization> {
       return signalPassFailure();
     Insertion(getOperation(), mapping).run();
     // The float layers and their weights.
-    getOperation().walk<WalkOrder::PostOrder, ReverseIterator>([](TensorOp op) {
-      if (op->use_empty())
-        op.erase();
-    });
+    eraseDeadOps(getOperation());
   }
 
   const Recipe *given;

@@ -4,6 +4,7 @@
 #include "dialects/graph/Constants.h"
 #include "dialects/graph/Locations.h"
 #include "dialects/graph/Signature.h"
+#include "dialects/graph/Work.h"
 #include "lib/support/Printable.h"
 #include "passes/Rewriting.h"
 
@@ -162,10 +163,7 @@ int64_t Layer::channelAxis(int64_t rank) const {
   return isa<ConvOp>(op) ? Window(op).channelAxis() : rank - 1;
 }
 
-double Layer::countMultiplyAdds() const {
-  double results = double(typeOf(op->getResult(0)).getNumElements().estimate());
-  return isTable() ? 0 : results * shape.columns();
-}
+double Layer::countMultiplyAdds() const { return graph::countMultiplyAdds(op); }
 
 double Layer::cost() const {
   // Reading a weight from memory takes about as long as this many multiply-adds. A table's rows are

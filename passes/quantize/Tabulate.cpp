@@ -70,6 +70,9 @@ static Value tabulate(Builder &b, Operation *op) {
   if (!isa<QuantizeOp>(op) || !elementOf(op->getResult(0)).isInteger(8) ||
       !function.collect(op->getResult(0)) || !function.bytes || !function.isCostly())
     return {};
+  // An element that broadcasts meets others of the same tensor.
+  if (typeOf(function.bytes).getNumElements() != typeOf(op->getResult(0)).getNumElements())
+    return {};
   // The look-up takes the pin of the quantize, which must not override another.
   if (llvm::any_of(function.ops, [&](Operation *step) {
         return !isa<QuantizeOp, DequantizeOp, ReshapeOp>(step) && pinOf(step) &&

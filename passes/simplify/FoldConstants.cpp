@@ -3,9 +3,9 @@
 #include "dialects/graph/Builder.h"
 #include "dialects/graph/Constants.h"
 #include "dialects/graph/ModelLimits.h"
+#include "dialects/graph/Work.h"
 #include "passes/Passes.h"
 #include "passes/Rewriting.h"
-#include "passes/place/Costs.h"
 
 namespace ingot {
 #define GEN_PASS_DEF_FOLDCONSTANTS

@@ -40,8 +40,7 @@ static std::optional<Centred> matchCentred(Value value, ArrayRef<int64_t> axes) 
   Value zero = sub.getRhs(), stored = matchWidened(zero);
   if (getUniformValue(stored ? stored : zero) == 0.0)
     return Centred{bytes, {}};
-  int64_t missing = rankOf(value) - rankOf(zero);
-  auto varies = [&](int64_t axis) { return axis >= missing && shapeOf(zero)[axis - missing] != 1; };
+  auto varies = [&](int64_t axis) { return extentAlong(zero, axis, rankOf(value)) != 1; };
   return llvm::any_of(axes, varies) ? std::nullopt : std::optional(Centred{bytes, zero});
 }
 

@@ -9,6 +9,7 @@
 // read its rounded form where they can bear that.
 
 #include "dialects/graph/Constants.h"
+#include "dialects/graph/Views.h"
 #include "passes/Passes.h"
 #include "passes/Rewriting.h"
 
@@ -24,13 +25,6 @@ using namespace graph;
 
 /// A smaller table is not worth its rounding.
 constexpr int64_t kMinTableElements = 1 << 12;
-
-static Value behindViews(Value value) {
-  for (Operation *op = value.getDefiningOp(); op && op->hasTrait<View>();
-       op = value.getDefiningOp())
-    value = op->getOperand(0);
-  return value;
-}
 
 static bool isTableLookup(Operation *op) {
   auto gather = dyn_cast<GatherOp>(op);
@@ -191,7 +185,7 @@ private:
 
   /// False for a constant that the narrow type cannot hold.
   bool fits(Value value) const {
-    auto constant = behindViews(value).getDefiningOp<ConstantOp>();
+    auto constant = constantBehindViews(value);
     if (!constant)
       return true;
     SmallVector<char> storage;

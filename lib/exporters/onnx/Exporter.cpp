@@ -1,6 +1,7 @@
 // Emits a module's function, and then prunes, names and writes the model.
 
 #include "lib/exporters/onnx/Exporter.h"
+#include "dialects/graph/Functions.h"
 #include "dialects/graph/Locations.h"
 #include "dialects/graph/Metadata.h"
 #include "dialects/graph/Signature.h"
@@ -151,7 +152,7 @@ static LogicalResult reportRefused(const Emitter &e, Location location) {
 }
 
 LogicalResult exportModel(ModuleOp module, const std::string &path, StringRef version) {
-  func::FuncOp main = *module.getOps<func::FuncOp>().begin();
+  func::FuncOp main = graph::functionOf(module);
   Emitter e(main.getContext());
   Signature signature(main);
   for (auto [argument, port] : llvm::zip_equal(main.getArguments(), signature.inputs))

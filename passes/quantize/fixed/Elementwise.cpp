@@ -5,6 +5,7 @@
 // them.
 
 #include "dialects/graph/Constants.h"
+#include "passes/Rewriting.h"
 #include "passes/quantize/fixed/Arithmetic.h"
 
 #include "mlir/IR/IRMapping.h"
@@ -244,17 +245,9 @@ static Value foldMul(Builder &b, Value real, const Grid &grid) {
   return requantize(b, b.mul(lhs, rhs), grid, x->grid.scale * y->grid.scale * factor);
 }
 
-static Value clamp(Builder &b, Value bytes, const Grid &grid) {
-  if (grid.range.least > kByteRange.least)
-    bytes = b.create<MaxOp>(bytes, b.constant(double(grid.range.least), byteType(b)));
-  if (grid.range.most < kByteRange.most)
-    bytes = b.create<MinOp>(bytes, b.constant(double(grid.range.most), byteType(b)));
-  return bytes;
-}
-
 Value foldElementwise(Builder &b, Value real, const Grid &grid) {
   if (std::optional<Activation> x = matchActivation(b, real); x && x->grid.hasSteps(grid))
-    return clamp(b, x->bytes, grid);
+    return clampSteps(b, x->bytes, grid.range);
   b.setLocation(real.getLoc());
   // Single numbers have lost their shapes.
   for (auto fold : {foldTable, foldMul, foldSum})

@@ -27,3 +27,18 @@ func.func @others(%x: !graph.tensor<ui8[8]>, %y: !graph.tensor<ui8[8]>) -> (!gra
   %5 = graph.quantize %4, %s, %z {least = 0, most = 255} : (f32[8], f32[], ui8[]) -> ui8[8]
   return %2, %5 : !graph.tensor<ui8[8]>, !graph.tensor<ui8[8]>
 }
+
+// Each difference reads two bytes, though of one tensor.
+// CHECK-LABEL: @pairs
+// CHECK-NOT: graph.gather
+// CHECK: graph.tanh
+func.func @pairs(%x: !graph.tensor<ui8[n, 1]>) -> !graph.tensor<ui8[n, n]> {
+  %s = graph.constant {value = dense<0.1> : tensor<f32>} : f32[]
+  %z = graph.constant {value = dense<9> : tensor<ui8>} : ui8[]
+  %0 = graph.dequantize %x, %s, %z : (ui8[n, 1], f32[], ui8[]) -> f32[n, 1]
+  %1 = graph.reshape %0 : (f32[n, 1]) -> f32[1, n]
+  %2 = graph.sub %0, %1 : (f32[n, 1], f32[1, n]) -> f32[n, n]
+  %3 = graph.tanh %2 : f32[n, n]
+  %4 = graph.quantize %3, %s, %z {least = 0, most = 255} : (f32[n, n], f32[], ui8[]) -> ui8[n, n]
+  return %4 : !graph.tensor<ui8[n, n]>
+}

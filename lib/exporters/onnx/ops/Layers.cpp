@@ -8,10 +8,10 @@ using namespace ingot::graph;
 
 /// Whether `value` broadcasts to `whole` with its elements on exactly the axes [first, last).
 static bool liesAlong(Value value, Value whole, int64_t first, int64_t last) {
-  int64_t missing = rankOf(whole) - rankOf(value);
-  return missing >= 0 && llvm::all_of(llvm::seq(rankOf(whole)), [&](int64_t axis) {
-           Dim own = axis < missing ? 1 : shapeOf(value)[axis - missing];
-           return own == (axis >= first && axis < last ? shapeOf(whole)[axis] : 1);
+  return rankOf(value) <= rankOf(whole) &&
+         llvm::all_of(llvm::seq(rankOf(whole)), [&](int64_t axis) {
+           return extentAlong(value, axis, rankOf(whole)) ==
+                  (axis >= first && axis < last ? shapeOf(whole)[axis] : 1);
          });
 }
 

@@ -2,6 +2,7 @@
 // serve a tensor, one axis, or blocks along one.
 
 #include "lib/exporters/onnx/Rules.h"
+#include "passes/Rewriting.h"
 
 namespace ingot::exporters::onnx {
 using namespace ingot::graph;
@@ -24,8 +25,7 @@ struct Layout {
 /// Whether the scale or the zero point of `op` has more than one value along `axis` of its result.
 static bool varies(Operation *op, int64_t axis) {
   return llvm::any_of(op->getOperands().drop_front(), [&](Value parameter) {
-    int64_t own = axis - (rankOf(op->getResult(0)) - rankOf(parameter));
-    return own >= 0 && shapeOf(parameter)[own] != 1;
+    return extentAlong(parameter, axis, rankOf(op->getResult(0))) != 1;
   });
 }
 
