@@ -6,7 +6,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from onnx import TensorProto
 
+from test.frontends.onnx_cases import Dynamic, Fixed, check, op
 from test.harness import CUDA, Module, call, write_model
 from test.targets.graph_text import Text, convolve, wide
 
@@ -298,3 +300,25 @@ def test_tables(path, tmp_path):
     hard_swish(t.quantize(t.conv(x, w), 1 / 32, u8(117)))
     check_exactly(t, path, tmp_path)
     assert emitted(t, "graph", tmp_path).count("graph.gather") == 4
+
+
+@on_every_path
+def test_bytes_that_a_kernel_dequantizes_do_not_saturate(path, tmp_path):
+    """Only packed nibbles are known to be small."""
+    x, cases = np.full((3, 64), 255, u8), []
+    for steps, scale in (127, 1), (7, 18):
+        real = op("DequantizeLinear", Fixed(np.full((64, 80), steps, s8)), Fixed(np.float32(scale)))
+        for weights in real, op("Abs", real):
+            product = op("MatMulInteger", x, op("Cast", weights, to=TensorProto.INT8))
+            cases.append(product.gives(np.full((3, 80), 64 * 255 * steps * scale), dtype=np.int32))
+    check(cases, 17, tmp_path, False, PATHS[path])
+
+
+@on_every_path
+def test_an_empty_image_is_padded_with_its_zero_point(path, tmp_path):
+    x, cases = Dynamic(np.zeros((1, 4, 0, 4), u8), [1, 4, "height", 4]), []
+    for groups in 1, 4:
+        weights = Fixed(np.ones((4, 4 // groups, 3, 3), s8))
+        conv = op("ConvInteger", x, weights, Fixed(u8(5)), group=groups, pads=[2] * 4)
+        cases.append(conv.gives(np.zeros((1, 4, 2, 6)), dtype=np.int32))
+    check(cases, 17, tmp_path, False, PATHS[path])

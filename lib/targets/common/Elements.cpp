@@ -367,12 +367,17 @@ Value Elements::reduce(Operation *op, ArrayRef<Dim> index) {
   return finishReduction(e, op, total[0], e.value(product(row)));
 }
 
+Value Elements::widen(Operation *product, Value operand, Value element) {
+  return isByteProduct(product)
+             ? convert(e, element, elementOf(operand), elementOf(product->getResult(0)))
+             : element;
+}
+
 Value Elements::matmul(MatMulOp op, ArrayRef<Dim> index) {
   auto operand = [&](Value matrix, const Dim &row, const Dim &column) {
     Shape place = broadcastIndex(index.drop_back(2), shapeOf(matrix).drop_back(2));
     place.append({row, column});
-    Value element = at(matrix, place);
-    return isByteProduct(op) ? convert(e, element, elementOf(matrix), elementOf(op)) : element;
+    return widen(op, matrix, at(matrix, place));
   };
   Value zero = Combiner::of(op).identity(e, e.widthOf(index));
   Values total = e.loop(shapeOf(op.getLhs()).back(), {zero}, [&](const Dim &k, Values sum) {
@@ -392,8 +397,7 @@ Value Elements::conv(ConvOp op, ArrayRef<Dim> index) {
   Dim group = groups == 1 ? 0 : floorDiv(filter, floorDiv(shapeOf(op)[axis], groups));
 
   auto operand = [&](Value tensor, ArrayRef<Dim> place) {
-    Value element = at(tensor, place);
-    return isByteProduct(op) ? convert(e, element, elementOf(tensor), elementOf(op)) : element;
+    return widen(op, tensor, at(tensor, place));
   };
   auto addTap = [&](const Shape &tap, const Shape &source, Values total, Value fill = {}) {
     return e.loop(channels, std::move(total), [&](const Dim &channel, Values sum) {

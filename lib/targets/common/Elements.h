@@ -39,6 +39,9 @@ public:
   Value atOrFill(Value image, const graph::Window &window, ArrayRef<Dim> index,
                  ArrayRef<Dim> source, Value fill);
 
+  /// An `element` of a product's `operand` in the type that it is multiplied in.
+  Value widen(Operation *product, Value operand, Value element);
+
   Buffer outputMemory() const;
   /// Element `index` of `indices` as an i64 in [0, extent). One out of range is a fault of `op`.
   Value checkedIndex(Operation *op, Value indices, ArrayRef<Dim> index, const Dim &extent);

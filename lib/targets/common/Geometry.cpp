@@ -38,6 +38,15 @@ bool isDecoded(Value operand) {
   return isa_and_nonnull<DequantizeOp, ShrOp>(op);
 }
 
+bool isNibbles(Value operand) {
+  bool isShifted = false;
+  Operation *op = operand.getDefiningOp();
+  for (; op && op->getNumOperands() > 0 && !isa<DequantizeOp, UnpackOp>(op);
+       op = op->getOperand(0).getDefiningOp())
+    isShifted |= isa<ShrOp>(op);
+  return isShifted && isa_and_nonnull<UnpackOp>(op);
+}
+
 Value leaderOf(Block &body) {
   Operation *anchor = findAnchor(body);
   return anchor ? anchor->getResult(0) : body.getTerminator()->getOperand(0);
@@ -70,6 +79,17 @@ bool reducesInnermost(Operation *op) {
     if (shape[axis] != 1)
       return llvm::is_contained(getRowAxes(op), axis);
   return false;
+}
+
+Shape indexInRow(ArrayRef<Dim> outer, ArrayRef<int64_t> axes, ArrayRef<Dim> inner) {
+  Shape index(outer);
+  for (auto [axis, i] : llvm::zip_equal(axes, inner))
+    index[axis] = i;
+  return index;
+}
+
+Shape extentsOn(ArrayRef<Dim> shape, ArrayRef<int64_t> axes) {
+  return llvm::map_to_vector<4>(axes, [&](int64_t axis) { return shape[axis]; });
 }
 
 } // namespace ingot::codegen

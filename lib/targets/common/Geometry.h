@@ -7,7 +7,7 @@
 
 namespace ingot::codegen {
 
-/// A matmul or a channels-last convolution as `batch` products of [rows, depth] and [depth,
+/// A matmul or a convolution as `batch` products of [rows, depth] and [depth,
 /// columns].
 struct ContractionSizes {
   explicit ContractionSizes(Operation *op);
@@ -22,6 +22,8 @@ struct ContractionSizes {
 graph::UnpackOp findPanels(Value operand);
 /// Whether the kernel computes `operand` as it reads it: it dequantizes, or takes 4 bits of a byte.
 bool isDecoded(Value operand);
+/// Whether `operand` is only 4 bits of packed bytes, with no dequantize to scale them.
+bool isNibbles(Value operand);
 
 /// The value whose index space a generator covers: the anchor's result, or else the kernel's.
 Value leaderOf(Block &body);
@@ -31,6 +33,12 @@ bool isFlat(Block &body);
 int64_t countInnerAxes(Block &body);
 /// Whether the elements of each of an anchor's rows are neighbours in its input.
 bool reducesInnermost(Operation *op);
+
+/// Where the elements of a row lie: `outer` is an index whose entries on the row's axes are
+/// ignored.
+Shape indexInRow(ArrayRef<Dim> outer, ArrayRef<int64_t> axes, ArrayRef<Dim> inner);
+/// The extents of `shape` on `axes`.
+Shape extentsOn(ArrayRef<Dim> shape, ArrayRef<int64_t> axes);
 
 } // namespace ingot::codegen
 

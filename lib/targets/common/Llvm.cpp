@@ -15,7 +15,6 @@
 #include "mlir/Dialect/Arith/Transforms/Passes.h"
 #include "mlir/Dialect/LLVMIR/FunctionCallUtils.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
-#include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/IR/Verifier.h"
 #include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
@@ -55,19 +54,12 @@ static LogicalResult callForEachLane(Operation *op, std::string name) {
   return success();
 }
 
-/// Without a fused instruction, an exact fma would be a call; the polynomials do not need one.
-static LogicalResult relaxFma(math::FmaOp op, PatternRewriter &rewriter) {
-  rewriter.replaceOpWithNewOp<LLVM::FMulAddOp>(op, op.getA(), op.getB(), op.getC());
-  return success();
-}
-
 static LogicalResult expandMath(ModuleOp module, MathLibrary library) {
   RewritePatternSet approximations(module.getContext());
   populateApproximations(approximations);
   if (library.approximates)
     walkAndApplyPatterns(module, std::move(approximations));
   RewritePatternSet expansions(module.getContext());
-  expansions.add(relaxFma);
   arith::populateCeilFloorDivExpandOpsPatterns(expansions);
   walkAndApplyPatterns(module, std::move(expansions));
 

@@ -1,4 +1,4 @@
-// What reductions, softmax and layer norm compute.
+// What the ops that combine a row compute.
 
 #include "lib/targets/common/Reductions.h"
 #include "lib/targets/common/Elementwise.h"
@@ -20,6 +20,8 @@ Combiner Combiner::of(Operation *op) {
                 .Case("max", Max)
                 .Default(Min),
             element};
+  if (auto running = dyn_cast<CumulateOp>(op))
+    return {running.getProduct() ? Product : Sum, element};
   if (isa<ReduceMaxOp, MaxPoolOp>(op))
     return {Max, element};
   if (isa<ReduceMinOp>(op))
@@ -106,6 +108,11 @@ ElementMap normalizeRow(Emitter &e, Operation *op, Row &row) {
   return [&e, map, element](Value x) { return roundTo(e, map(x), element); };
 }
 
+Value shiftFor(Emitter &e, Value maximum) {
+  Value isEmpty = e.compare(arith::CmpFPredicate::OEQ, maximum, e.number(-HUGE_VAL, maximum));
+  return e.select(isEmpty, e.number(0, maximum), maximum);
+}
+
 Value countedWeight(Emitter &e, AttentionOp op, Value weight) {
   Value zero = e.number(0, weight);
   return op.getZeroNans()
@@ -125,17 +132,6 @@ Value inverseOfWeights(Emitter &e, AttentionOp op, Value sum) {
 Dim countMergePasses(Emitter &e, const Dim &length) {
   Value leadingZeros = e.create<math::CountLeadingZerosOp>(e.value(maxOf(length - 1, 0)));
   return e.variable(e.sub(e.value(64), leadingZeros));
-}
-
-Shape indexInRow(ArrayRef<Dim> outer, ArrayRef<int64_t> axes, ArrayRef<Dim> inner) {
-  Shape index(outer);
-  for (auto [axis, i] : llvm::zip_equal(axes, inner))
-    index[axis] = i;
-  return index;
-}
-
-Shape extentsOn(ArrayRef<Dim> shape, ArrayRef<int64_t> axes) {
-  return llvm::map_to_vector<4>(axes, [&](int64_t axis) { return shape[axis]; });
 }
 
 } // namespace ingot::codegen

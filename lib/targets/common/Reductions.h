@@ -1,5 +1,6 @@
-// The definitions of reductions, softmax and layer norm. They say what is combined, and leave the
-// order and the width of the loops to a generator.
+// The definitions of the ops that combine a row: reductions, softmax, layer norm, attention's
+// weights and sorts. They say what is combined, and leave the order and the width of the loops to a
+// generator.
 
 #ifndef INGOT_LIB_TARGETS_COMMON_REDUCTIONS_H
 #define INGOT_LIB_TARGETS_COMMON_REDUCTIONS_H
@@ -19,7 +20,7 @@ struct Combiner {
   /// Lets a maximum of floats pass over NaN, which takes fewer instructions.
   bool dropsNans = false;
 
-  /// The combiner of a reduction, a pool, or a scatter that does not replace.
+  /// The combiner of a reduction, a pool, a running total, or a scatter that does not replace.
   static Combiner of(Operation *op);
 
   Value identity(Emitter &e, int64_t width = 1) const;
@@ -46,6 +47,9 @@ public:
 /// Takes the statistics of `row`, and gives what turns its elements into those of the result.
 ElementMap normalizeRow(Emitter &e, Operation *op, Row &row);
 
+/// What attention subtracts from a query's scores. While every key so far is masked, the weights
+/// must be 0 and not exp(-inf + inf).
+Value shiftFor(Emitter &e, Value maximum);
 /// What multiplies attention's values, given a `weight` that is not yet divided by its query's sum.
 /// A query whose weights count as 0 still meets each value, and so shows one that is not finite.
 Value countedWeight(Emitter &e, graph::AttentionOp op, Value weight);
@@ -54,12 +58,6 @@ Value inverseOfWeights(Emitter &e, graph::AttentionOp op, Value sum);
 
 /// How often a merge sort doubles its runs until one holds `length` elements.
 Dim countMergePasses(Emitter &e, const Dim &length);
-
-/// Where the elements of a row lie: `outer` is an index whose entries on the row's axes are
-/// ignored.
-Shape indexInRow(ArrayRef<Dim> outer, ArrayRef<int64_t> axes, ArrayRef<Dim> inner);
-/// The extents of `shape` on `axes`.
-Shape extentsOn(ArrayRef<Dim> shape, ArrayRef<int64_t> axes);
 
 } // namespace ingot::codegen
 

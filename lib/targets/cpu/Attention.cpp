@@ -84,11 +84,6 @@ private:
   /// Lanes past the last query repeat it, and their results are dropped.
   Dim query(const Dim &lane) const { return minOf(firstQuery + lane, queryCount - 1); }
 
-  Shape inBatch(const Dim &row, const Dim &column) const {
-    Shape index = batch;
-    index.append({row, column});
-    return index;
-  }
   Value read(Value matrix, const Dim &row, const Dim &column) {
     return readInBatch(kernel, matrix, batch, row, column);
   }
@@ -161,9 +156,7 @@ private:
       return Values{
           e.select(e.compare(arith::CmpFPredicate::OGT, score, largest[0]), score, largest[0])};
     })[0];
-    // While every key so far is masked, the weights must be 0 and not exp(-inf + inf).
-    Value isEmpty = e.compare(arith::CmpFPredicate::OEQ, maximum, number(-HUGE_VAL));
-    Value shift = e.select(isEmpty, number(0), maximum);
+    Value shift = codegen::shiftFor(e, maximum);
     Value factor = e.create<math::ExpOp>(e.sub(oldMaximum, shift));
     e.store(correction, rowOf(0), codegen::countedWeight(e, op, factor));
     Value sum = e.loop(count, {e.mul(oldSum, factor)}, [&](const Dim &key, Values total) {
@@ -218,7 +211,7 @@ private:
       e.vectors(valueWidth, {lanes, 1}, [&](const Dim &d) {
         Dim place =
             inSquare(floorDiv(d, lanes), floorDiv(lane, lanes), mod(lane, lanes)) + mod(d, lanes);
-        kernel.elements.finish(inBatch(row, d),
+        kernel.elements.finish(indexInBatch(batch, row, d),
                                codegen::roundTo(e, e.load(outputs, place), elementOf(op)));
       });
     });

@@ -56,11 +56,8 @@ private:
   Dim vectorAt(const Dim &number) { return number * lanes + e.lane(lanes); }
 
   Value read(Value tensor, ArrayRef<Dim> index) {
-    Value element = kernel.elements.at(tensor, index);
-    if (!isByteProduct(op))
-      return element;
-    Value word = codegen::convert(e, element, elementOf(tensor), elementOf(op));
-    return codegen::convert(e, word, elementOf(op), real);
+    Value element = kernel.elements.widen(op, tensor, kernel.elements.at(tensor, index));
+    return isByteProduct(op) ? codegen::convert(e, element, elementOf(op), real) : element;
   }
 
   void copyWeights() {

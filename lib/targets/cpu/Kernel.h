@@ -54,7 +54,7 @@ public:
 };
 
 /// Plain or vector loops over the ops' definitions: elementwise ops, data movement, pools,
-/// reductions across rows, and all of the reference path.
+/// reductions across rows, and most of the reference path.
 LaunchShape generateLoops(Kernel &kernel);
 /// Softmax, norms, and reductions along rows.
 LaunchShape generateRows(Kernel &kernel);

@@ -14,7 +14,7 @@ using codegen::Combiner;
 /// The vectors of a result that are summed side by side, and the most that a key may have.
 constexpr int64_t kSumVectors = 8, kMaxKeyVectors = 64;
 
-static Shape indexInBatch(ArrayRef<Dim> batch, const Dim &row, const Dim &column) {
+Shape indexInBatch(ArrayRef<Dim> batch, const Dim &row, const Dim &column) {
   Shape index(batch);
   index.append({row, column});
   return index;
@@ -98,8 +98,7 @@ Value LoneQuery::exponentiate(const Dim &row) {
         e.store(scores, key, score);
         return score;
       });
-  Value isEmpty = e.compare(arith::CmpFPredicate::OEQ, maximum, number(-HUGE_VAL));
-  Value shift = e.select(isEmpty, number(0), maximum);
+  Value shift = codegen::shiftFor(e, maximum);
   return kernel.reduceAlong(keyCount, {Combiner::Sum, real}, [&](const Dim &key) {
     Value weight = e.create<math::ExpOp>(e.sub(e.load(scores, key), shift));
     e.store(scores, key, codegen::countedWeight(e, op, weight));

@@ -35,6 +35,7 @@ private:
   Shape batch;
 };
 
+Shape indexInBatch(ArrayRef<Dim> batch, const Dim &row, const Dim &column);
 /// An element of one of attention's operands, whose batch axes broadcast.
 Value readInBatch(Kernel &kernel, Value matrix, ArrayRef<Dim> batch, const Dim &row,
                   const Dim &column);

@@ -1,5 +1,6 @@
 // One task for each row of a softmax, a norm or a reduction, with vectors along the row.
 
+#include "lib/targets/common/Geometry.h"
 #include "lib/targets/common/Numbers.h"
 #include "lib/targets/cpu/Kernel.h"
 

@@ -98,9 +98,9 @@ static void fitTiles(Schedule &schedule, const Dim &rows) {
   int64_t count = rows.asConstant().value_or(0);
   if (count == 0)
     return;
-  int64_t tiles = divideCeilSigned(count, schedule.rows);
-  schedule.rows = divideCeilSigned(count, tiles);
-  schedule.block = divideCeilSigned(tiles, divideCeilSigned(tiles, schedule.block));
+  EvenTiles tiles(count, schedule.rows);
+  schedule.rows = tiles.height;
+  schedule.block = EvenTiles(tiles.count, schedule.block).height;
 }
 
 /// The cache lines that each turn must fetch for a block to fetch a whole panel.
@@ -199,7 +199,7 @@ static Schedule scheduleDepthwise(const Machine &machine, ConvOp op) {
   // The fewest parts of at most `limit`, and then the smallest such parts.
   auto evenly = [](const Dim &extent, int64_t limit) {
     int64_t count = extent.asConstant().value_or(0);
-    return count > 0 ? divideCeilSigned(count, divideCeilSigned(count, limit)) : limit;
+    return count > 0 ? EvenTiles(count, limit).height : limit;
   };
   Window window(op);
   schedule.rows = evenly(shapeOf(op)[2], kMaxPixels);
@@ -322,9 +322,8 @@ Schedule chooseTunedSchedule(const Machine &machine, FusionOp fusion) {
     int64_t width = chooseTunedLayout(machine, anchor).panelWidth;
     if (!isByteProduct(anchor))
       return scheduleContraction(machine, anchor, width);
-    // Such bytes have 4 bits.
     return scheduleContraction(machine, anchor, width,
-                               chooseByteDot(machine, /*pairsAreSafe=*/true));
+                               chooseByteDot(machine, codegen::isNibbles(anchor->getOperand(1))));
   }
   if (UnpackOp panels = isTiled(anchor) ? findPanels(anchor->getOperand(1)) : nullptr) {
     int64_t width = shapeOf(panels.getInput()).back().constant();

@@ -1,11 +1,10 @@
 // The anchors whose every step depends on the last: running sums, sorts and scatters.
 
 #include "lib/targets/common/Elementwise.h"
+#include "lib/targets/common/Geometry.h"
 #include "lib/targets/common/Numbers.h"
 #include "lib/targets/common/Reductions.h"
 #include "lib/targets/cpu/Kernel.h"
-
-#include "mlir/Dialect/Math/IR/Math.h"
 
 namespace ingot::cpu {
 using namespace graph;
@@ -26,7 +25,7 @@ static LaunchShape forEachRow(Kernel &kernel, int64_t workPerElement,
 
 static LaunchShape generateCumulate(Kernel &kernel, CumulateOp op) {
   Emitter &e = kernel.e;
-  Combiner combiner{op.getProduct() ? Combiner::Product : Combiner::Sum, elementOf(op)};
+  Combiner combiner = Combiner::of(op);
   return forEachRow(kernel, 4, [&](function_ref<Shape(Dim)> indexOf) {
     e.loop(shapeOf(op)[op.getAxis()], {combiner.identity(e)}, [&](const Dim &i, Values sum) {
       sum[0] = combiner.combine(e, sum[0], kernel.elements.at(op.getInput(), indexOf(i)));

@@ -179,16 +179,12 @@ private:
     return fastExp2(e, e.mul(difference, number(std::numbers::log2e)));
   }
 
-  /// While every key so far is masked, the weights must be 0 and not exp(-inf + inf).
-  Value shiftFor(Value maximum) {
-    return e.select(e.compare(CmpFPredicate::OEQ, maximum, number(-HUGE_VAL)), number(0), maximum);
-  }
-
   /// The same state, with its weights taken against higher maxima.
   Values raise(Values state, ArrayRef<Value> maxima) {
     Values factors;
     for (auto [query, maximum] : llvm::enumerate(maxima)) {
-      Value factor = weigh(std::exchange(state[Maxima + query], maximum), shiftFor(maximum));
+      Value factor =
+          weigh(std::exchange(state[Maxima + query], maximum), codegen::shiftFor(e, maximum));
       state[Totals + query] = e.mul(state[Totals + query], factor);
       factors.push_back(codegen::countedWeight(e, op, factor));
     }
@@ -204,7 +200,8 @@ private:
       maxima[queryOf(i)] = e.binary<arith::MaxNumFOp>(maxima[queryOf(i)], score);
     for (Value &maximum : maxima)
       maximum = acrossQuery<arith::MaxNumFOp>(maximum);
-    Values next = raise(state, maxima), shifts{shiftFor(maxima[0]), shiftFor(maxima[1])};
+    Values next = raise(state, maxima),
+           shifts{codegen::shiftFor(e, maxima[0]), codegen::shiftFor(e, maxima[1])};
     for (auto [i, weight] : llvm::enumerate(weights)) {
       weight = weigh(weight, shifts[queryOf(i)]);
       next[Totals + queryOf(i)] = e.add(next[Totals + queryOf(i)], weight);

@@ -34,7 +34,8 @@ public:
       // An empty image has no nearest pixel.
       Values sums = e.choose(
           e.isInside(Dim(0), product(window.space(shapeOf(op.getInput())))),
-          [&] { return accumulate(zeros); }, [&] { return zeros; });
+          [&] { return accumulate(zeros, /*isEmpty=*/false); },
+          [&] { return op.getFill() ? accumulate(zeros, /*isEmpty=*/true) : zeros; });
       for (int64_t i = 0; i < pixels; ++i)
         e.when(e.isInside(pixel(i).end()[-2], width), [&] {
           kernel.elements.finish(pixel(i), codegen::roundTo(e, sums[i], elementOf(op)));
@@ -49,12 +50,7 @@ private:
     return index;
   }
 
-  Value widen(Value operand, Value element) {
-    return isByteProduct(op) ? codegen::convert(e, element, elementOf(operand), elementOf(op))
-                             : element;
-  }
-
-  Values accumulate(const Values &zeros) {
+  Values accumulate(const Values &zeros, bool isEmpty) {
     Value zero = e.constant(e.builder.getZeroAttr(codegen::registerType(elementOf(op.getInput()))));
     Value fill = e.number(double(int64_t(op.getFill())), zero);
     ArrayRef<Dim> taps = window.extents;
@@ -67,11 +63,13 @@ private:
         llvm::append_range(tap, delinearize(number, unrolled));
         Shape place = tap;
         place.append({0, first.back()});
-        Value weight = widen(op.getFilter(), kernel.elements.at(op.getFilter(), place));
+        Value weight =
+            kernel.elements.widen(op, op.getFilter(), kernel.elements.at(op.getFilter(), place));
         for (auto [i, sum] : llvm::enumerate(sums)) {
           Shape source = window.source(window.space(pixel(i)), tap);
-          Value x = kernel.elements.atOrFill(op.getInput(), window, first, source, fill);
-          sum = e.fma(widen(op.getInput(), x), weight, sum);
+          Value x = isEmpty ? e.splat(fill, lanes)
+                            : kernel.elements.atOrFill(op.getInput(), window, first, source, fill);
+          sum = e.fma(kernel.elements.widen(op, op.getInput(), x), weight, sum);
         }
       }
       return sums;

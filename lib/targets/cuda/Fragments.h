@@ -22,12 +22,11 @@ constexpr int64_t kPieceRows = 16, kPieceColumns = 8, kPieceSums = 4;
 class SharedTile {
 public:
   /// `stages` tiles, one after the other.
-  SharedTile(Kernel &kernel, Type element, int64_t rows, int64_t chunks, int64_t stages = 1);
+  SharedTile(Kernel &kernel, Type element, int64_t rows, int64_t chunks, int64_t stages);
 
   SharedTile stage(const Dim &number) const;
   Buffer chunk(const Dim &row, const Dim &column) const;
   int64_t chunkElements() const { return kChunkBytes / graph::byteWidth(memory.element); }
-  Type element() const { return memory.element; }
 
   /// A chunk that this thread fills. `exists` is null if it must.
   struct Share {

@@ -7,6 +7,7 @@
 // A thread with no row or no vector of its own repeats the last one, so that no load or shuffle
 // stands behind a branch. It may store again what another thread stores.
 
+#include "lib/targets/common/Geometry.h"
 #include "lib/targets/common/Numbers.h"
 #include "lib/targets/common/Reductions.h"
 #include "lib/targets/cuda/Kernel.h"

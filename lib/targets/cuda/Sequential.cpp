@@ -1,11 +1,10 @@
 // The anchors that a CPU computes step by step: running sums, sorts and scatters.
 
 #include "lib/targets/common/Elementwise.h"
+#include "lib/targets/common/Geometry.h"
 #include "lib/targets/common/Numbers.h"
 #include "lib/targets/common/Reductions.h"
 #include "lib/targets/cuda/Kernel.h"
-
-#include "mlir/Dialect/Math/IR/Math.h"
 
 namespace ingot::cuda {
 using namespace graph;
@@ -21,7 +20,7 @@ static Shape rowsOf(Operation *op) {
 void generateScan(Kernel &kernel) {
   Emitter &e = kernel.e;
   auto op = cast<CumulateOp>(kernel.anchor);
-  Combiner combiner{op.getProduct() ? Combiner::Product : Combiner::Sum, elementOf(op)};
+  Combiner combiner = Combiner::of(op);
   int64_t along = kernel.schedule.along;
   Dim length = shapeOf(op)[op.getAxis()];
   Shape grid = rowsOf(op);
