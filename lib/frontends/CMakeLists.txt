@@ -1,4 +1,4 @@
-# protozero reports malformed input by throwing, so the readers alone are built with exceptions.
+# protozero reports malformed input by throwing, so the readers are built with exceptions.
 file(GLOB_RECURSE readers CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *Reader.cpp)
 add_library(IngotProtobufReaders OBJECT ${readers})
 find_path(INGOT_PROTOZERO_INCLUDE protozero/pbf_reader.hpp REQUIRED)

@@ -2,6 +2,7 @@
 
 #include "lib/frontends/Hashes.h"
 #include "dialects/graph/Constants.h"
+#include "dialects/graph/Functions.h"
 #include "dialects/graph/Signature.h"
 #include "lib/frontends/Fingerprint.h"
 
@@ -26,7 +27,7 @@ namespace {
 class Hasher {
 public:
   explicit Hasher(ModuleOp module) {
-    func::FuncOp function = *module.getOps<func::FuncOp>().begin();
+    func::FuncOp function = functionOf(module);
     auto promotion = module->getAttrOfType<StringAttr>(kPromotionAttr);
     graph.add(promotion ? promotion.getValue() : "");
     add(function.front());

@@ -1,7 +1,7 @@
 // Decodes protocol buffers in place, for the readers of every format that is one.
 //
 // protozero reports malformed input by throwing. So only files named *Reader.cpp may include this:
-// they alone are built with exceptions, and without MLIR.
+// they are built with exceptions, and without MLIR.
 
 #ifndef INGOT_LIB_FRONTENDS_PROTOBUF_H
 #define INGOT_LIB_FRONTENDS_PROTOBUF_H

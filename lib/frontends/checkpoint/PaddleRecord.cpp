@@ -72,7 +72,7 @@ llvm::Expected<PaddleRecord> readPaddleRecord(MLIRContext *context, StringRef &r
   if (int64_t(bytes.size()) < size)
     return llvm::createStringError("is truncated");
   rest = rest.drop_front(cursor.tell() + size);
-  return PaddleRecord{description->dtype, element, llvm::to_vector(description->dims), bytes};
+  return PaddleRecord{element, llvm::to_vector(description->dims), bytes};
 }
 
 } // namespace ingot::frontends::checkpoint

@@ -12,8 +12,6 @@
 namespace ingot::frontends::checkpoint {
 
 struct PaddleRecord {
-  /// As Paddle's VarType numbers it.
-  int64_t dtype = 0;
   /// Null for a dtype that the graph dialect lacks, such as complex64.
   Type element;
   SmallVector<int64_t> shape;

@@ -1,6 +1,7 @@
 // The operands and the views of formulas.
 
 #include "lib/frontends/compose/Formula.h"
+#include "lib/frontends/compose/Parts.h"
 
 namespace ingot::frontends {
 using namespace graph;
@@ -25,12 +26,7 @@ Formula Formula::like(const Operand &operand) const {
 }
 
 Formula Formula::moveAxis(int64_t from, int64_t to) const {
-  if (!value)
-    return *this;
-  auto order = llvm::to_vector(llvm::seq(rankOf(value)));
-  order.erase(order.begin() + from);
-  order.insert(order.begin() + to, from);
-  return transpose(order);
+  return {*b, withAxisMoved(*b, value, from, to)};
 }
 
 Formula Formula::trail(int64_t count) const {
@@ -38,22 +34,11 @@ Formula Formula::trail(int64_t count) const {
 }
 
 Formula Formula::slice(int64_t axis, const Dim &start, const Dim &count, int64_t step) const {
-  if (!value)
-    return *this;
-  Shape counts(shapeOf(value)), starts(counts.size(), 0);
-  SmallVector<int64_t> steps(counts.size(), 1);
-  starts[axis] = start;
-  counts[axis] = count;
-  steps[axis] = step;
-  return {*b, b->slice(value, starts, counts, steps)};
+  return {*b, partOfAxis(*b, value, axis, start, count, step)};
 }
 
 Formula Formula::at(int64_t axis, int64_t index) const {
-  if (!value)
-    return *this;
-  Shape shape(shapeOf(value));
-  shape.erase(shape.begin() + axis);
-  return slice(axis, index, 1).reshape(shape);
+  return {*b, atPlace(*b, value, axis, index)};
 }
 
 Formula Formula::fit(int64_t axis, const Dim &extent) const {

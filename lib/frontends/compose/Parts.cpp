@@ -14,13 +14,16 @@ Value asNumbers(Builder &b, Value x) {
 
 Value asVector(Builder &b, Value x) { return x ? b.reshape(x, {typeOf(x).getNumElements()}) : x; }
 
-Value partOfAxis(Builder &b, Value x, int64_t axis, const Dim &first, const Dim &count) {
+Value partOfAxis(Builder &b, Value x, int64_t axis, const Dim &first, const Dim &count,
+                 int64_t step) {
   if (!x)
     return {};
   Shape firsts(rankOf(x), 0), counts(shapeOf(x));
   firsts[axis] = first;
   counts[axis] = count;
-  return b.slice(x, firsts, counts, Integers(rankOf(x), 1));
+  Integers steps(rankOf(x), 1);
+  steps[axis] = step;
+  return b.slice(x, firsts, counts, steps);
 }
 
 Value atPlace(Builder &b, Value x, int64_t axis, const Dim &place) {
@@ -49,13 +52,16 @@ Value withAxisMoved(Builder &b, Value x, int64_t from, int64_t to) {
 }
 
 Value backwards(Builder &b, Value x, int64_t axis) {
+  return x ? partOfAxis(b, x, axis, shapeOf(x)[axis] - 1, shapeOf(x)[axis], -1) : x;
+}
+
+Value joinAxes(Builder &b, Value x, int64_t first, int64_t last) {
   if (!x)
     return {};
-  Shape starts(rankOf(x), 0);
-  Integers steps(rankOf(x), 1);
-  starts[axis] = shapeOf(x)[axis] - 1;
-  steps[axis] = -1;
-  return b.slice(x, starts, shapeOf(x), steps);
+  Shape shape(shapeOf(x).take_front(first));
+  shape.push_back(product(shapeOf(x).slice(first, last - first + 1)));
+  llvm::append_range(shape, shapeOf(x).drop_front(last + 1));
+  return b.reshape(x, shape);
 }
 
 Value zerosOf(Builder &b, ArrayRef<Dim> shape, Type element) {
@@ -63,11 +69,14 @@ Value zerosOf(Builder &b, ArrayRef<Dim> shape, Type element) {
 }
 
 Value tile(Site &site, Builder &b, Value x, ArrayRef<Dim> repeats) {
+  x = b.expandToRank(x, std::ssize(repeats));
   if (!x)
     return {};
+  Shape counts(rankOf(x) - repeats.size(), 1);
+  llvm::append_range(counts, repeats);
   // Each repeated axis gets a new one before it, to broadcast along.
   Shape spread, repeated, result;
-  for (auto [count, extent] : llvm::zip_equal(repeats, shapeOf(x))) {
+  for (auto [count, extent] : llvm::zip_equal(counts, shapeOf(x))) {
     if (count != 1) {
       spread.push_back(1);
       repeated.push_back(count);
@@ -79,6 +88,33 @@ Value tile(Site &site, Builder &b, Value x, ArrayRef<Dim> repeats) {
   if (!site.requireTractable(repeated, elementOf(x)))
     return {};
   return b.reshape(b.broadcast(b.reshape(x, spread), repeated), result);
+}
+
+SmallVector<Value> meshGrid(Site &site, Builder &b, ArrayRef<Value> vectors, bool swaps) {
+  auto axes = llvm::to_vector(llvm::seq<int64_t>(std::ssize(vectors)));
+  if (swaps && axes.size() > 1)
+    std::swap(axes[0], axes[1]);
+  Shape shape;
+  for (int64_t axis : axes)
+    shape.push_back(typeOf(vectors[axis]).getNumElements());
+  if (vectors.empty() || !site.requireTractable(shape, elementOf(vectors[0])))
+    return {};
+  SmallVector<Value> grids;
+  for (auto [x, axis] : llvm::zip_equal(vectors, axes))
+    grids.push_back(b.broadcast(alongAxis(b, asVector(b, x), axis, std::ssize(shape)), shape));
+  return grids;
+}
+
+Value runningTotal(Builder &b, Value x, int64_t axis, Running how) {
+  Value terms = how.isReversed ? backwards(b, x, axis) : x;
+  if (terms && how.isExclusive) {
+    Shape before(rankOf(x), 0), after = before;
+    before[axis] = 1;
+    after[axis] = -1;
+    terms = b.pad(terms, b.constant(how.isProduct, elementOf(x)), before, after);
+  }
+  Value totals = b.create<CumulateOp>(terms, axis, how.isProduct);
+  return how.isReversed ? backwards(b, totals, axis) : totals;
 }
 
 bool requireIntegers(Site &site, Value value, StringRef role) {

@@ -52,15 +52,27 @@ inline Value clampTo(graph::Builder &b, Value x, Value least, Value most) {
   return b.create<graph::MinOp>(b.create<graph::MaxOp>(x, least), most);
 }
 
-Value partOfAxis(graph::Builder &b, Value x, int64_t axis, const Dim &first, const Dim &count);
+Value partOfAxis(graph::Builder &b, Value x, int64_t axis, const Dim &first, const Dim &count,
+                 int64_t step = 1);
 /// `x` at one place of `axis`, without that axis.
 Value atPlace(graph::Builder &b, Value x, int64_t axis, const Dim &place);
 Value withUnitAxis(graph::Builder &b, Value x, int64_t axis);
 Value withAxisMoved(graph::Builder &b, Value x, int64_t from, int64_t to);
 Value backwards(graph::Builder &b, Value x, int64_t axis);
+/// Makes one axis of those from `first` to `last`.
+Value joinAxes(graph::Builder &b, Value x, int64_t first, int64_t last);
 Value zerosOf(graph::Builder &b, ArrayRef<Dim> shape, Type element);
-/// Lays `x` end to end along each axis, as often as `repeats` says.
+/// Lays `x` end to end along each axis, as often as `repeats` says. The shorter of its shape and
+/// that list gets leading ones.
 Value tile(Site &site, graph::Builder &b, Value x, ArrayRef<Dim> repeats);
+/// Broadcasts each of `vectors` over all their lengths, along its own axis. With `swaps`, the first
+/// two trade axes. Empty after an error.
+SmallVector<Value> meshGrid(Site &site, graph::Builder &b, ArrayRef<Value> vectors, bool swaps);
+
+struct Running {
+  bool isProduct, isExclusive, isReversed;
+};
+Value runningTotal(graph::Builder &b, Value x, int64_t axis, Running how);
 
 /// Reports a value that is not of integers.
 bool requireIntegers(Site &site, Value value, StringRef role);

@@ -87,4 +87,12 @@ Value countRange(Site &site, Builder &b, Value first, Value end, Value step) {
   return b.cast(range, element);
 }
 
+/// Each half counts from its own end.
+Formula spaceEvenly(Formula first, Formula last, const Dim &count) {
+  Formula index = Formula::count(first.builder(), count).toF64();
+  Formula step = (last - first) / maxOf(count - 1, 1);
+  return (first + step * index)
+      .where(index < maxOf(floorDiv(count, 2), 1), last + step * (index - (count - 1)));
+}
+
 } // namespace ingot::frontends

@@ -31,6 +31,15 @@ public:
     return {};
   }
 
+  /// While it lives, it notes any error in `hasFailed`, the builder's too. It passes the first on,
+  /// and drops those that follow unless it `showsAll`.
+  ScopedDiagnosticHandler watchErrors(bool &hasFailed, bool showsAll = false) const {
+    return {location.getContext(), [&hasFailed, showsAll](Diagnostic &diagnostic) {
+              return success(diagnostic.getSeverity() == DiagnosticSeverity::Error &&
+                             std::exchange(hasFailed, true) && !showsAll);
+            }};
+  }
+
   /// The elements of `value` if they are known without binding anything. Reports nothing.
   std::optional<Shape> known(Value value);
   /// The elements of a vector of static length. Integers that only a run can tell become symbols,

@@ -31,7 +31,8 @@ using Stride = std::array<Value, 3>;
 
 /// Slices one axis by numbers that only a run can tell. They may be as large as INT64_MAX, so they
 /// are clamped before they become symbols.
-static Value sliceAtRunTime(Site &site, Builder &b, Value x, int64_t axis, const Stride &stride) {
+static Value sliceAtRunTime(Site &site, Builder &b, Value x, int64_t axis, const Stride &stride,
+                            BeforeAxis before) {
   auto [start, end, step] = stride;
   Value zero = asTensor(b, 0), extent = asTensor(b, shapeOf(x)[axis]);
   if (!requireTrue(site, b, b.create<NotOp>(b.create<EqOp>(step, zero)), "a step cannot be zero"))
@@ -42,7 +43,8 @@ static Value sliceAtRunTime(Site &site, Builder &b, Value x, int64_t axis, const
     Value place = b.create<SelectOp>(b.create<LtOp>(bound, zero), b.add(bound, extent), bound);
     return clampTo(b, place, floor, b.add(extent, least));
   };
-  Value first = resolve(start, zero), span = b.sub(resolve(end, least), first);
+  Value first = resolve(start, before == BeforeAxis::Nothing ? least : zero),
+        span = b.sub(resolve(end, least), first);
   span = b.create<MaxOp>(b.create<SelectOp>(goesBack, b.create<NegOp>(span), span), zero);
   Value pace = b.create<AbsOp>(step);
   Value count = b.div(b.add(span, b.sub(pace, asTensor(b, 1))), pace);
@@ -63,7 +65,7 @@ static Value sliceAtRunTime(Site &site, Builder &b, Value x, int64_t axis, const
 }
 
 Value sliceAlong(Site &site, Builder &b, Value x, ArrayRef<int64_t> stated, Value starts,
-                 Value ends, Value strides) {
+                 Value ends, Value strides, BeforeAxis before) {
   if (!x || !starts || !ends)
     return {};
   const Dim &length = shapeOf(starts)[0];
@@ -104,15 +106,17 @@ Value sliceAlong(Site &site, Builder &b, Value x, ArrayRef<int64_t> stated, Valu
     bool isSingle = start->isConstant() && end->isConstant() && step == 1 &&
                     (*start == -1 ? end->constant() >= kOpenEnd : *end - *start == 1);
     Checks clamps = isSingle ? checks.assumingOfData() : checks;
-    Dim first = resolveBound(clamps, *start, extent, 0, most);
-    Dim stop = resolveBound(clamps, *end, extent, step > 0 ? 0 : -1, most);
-    firsts[axis] = first;
+    Dim least = step > 0 ? 0 : -1;
+    Dim first =
+        resolveBound(clamps, *start, extent, before == BeforeAxis::Nothing ? least : 0, most);
+    Dim stop = resolveBound(clamps, *end, extent, least, most);
+    firsts[axis] = first == -1 ? 0 : first;
     counts[axis] = ceilDiv(clamps.max(step > 0 ? stop - first : first - stop, 0), std::abs(step));
     steps[axis] = counts[axis] == 0 || counts[axis] == 1 ? 1 : step;
   }
   x = b.slice(x, firsts, counts, steps);
   for (const auto &[axis, stride] : deferred)
-    x = x ? sliceAtRunTime(site, b, x, axis, stride) : x;
+    x = x ? sliceAtRunTime(site, b, x, axis, stride, before) : x;
   return x;
 }
 

@@ -84,11 +84,7 @@ void Node::checkResult(const Item &result, const Attribute &recorded) {
 }
 
 Item Node::import(const Operator &op, std::vector<Item> inputs) {
-  // This sees the builder's errors too. It passes the first on, and drops those that follow.
-  ScopedDiagnosticHandler firstErrorOnly(location.getContext(), [&](Diagnostic &diagnostic) {
-    return success(diagnostic.getSeverity() == DiagnosticSeverity::Error &&
-                   std::exchange(hasFailed, true));
-  });
+  ScopedDiagnosticHandler watch = watchErrors(hasFailed);
   bindArguments(op, std::move(inputs));
   Item result = op.import(*this, builder);
   if (!result)

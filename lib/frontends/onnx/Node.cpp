@@ -69,11 +69,7 @@ void Node::checkAllWasRead() {
 }
 
 FailureOr<SmallVector<Value>> Node::import(const Operator &op) {
-  // This sees the builder's errors too. It passes the first on, and drops those that follow.
-  ScopedDiagnosticHandler firstErrorOnly(location.getContext(), [&](Diagnostic &diagnostic) {
-    return success(diagnostic.getSeverity() == DiagnosticSeverity::Error &&
-                   std::exchange(hasFailed, true));
-  });
+  ScopedDiagnosticHandler watch = watchErrors(hasFailed);
   if (!checkOperands(op))
     return failure();
   outputs[0] = op.import(*this, builder);

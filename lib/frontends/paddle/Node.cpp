@@ -121,12 +121,8 @@ void Node::checkResults() {
 }
 
 LogicalResult Node::import(const Operator &entry) {
-  // This sees the builder's errors too. It passes the first on, and drops those that follow, unless
-  // they may come from the operators of a body.
-  ScopedDiagnosticHandler firstErrorOnly(location.getContext(), [&](Diagnostic &diagnostic) {
-    return success(diagnostic.getSeverity() == DiagnosticSeverity::Error &&
-                   std::exchange(hasFailed, true) && op.bodies.empty());
-  });
+  // Later errors may come from the operators of a body.
+  ScopedDiagnosticHandler watch = watchErrors(hasFailed, /*showsAll=*/!op.bodies.empty());
   nameOperands(entry.operands);
   if (hasFailed)
     return failure();

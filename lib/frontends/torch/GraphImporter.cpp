@@ -131,11 +131,7 @@ bool GraphImporter::importCall(const Call &call, Location location) {
         return false;
 
   Node node(call, match, location, *this);
-  // This sees the builder's errors too. It passes the first on, and drops those that follow.
-  ScopedDiagnosticHandler firstErrorOnly(location.getContext(), [&](Diagnostic &diagnostic) {
-    return success(diagnostic.getSeverity() == DiagnosticSeverity::Error &&
-                   std::exchange(node.hasFailed, true));
-  });
+  ScopedDiagnosticHandler watch = node.watchErrors(node.hasFailed);
   for (size_t index : llvm::seq(node.resultCount()))
     if (call.results[index].kind == Kind::Tensor)
       node.resultElement(index);

@@ -4,7 +4,7 @@
 #include "lib/frontends/torch/Number.h"
 #include "dialects/graph/Constants.h"
 #include "lib/frontends/Limits.h"
-#include "lib/frontends/compose/Formula.h"
+#include "lib/frontends/compose/Arithmetic.h"
 #include "lib/frontends/compose/Parts.h"
 
 #include "llvm/Support/CheckedArithmetic.h"
@@ -151,14 +151,6 @@ static double modulo(double a, double b) {
   double rest = std::fmod(a, b);
   return rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;
 }
-static Formula modulo(Formula a, Formula b) {
-  Formula rest = a % b;
-  return (rest + b).where(~rest.equals(0.0) & (rest < 0.0).apply<XorOp>(Value(b < 0.0)), rest);
-}
-static Formula divideTensors(Formula a, Formula b) {
-  Formula quotient = (a - modulo(a, b)) / b;
-  return quotient && isFloat(elementOf(quotient)) ? quotient.round() : quotient;
-}
 
 // A row for each function reads better than what the formatter makes of these.
 // clang-format off
@@ -173,8 +165,8 @@ static constexpr Function kFunctions[] = {
     {"sub", 2, Gives::Sum, ON_DIMS(areSafe(a, b) ? MaybeDim(a - b) : std::nullopt), ON_DOUBLES(a - b), ON_TENSORS(a - b)},
     {"mul", 2, Gives::Sum, multiply, ON_DOUBLES(a * b), ON_TENSORS(a * b)},
     {"truediv", 2, Gives::Float, nullptr, ON_DOUBLES(a / b), ON_TENSORS(a / b)},
-    {"floordiv", 2, Gives::Sum, divideDims, ON_DOUBLES(std::round((a - modulo(a, b)) / b)), divideTensors},
-    {"mod", 2, Gives::Sum, ON_DIMS(divideDims(a, b) ? MaybeDim(a - b * *divideDims(a, b)) : std::nullopt), modulo, modulo},
+    {"floordiv", 2, Gives::Sum, divideDims, ON_DOUBLES(std::round((a - modulo(a, b)) / b)), flooredQuotient},
+    {"mod", 2, Gives::Sum, ON_DIMS(divideDims(a, b) ? MaybeDim(a - b * *divideDims(a, b)) : std::nullopt), modulo, flooredRemainder},
     {"pow", 2, Gives::Sum, power, ON_DOUBLES(std::pow(a, b)), ON_TENSORS(a.pow(b))},
     {"neg", 1, Gives::Sum, ON_DIMS(multiply(a, -1)), ON_DOUBLES(-a), ON_TENSORS(-a)},
     {"pos", 1, Gives::Sum, ON_DIMS(a), ON_DOUBLES(a), ON_TENSORS(a)},

@@ -92,7 +92,8 @@ def arithmetic(x, y):
         x.square(), x.reciprocal(), x.floor(), x.ceil(), x.round(), x.trunc(), x.sign(), x.erf(),
         x.sin(), x.cos(), x.tan(), unit.asin(), unit.acos(), x.atan(), x.sinh(), x.cosh(),
         x.asinh(), (size + 1).acosh(), unit.atanh(), paddle.lerp(x, y, 0.25), x.log().isnan(),
-        (x * 100).exp().isinf(), x.log().isfinite(),
+        (x * 100).exp().isinf(), x.log().isfinite(), (size * 16384).log2().floor(),
+        x // (y / 20),
     ]  # fmt: skip
 
 
@@ -143,6 +144,7 @@ def indexing(x, i, n):
     m, pairs = x[0], paddle.stack([i, i[::-1]], 1)
     return [
         x[1], x[1:3, -1], x[..., ::2], x[::-1], x[:, 2:0:-1, -100:100], x[:, None, 0], x[n[0] :],
+        x[:, -10::-1].sum(1), x[:, 2:-10:-1], x[:, 2 : n[0] - 10 : -1], x[:, n[0] - 10 :: -1].sum(1),
         x[i], x.gather(i, 1), x.gather_nd(pairs), x.index_select(i, 2), m.index_sample(pairs),
         paddle.take_along_axis(m, pairs, 1), paddle.put_along_axis(m, i.unsqueeze(1), m[:, :1], 1),
         paddle.scatter(x[:, 0], i[:2], m[:2]), paddle.scatter(x[:, 0], i, m, overwrite=False),
@@ -174,6 +176,7 @@ class Assignments(nn.Layer):
         a[1] = y
         b[:, 1:4:2] = 5.0
         c[::-1, 0] = y[:3]
+        c[2:-10:-1, 1] = 3.0
         a[0, 1] = 7.0
         # Paddle 2 saves a wrong program for this.
         if not IS_LEGACY:  # noqa: SIM102

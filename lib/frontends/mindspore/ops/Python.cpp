@@ -296,7 +296,8 @@ static Formula complement(Formula x) { return ~x; }
 
 template <typename Op>
 static Item importLogic(Node &node, Builder &b) {
-  Value result = node.formula("x", boolType(b)).apply<Op>(node.formula("y", boolType(b)));
+  Type element = node.name().starts_with("bit_") ? node.commonType({"x", "y"}) : boolType(b);
+  Value result = node.formula("x", element).apply<Op>(node.formula("y", element));
   return Item::number(node.single(result, "x"));
 }
 

@@ -116,15 +116,7 @@ static Item importCumulate(Node &node, Builder &b) {
   if (!axis)
     return {};
   bool isClassic = !node.name().ends_with("Ext"), isReverse = isClassic && node.flag("reverse");
-  Value steps = isReverse ? backwards(b, x, *axis) : x;
-  if (isClassic && node.flag("exclusive")) {
-    Shape before(rankOf(x), 0), after = before;
-    before[*axis] = 1;
-    steps = partOfAxis(b, b.pad(steps, x.like(isProduct ? 1 : 0), before, after), *axis, 0,
-                       shapeOf(x)[*axis]);
-  }
-  steps = b.create<CumulateOp>(steps, *axis, isProduct);
-  return isReverse ? backwards(b, steps, *axis) : steps;
+  return runningTotal(b, x, *axis, {isProduct, isClassic && node.flag("exclusive"), isReverse});
 }
 
 static Item giveSorted(Node &node, Builder &b, Value order, int64_t axis) {

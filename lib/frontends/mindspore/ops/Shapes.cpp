@@ -22,9 +22,7 @@ static Item importFlatten(Node &node, Builder &b) {
   std::optional<int64_t> first = node.axis("start_dim", x), last = node.axis("end_dim", x);
   if (!first || !last || *first > *last)
     return {};
-  return b.reshape(
-      x, joinShapes({shape.take_front(*first), product(shape.slice(*first, *last - *first + 1)),
-                     shape.drop_front(*last + 1)}));
+  return joinAxes(b, x, *first, *last);
 }
 
 static Item importExpandDims(Node &node, Builder &b) {
@@ -81,9 +79,7 @@ static Item importBroadcast(Node &node, Builder &b) {
 
 static Item importTile(Node &node, Builder &b) {
   Shape repeats = node.dims("multiples", Sign::NonNegative);
-  Value x = b.expandToRank(node.tensor(), repeats.size());
-  repeats.insert(repeats.begin(), rankOf(x) - repeats.size(), 1);
-  return tile(node, b, x, repeats);
+  return tile(node, b, node.tensor(), repeats);
 }
 
 static Item importRepeatEach(Node &node, Builder &b) {
@@ -189,17 +185,8 @@ static Item importSplit(Node &node, Builder &b) {
 
 static Item importMeshgrid(Node &node, Builder &b) {
   SmallVector<Value> vectors = node.tensors();
-  Integers axes = llvm::to_vector(llvm::seq<int64_t>(vectors.size()));
-  if (node.choice("indexing", {"ij", "xy"}) == "xy" && axes.size() > 1)
-    std::swap(axes[0], axes[1]);
-  Shape shape;
-  for (int64_t axis : axes)
-    shape.push_back(typeOf(vectors[axis]).getNumElements());
-  if (!node.requireTractable(shape, elementOf(vectors[0])))
-    return {};
-  for (auto [vector, axis] : llvm::zip_equal(vectors, axes))
-    vector = b.broadcast(alongAxis(b, asVector(b, vector), axis, shape.size()), shape);
-  return Item::tensors(vectors);
+  vectors = meshGrid(node, b, vectors, node.choice("indexing", {"ij", "xy"}) == "xy");
+  return vectors.empty() ? Item() : Item::tensors(vectors);
 }
 
 //===----------------------------------------------------------------------===//

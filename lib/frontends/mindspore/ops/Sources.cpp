@@ -40,9 +40,7 @@ static Item importEvenSteps(Node &node, Builder &b) {
   Type wide = Float64Type::get(b.getContext());
   Formula start(b, node.single(node.formula("start", wide), "start"));
   Formula end(b, node.single(node.formula("end", wide), "end"));
-  Dim count = node.dim("steps", Sign::NonNegative);
-  Formula share = Formula::count(b, count).toF64() / maxOf(count - 1, 1);
-  return (start + (end - start) * share).to(node.resultElement());
+  return spaceEvenly(start, end, node.dim("steps", Sign::NonNegative)).to(node.resultElement());
 }
 
 static Item importEye(Node &node, Builder &b) {

@@ -79,13 +79,12 @@ static void padBothSides(Node &node, Sliding &sliding) {
 }
 
 /// The exporter's own `pad_list` is not used for "same": it holds -1 beside dynamic extents.
-static StringRef padByMode(Node &node, Sliding &sliding) {
+static void padByMode(Node &node, Sliding &sliding) {
   StringRef mode = node.choice("pad_mode", {"pad", "same", "valid", "calculated"});
   if (mode == "same")
     sliding.padToSame(/*upper=*/true);
   else if (mode != "valid")
     padByList(node, sliding, "pad");
-  return mode;
 }
 
 //===----------------------------------------------------------------------===//

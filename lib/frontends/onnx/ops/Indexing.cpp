@@ -34,7 +34,7 @@ static Value importSlice(Node &node, Builder &b) {
   if (!axes)
     axes = llvm::to_vector(llvm::seq(std::min(length.constant(), rankOf(x) + 1)));
   Value strides = node.opset() >= 10 ? readSliceList(node, b, "steps", 4) : nullptr;
-  return sliceAlong(node, b, x, *axes, starts, ends, strides);
+  return sliceAlong(node, b, x, *axes, starts, ends, strides, BeforeAxis::FirstElement);
 }
 
 /// The extent of each output.

@@ -105,16 +105,7 @@ static Value importRunningTotal(Node &node, Builder &b) {
   std::optional<int64_t> axis = stated ? node.axis(stated->front(), rankOf(x)) : std::nullopt;
   if (!axis)
     return {};
-  bool reverse = node.flag("reverse");
-  Value terms = reverse ? backwards(b, x, *axis) : x;
-  if (node.flag("exclusive")) {
-    Shape before(rankOf(x), 0), after = before;
-    before[*axis] = 1;
-    after[*axis] = -1;
-    terms = b.pad(terms, b.constant(isProduct, elementOf(x)), before, after);
-  }
-  Value totals = b.create<CumulateOp>(terms, *axis, isProduct);
-  return reverse ? backwards(b, totals, *axis) : totals;
+  return runningTotal(b, x, *axis, {isProduct, node.flag("exclusive"), node.flag("reverse")});
 }
 
 static constexpr Operator kOperators[] = {

@@ -1,10 +1,9 @@
 // Arithmetic, comparisons and logic.
 
+#include "lib/frontends/compose/Arithmetic.h"
 #include "lib/frontends/compose/Functions.h"
 #include "lib/frontends/compose/Statistics.h"
 #include "lib/frontends/paddle/Operators.h"
-
-#include <numbers>
 
 namespace ingot::frontends::paddle {
 using namespace graph;
@@ -60,15 +59,10 @@ static Value multiply(Node &, Formula x, Formula y) {
   return isBool(elementOf(x)) && isBool(elementOf(y)) ? x & y : x * y;
 }
 
-static Value remainder(Node &, Formula x, Formula y) {
-  return withSignOfDivisor(x.builder(), x % y, y);
-}
+static Value remainder(Node &, Formula x, Formula y) { return flooredRemainder(x, y); }
 
 static Value floorDivide(Node &, Formula x, Formula y) {
-  Formula quotient = x / y;
-  if (!quotient || isFloat(elementOf(quotient)))
-    return quotient.floor();
-  return (quotient - 1).where(opposesDivisor(x.builder(), x % y, y), quotient);
+  return flooredQuotient(x, y).to(elementOf(x));
 }
 
 /// NaN loses.
@@ -123,8 +117,10 @@ static Value square(Node &, Formula x) { return x * x; }
 static Value reciprocal(Node &, Formula x) { return x.like(1) / x; }
 static Value inverseRoot(Node &, Formula x) { return x.like(1) / x.sqrt(); }
 static Value sign(Node &, Formula x) { return signOf(x.builder(), x); }
-static Value logBase2(Node &, Formula x) { return x.apply<LogOp>() * std::numbers::log2e; }
-static Value logBase10(Node &, Formula x) { return x.apply<LogOp>() * std::numbers::log10e; }
+template <int base>
+static Value logToBase(Node &, Formula x) {
+  return logarithm(x, base).to(elementOf(x));
+}
 static Value math(Node &node, Formula x) { return x.apply<MathOp>(StringRef(node.op.type)); }
 
 /// Paddle 2 rounds ties away from zero, and Paddle 3 to even.
@@ -136,7 +132,7 @@ static Value rounding(Node &node, Formula x) {
   if (!isFloat(elementOf(x)))
     return x;
   if (type == "trunc")
-    return x.ceil().where(x < 0, x.floor());
+    return truncate(x);
   if (type != "round")
     return type == "floor" ? x.floor() : x.ceil();
   return tiesAway ? x.floor().where(x < 0, x.ceil()).where((x - x.floor()).equals(0.5), x.round())
@@ -201,8 +197,8 @@ static constexpr Operator kOperators[] = {
     {"less_equal", "x y", importTwo<plain<LeOp>>},
     {"less_than", "x y", importTwo<plain<LtOp>>},
     {"log", "x", importUnary<LogOp>},
-    {"log10", "x", importOne<logBase10>},
-    {"log2", "x", importOne<logBase2>},
+    {"log10", "x", importOne<logToBase<10>>},
+    {"log2", "x", importOne<logToBase<2>>},
     {"logical_and", "x y", importTwo<logical<AndOp>>},
     {"logical_not", "x", importOne<logicalNot>},
     {"logical_or", "x y", importTwo<logical<OrOp>>},

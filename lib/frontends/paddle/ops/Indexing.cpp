@@ -26,11 +26,26 @@ static Value atIndex(Node &node, Builder &b, Value x, int64_t axis, Value index)
   return partOfAxis(b, x, axis, place < 0 ? extent + place : place, 1);
 }
 
+/// In Paddle 2, a backward slice that ends at -1 includes the first place, and a `strided_slice`
+/// that ends before the axis does not.
+static Formula legacyEnd(Node &node, Formula end, Formula step, const Dim &extent) {
+  auto isAtLeast = [&](Formula list, int64_t least) {
+    std::optional<Shape> known = list ? node.known(list) : std::nullopt;
+    return known && provablyAtMost(least, known->front());
+  };
+  if (isAtLeast(step, 1))
+    return end;
+  Formula within = node.op.type != "strided_slice" || isAtLeast(end, -1)
+                       ? end
+                       : end.unless((step < 0) & (end < extent * -1), 0);
+  return within.unless(end.equals(-1) & (step < 0), INT32_MIN);
+}
+
 /// Slices as the node says. The `indexed` axes have one place each, which their start names.
 static Value slice(Node &node, Builder &b, Value x, ArrayRef<int64_t> indexed,
                    StringRef stepsName) {
   node.dismiss({"infer_flags"});
-  bool minusOneIsOpen = node.flag("minus_one_is_open");
+  bool isLegacy = node.flag("minus_one_is_open");
   std::optional<Integers> axes = node.axes(node.integers("axes"), rankOf(x));
   if (!axes || axes->empty()) {
     node.dismiss({"starts", "ends", stepsName});
@@ -43,14 +58,16 @@ static Value slice(Node &node, Builder &b, Value x, ArrayRef<int64_t> indexed,
     return Formula(b, node.vector(node.numbers(name), std::ssize(*axes), name, "axes"));
   };
   Formula starts = read("starts"), ends = read("ends"), steps = read(stepsName);
-  // In Paddle 2, a backward slice that ends at -1 includes the first place.
-  if (minusOneIsOpen)
-    ends = ends.unless(ends.equals(-1) & (steps < 0), INT32_MIN);
   for (auto [index, axis] : llvm::enumerate(*axes)) {
     auto own = [&, index = index](Formula list) { return list.slice(0, index, 1); };
-    x = llvm::is_contained(indexed, axis)
-            ? atIndex(node, b, x, axis, own(starts))
-            : sliceAlong(node, b, x, axis, own(starts), own(ends), own(steps));
+    if (llvm::is_contained(indexed, axis))
+      x = atIndex(node, b, x, axis, own(starts));
+    else if (isLegacy && x)
+      x = sliceAlong(node, b, x, axis, own(starts),
+                     legacyEnd(node, own(ends), own(steps), shapeOf(x)[axis]), own(steps),
+                     BeforeAxis::FirstElement);
+    else
+      x = sliceAlong(node, b, x, axis, own(starts), own(ends), own(steps));
   }
   return node.failed() ? nullptr : x;
 }

@@ -24,10 +24,7 @@ static Value importFlatten(Node &node, Builder &b) {
   int64_t first = node.axisOf(x, "start_axis", 1), last = node.axisOf(x, "stop_axis", 1);
   if (last < first)
     return node.fail("cannot join the axes from {0} to {1}", first, last);
-  ArrayRef<Dim> shape = shapeOf(x);
-  return b.reshape(
-      x, joinShapes({shape.take_front(first), product(shape.slice(first, last - first + 1)),
-                     shape.drop_front(last + 1)}));
+  return joinAxes(b, x, first, last);
 }
 
 /// An axis whose extent is not 1 stays. A dynamic one that is named must be 1.
@@ -100,9 +97,7 @@ static Value importTile(Node &node, Builder &b) {
   Shape repeats = node.dims("repeat_times", Sign::NonNegative);
   if (node.failed() || !node.requireTractable(repeats, elementOf(node.tensor("x"))))
     return {};
-  Value x = b.expandToRank(node.tensor("x"), std::ssize(repeats));
-  repeats.insert(repeats.begin(), rankOf(x) - repeats.size(), 1);
-  return tile(node, b, x, repeats);
+  return tile(node, b, node.tensor("x"), repeats);
 }
 
 static Value importRepeatEach(Node &node, Builder &b) {
@@ -187,15 +182,8 @@ static Value importUnbind(Node &node, Builder &b) {
 }
 
 static Value importMeshgrid(Node &node, Builder &b) {
-  ArrayRef<Value> vectors = node.tensors("x");
-  Shape shape = llvm::map_to_vector<4>(vectors, [](Value x) { return typeOf(x).getNumElements(); });
-  if (!node.requireTractable(shape, elementOf(vectors[0])))
-    return {};
-  SmallVector<Value> grids;
-  for (auto [axis, x] : llvm::enumerate(vectors))
-    grids.push_back(
-        b.broadcast(alongAxis(b, asVector(b, x), int64_t(axis), std::ssize(shape)), shape));
-  return node.setResult(0, grids);
+  SmallVector<Value> grids = meshGrid(node, b, node.tensors("x"), /*swaps=*/false);
+  return grids.empty() ? nullptr : node.setResult(0, grids);
 }
 
 //===----------------------------------------------------------------------===//

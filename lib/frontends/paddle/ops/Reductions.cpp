@@ -85,13 +85,7 @@ static Value importCumulate(Node &node, Builder &b) {
   bool isFlat = node.flag("flatten"), isReverse = node.flag("reverse");
   Value x = isFlat || rankOf(given) == 0 ? asVector(b, given) : given;
   int64_t axis = node.axisOf(x, isProduct ? "dim" : "axis", -1);
-  Shape before(rankOf(x), 0), after = before;
-  before[axis] = node.flag("exclusive");
-  after[axis] = before[axis] * -1;
-  Value fill = b.constant(isProduct, elementOf(x));
-  x = b.create<CumulateOp>(b.pad(isReverse ? backwards(b, x, axis) : x, fill, before, after), axis,
-                           isProduct);
-  x = isReverse ? backwards(b, x, axis) : x;
+  x = runningTotal(b, x, axis, {isProduct, node.flag("exclusive"), isReverse});
   return isFlat ? x : b.reshape(x, shapeOf(given));
 }
 

@@ -80,7 +80,6 @@ static Value importRange(Node &node, Builder &b) {
   return countRange(node, b, start, end, node.scalar("step", element));
 }
 
-/// Each half counts from its own end, so that both ends are exact.
 static Value importLinspace(Node &node, Builder &b) {
   Type element = node.element(f32(b));
   Shape count = node.dims("number", Sign::NonNegative);
@@ -88,10 +87,7 @@ static Value importLinspace(Node &node, Builder &b) {
     return node.fail("'number' must be one integer");
   Formula start = Formula(b, node.scalar("start", element)).toF64();
   Formula stop = Formula(b, node.scalar("stop", element)).toF64();
-  Formula place = Formula::count(b, count[0]).toF64(),
-          step = (stop - start) / maxOf(count[0] - 1, 1);
-  Formula early = start + step * place, late = stop + step * (place - (count[0] - 1));
-  return early.where(place < maxOf(floorDiv(count[0], 2), 1), late).to(element);
+  return spaceEvenly(start, stop, count[0]).to(element);
 }
 
 static Value importEye(Node &node, Builder &b) {

@@ -93,11 +93,7 @@ static Value importCartesianProduct(Node &node, Builder &b) {
 
 static Value importRepeat(Node &node, Builder &b) {
   Shape repeats = node.dims(node.name() == "tile" ? "dims" : "repeats");
-  Value x = b.expandToRank(node.tensor(), std::ssize(repeats));
-  if (!x)
-    return {};
-  repeats.insert(repeats.begin(), rankOf(x) - repeats.size(), 1);
-  return tile(node, b, x, repeats);
+  return tile(node, b, node.tensor(), repeats);
 }
 
 /// The index of each of the vector `repeats`, as many times as it says.

@@ -1,5 +1,6 @@
 // Operators that make tensors from numbers and shapes.
 
+#include "lib/frontends/compose/Ranges.h"
 #include "lib/frontends/torch/ops/Operands.h"
 
 #include <numbers>
@@ -51,8 +52,7 @@ static Value importRange(Node &node, Builder &b) {
   return range.to(element);
 }
 
-/// Each half counts from its own end, so that both ends are exact.
-static Formula spaceEvenly(Node &node, Builder &b) {
+static Formula readSpacing(Node &node, Builder &b) {
   Dim steps = node.dim("steps");
   if (!node.requireTractable({steps}, node.resultElement()))
     return {b, nullptr};
@@ -62,18 +62,16 @@ static Formula spaceEvenly(Node &node, Builder &b) {
     return isFloat(node.resultElement()) || node.name() == "logspace" ? value
                                                                       : value.toSi64().toF64();
   };
-  Formula start = bound("start"), end = bound("end"), index = Formula::count(b, steps).toF64();
-  Formula step = (end - start) / maxOf(steps - 1, 1);
-  return (start + step * index)
-      .where(index < maxOf(floorDiv(steps, 2), 1), end + step * (index - (steps - 1)));
+  Formula start = bound("start");
+  return spaceEvenly(start, bound("end"), steps);
 }
 
 static Value importLinSpace(Node &node, Builder &b) {
-  return spaceEvenly(node, b).to(node.resultElement());
+  return readSpacing(node, b).to(node.resultElement());
 }
 
 static Value importLogSpace(Node &node, Builder &b) {
-  Formula exponents = spaceEvenly(node, b);
+  Formula exponents = readSpacing(node, b);
   return exponents.like(node.real("base", 10)).pow(exponents).to(node.resultElement());
 }
 

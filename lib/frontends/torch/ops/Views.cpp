@@ -42,10 +42,7 @@ static Value importFlatten(Node &node, Builder &b) {
   std::optional<int64_t> first = node.axis("start_dim", x, 0), last = node.axis("end_dim", x, -1);
   if (!first || !last || *first > *last)
     return node.fail("'start_dim' cannot come after 'end_dim'");
-  ArrayRef<Dim> shape = shapeOf(x);
-  return b.reshape(
-      x, joinShapes({shape.take_front(*first), product(shape.slice(*first, *last - *first + 1)),
-                     shape.drop_front(*last + 1)}));
+  return joinAxes(b, x, *first, *last);
 }
 
 static Value importUnflatten(Node &node, Builder &b) {
@@ -156,17 +153,8 @@ static Value importBroadcastTensors(Node &node, Builder &b) {
 
 static Value importMeshgrid(Node &node, Builder &b) {
   SmallVector<Value> values = node.tensors("tensors");
-  auto places = llvm::to_vector(llvm::seq(values.size()));
-  if (node.choice("indexing", {"ij", "xy"}) == "xy" && values.size() > 1)
-    std::swap(places[0], places[1]);
-  Shape shape;
-  for (size_t place : places)
-    shape.push_back(typeOf(values[place]).getNumElements());
-  if (!node.requireTractable(shape, node.resultElement()))
-    return {};
-  for (auto [x, place] : llvm::zip_equal(values, places))
-    x = b.broadcast(alongAxis(b, asVector(b, x), place, shape.size()), shape);
-  return node.setResults(values);
+  values = meshGrid(node, b, values, node.choice("indexing", {"ij", "xy"}) == "xy");
+  return values.empty() ? nullptr : node.setResults(values);
 }
 
 //===----------------------------------------------------------------------===//
