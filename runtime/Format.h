@@ -24,7 +24,7 @@ inline constexpr Magic kWeightsMagic = {'\x89', 'I', 'N', 'G', 'W', 'T', '\r', '
 /// Changes only when an older runtime would misread the file.
 inline constexpr uint32_t kVersion = 1;
 
-/// Weights of this size or more start at a multiple of it in the file, so that the kernel can map
+/// Large weights of the host start at a multiple of this in the file, so that the kernel can map
 /// them with huge pages.
 inline constexpr uint64_t kHugePageSize = uint64_t{2} << 20;
 
@@ -44,6 +44,12 @@ struct Trailer {
   Magic magic;
 };
 static_assert(sizeof(Trailer) == 24);
+
+/// Lies once in the runner's data, so that an executable knows when it has lost its module.
+struct RunnerMark {
+  Magic magic = {'\x89', 'I', 'N', 'G', 'R', 'U', 'N', '\n'};
+  bool hasModule = false;
+};
 
 struct WeightsPreamble {
   Magic magic;

@@ -50,16 +50,6 @@ uint32_t toHalf(float value) {
   return sign | (std::isnan(value) ? 0x7e00 : std::min<uint32_t>(magnitude, 0x7c00));
 }
 
-double loadFloat(const ingot_tensor &tensor, size_t index) {
-  uint64_t bits = loadBits(tensor.data, index, ingot_type_size(tensor.type));
-  auto narrow = static_cast<uint32_t>(bits);
-  if (tensor.type == INGOT_F64)
-    return std::bit_cast<double>(bits);
-  if (tensor.type == INGOT_F16)
-    return fromHalf(narrow);
-  return std::bit_cast<float>(tensor.type == INGOT_BF16 ? narrow << 16 : narrow);
-}
-
 uint64_t floatBits(ingot_type type, double value) {
   auto single = static_cast<float>(value);
   if (type == INGOT_F64)
@@ -138,6 +128,16 @@ void concatenate(const BatchRole &role, int64_t blocks, std::span<const Piece> p
 }
 
 } // namespace
+
+double loadFloat(const ingot_tensor &tensor, size_t index) {
+  uint64_t bits = loadBits(tensor.data, index, ingot_type_size(tensor.type));
+  auto narrow = static_cast<uint32_t>(bits);
+  if (tensor.type == INGOT_F64)
+    return std::bit_cast<double>(bits);
+  if (tensor.type == INGOT_F16)
+    return fromHalf(narrow);
+  return std::bit_cast<float>(tensor.type == INGOT_BF16 ? narrow << 16 : narrow);
+}
 
 double readSingle(const ingot_tensor &tensor) {
   if (tensor.bytes == 0)

@@ -17,6 +17,8 @@ struct Piece {
   double weight;
 };
 
+/// An element of a float tensor.
+double loadFloat(const ingot_tensor &tensor, size_t index);
 /// The only element of a float tensor.
 double readSingle(const ingot_tensor &tensor);
 

@@ -5,6 +5,7 @@
 #include <array>
 #include <climits>
 #include <cstdlib>
+#include <cstring>
 #include <dlfcn.h>
 #include <link.h>
 #include <sys/auxv.h>
@@ -34,7 +35,7 @@ std::string folderHolding(const void *address) {
   // A relative name may date from another working folder. The origin was fixed when it was loaded.
   std::array<char, PATH_MAX> origin;
   if (*object->l_name != '/' && dlinfo(object, RTLD_DI_ORIGIN, origin.data()) == 0)
-    return std::string(origin.data()) + '/';
+    return folderOf((std::string(origin.data()) + '/' + basename(object->l_name)).c_str());
   return folderOf(object->l_name);
 }
 

@@ -1,6 +1,7 @@
 // Converts the attributes of passes/batch to the manifest's roles.
 
 #include "lib/driver/Batching.h"
+#include "dialects/graph/Functions.h"
 #include "passes/batch/Facts.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -42,7 +43,7 @@ static artifact::BatchRole toRole(DictionaryAttr fields, const artifact::Signatu
 }
 
 void addBatching(ModuleOp module, artifact::Manifest &manifest) {
-  func::FuncOp function = *module.getOps<func::FuncOp>().begin();
+  func::FuncOp function = graph::functionOf(module);
   auto summary = function->getAttrOfType<DictionaryAttr>(batch::kSummaryAttr);
   artifact::Batching &batching = manifest.batching.emplace();
   batching.refusal = textOf(summary, "refusal");

@@ -2,6 +2,7 @@
 
 #include "lib/driver/Handovers.h"
 #include "dialects/graph/Devices.h"
+#include "dialects/graph/Functions.h"
 #include "dialects/graph/Literal.h"
 #include "lib/driver/Package.h"
 
@@ -140,7 +141,7 @@ static LogicalResult refuseSource(const Chain &chain, Location location) {
 }
 
 LogicalResult findHandovers(ModuleOp module, artifact::Handovers &handovers) {
-  func::FuncOp function = *module.getOps<func::FuncOp>().begin();
+  func::FuncOp function = functionOf(module);
   if (function->hasAttr(kFallbacksAttr))
     return refuse(function.getLoc()) << "part of it falls back to the CPU, as the warnings explain";
   for (Operation &op : function.front())

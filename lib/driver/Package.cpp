@@ -3,6 +3,7 @@
 #include "lib/driver/Package.h"
 #include "dialects/graph/Constants.h"
 #include "dialects/graph/Devices.h"
+#include "dialects/graph/Functions.h"
 #include "dialects/graph/Metadata.h"
 #include "dialects/graph/Signature.h"
 #include "lib/driver/Sites.h"
@@ -30,7 +31,7 @@ ElementType toArtifactType(Type element) {
 }
 
 artifact::Manifest describeModel(ModuleOp module) {
-  func::FuncOp function = *module.getOps<func::FuncOp>().begin();
+  func::FuncOp function = graph::functionOf(module);
   graph::Signature signature(function);
   artifact::Manifest manifest;
   llvm::StringMap<int32_t> symbolNumbers;

@@ -1,8 +1,8 @@
 // Counts a launch's work as symbolic integers, and writes those as formulas over its words.
 
 #include "lib/driver/Sites.h"
+#include "dialects/graph/Work.h"
 #include "passes/Provenance.h"
-#include "passes/place/Costs.h"
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/Path.h"

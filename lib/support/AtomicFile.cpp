@@ -69,20 +69,6 @@ int ownDescriptor(const fs::path &path) {
   return number;
 }
 
-/// Follows links, even to a file that does not exist yet, but not into this process's descriptors.
-int followLinks(fs::path &path) {
-  constexpr int kMostLinks = 40;
-  std::error_code error;
-  for (int links = 0; fs::is_symlink(path, error) && ownDescriptor(path) < 0; ++links) {
-    if (links == kMostLinks)
-      return ELOOP;
-    path = folderOf(path) / fs::read_symlink(path, error);
-    if (error)
-      return error.value();
-  }
-  return 0;
-}
-
 /// Calls `create`, which returns -1 for failure, with names beside `target` until one is free.
 template <typename Create>
 int createBeside(const fs::path &target, fs::path &name, Create create) {
@@ -125,6 +111,19 @@ int copyAll(int from, int to) {
 }
 
 } // namespace
+
+int followLinks(fs::path &path) {
+  constexpr int kMostLinks = 40;
+  std::error_code error;
+  for (int links = 0; fs::is_symlink(path, error) && ownDescriptor(path) < 0; ++links) {
+    if (links == kMostLinks)
+      return ELOOP;
+    path = folderOf(path) / fs::read_symlink(path, error);
+    if (error)
+      return error.value();
+  }
+  return 0;
+}
 
 AtomicFile::~AtomicFile() { discard(); }
 

@@ -8,6 +8,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <deque>
+#include <filesystem>
 #include <span>
 #include <string>
 #include <string_view>
@@ -79,6 +80,10 @@ private:
 
 /// Replaces `path` with `contents`, by way of an `AtomicFile`.
 [[nodiscard]] Failure writeFileAtomically(const std::string &path, std::string_view contents);
+
+/// Makes `path` the file that would be written. It follows links, even to a file that does not
+/// exist yet, but not into this process's descriptors. Gives zero or an `errno` value.
+int followLinks(std::filesystem::path &path);
 
 } // namespace ingot::support
 

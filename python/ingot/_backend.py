@@ -23,8 +23,8 @@ from ._model import Model
 _NAMING = ("shape", "dim", "freeze", "state", "weights", "weights_key", "partial_weights")
 #: These belong to one whole model. They are also files and data, which the cache does not see.
 _CALIBRATING = ("calibrate", "min_sqnr", "ranges", "save_ranges")
-#: There may be many graphs, and those in the cache are not compiled at all.
-_REPORTING = ("report", "profile")
+#: There may be many graphs, none of which the caller sees, and those in the cache are not compiled.
+_REPORTING = ("report", "profile", "metadata")
 _OPTIONS = [
     *(x for x in _options.Options.__annotations__ if x not in _NAMING + _REPORTING),
     "check_weights",

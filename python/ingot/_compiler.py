@@ -111,7 +111,8 @@ def _flags(options: Mapping[str, Any], folder: Path) -> Iterator[tuple[str, ...]
         if "=" in key or not isinstance(text, str):
             raise TypeError(f"metadata {key!r} must be a string, under a key without '='")
         path = folder / f"metadata-{index}.txt"
-        path.write_bytes(text.encode())
+        # The compiler takes one byte order mark from a file, and one CR from each line's end.
+        path.write_text(text.replace("\r\n", "\r\r\n"), encoding="utf-8-sig", newline="")
         yield (f"--metadata={key}=@{path}",)
     for index, (name, value) in enumerate(items("freeze")):
         path = folder / f"frozen-{index}.npy"

@@ -142,6 +142,22 @@ def test_verify_checks_each_variant_that_can_run(tmp_path):
     assert re.findall(r"checking the code for (\S+)", notes) == ["x86-64-v2", "x86-64"]
 
 
+def test_verify_calibrates_each_variant_on_the_same_samples(tmp_path):
+    (tmp_path / "samples").mkdir()
+    np.savez(tmp_path / "samples/a.npz", x=X)
+    np.savez(tmp_path / "samples/b.npz", x=-X)
+    options = [
+        "--cpu",
+        "x86-64,x86-64-v2",
+        "--quantize",
+        "int8",
+        "--calibrate",
+        tmp_path / "samples",
+    ]
+    done = call("ingot", "verify", waves(tmp_path)[0], *options)
+    assert set(re.findall(r"(\d+) samples", done.stdout + done.stderr)) == {"2"}
+
+
 @pytest.mark.parametrize("weights", [[], ["--external-weights"]], ids=["embedded", "beside"])
 def test_one_flipped_bit_in_the_weights_is_refused(weights, tmp_path):
     program = emit(waves(tmp_path)[0], "exe", tmp_path / "waves", *weights)
@@ -152,6 +168,32 @@ def test_one_flipped_bit_in_the_weights_is_refused(weights, tmp_path):
     for command in [], ["inspect"]:
         assert "its weights do not match their checksum" in run(program, *command, status=1).stderr
     assert run_on_x(tmp_path, program, "--trust-weights").shape == X.shape
+
+
+def test_an_executable_that_lost_its_model_says_so(tmp_path):
+    program = emit(waves(tmp_path)[0], "exe", tmp_path / "waves")
+    run("strip", "-o", tmp_path / "stripped", program)
+    program.write_bytes(program.read_bytes()[:-1])
+    for command in [program], [tmp_path / "stripped"], [program, "bench"]:
+        assert "cannot read its model" in run(*command, status=1).stderr
+
+
+def test_an_output_that_is_a_link_has_its_weights_beside_the_real_file(tmp_path):
+    (tmp_path / "real").mkdir()
+    (tmp_path / "waves").symlink_to("real/program")
+    model, expected = waves(tmp_path)
+    assert_close(
+        run_on_x(tmp_path, emit(model, "exe", tmp_path / "waves", "--external-weights")), expected
+    )
+    assert (tmp_path / "real/waves.weights").exists()
+
+
+def test_the_compiler_and_the_runner_alone_make_an_executable(tmp_path):
+    for program in "ingot", "ingot-run":
+        shutil.copy(BIN / program, tmp_path)
+    model, expected = waves(tmp_path)
+    run(tmp_path / "ingot", "compile", model, "--emit", "exe", "-o", tmp_path / "waves")
+    assert_close(run_on_x(tmp_path, tmp_path / "waves"), expected)
 
 
 def test_an_executable_tells_its_version_and_its_weights(tmp_path):

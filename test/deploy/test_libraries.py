@@ -119,6 +119,16 @@ def test_weights_beside_the_binary_are_found_or_named(form, tmp_path):
     assert "is truncated" in run(program, status=1).stderr
 
 
+def test_a_link_to_a_library_is_followed_from_a_relative_path(tmp_path):
+    (tmp_path / "real").mkdir()
+    model, expected = waves(tmp_path)
+    (tmp_path / "libwaves.so").symlink_to("real/libwaves.so")
+    emit(model, "shared", tmp_path / "libwaves.so", "--external-weights")
+    run("gcc", INPUTS / "waves.c", "-I.", "-L.", "-lwaves", "-o", "app", cwd=tmp_path)
+    done = run("./app", cwd=tmp_path, env={"LD_LIBRARY_PATH": "."})
+    assert_close(numbers(done.stdout), expected)
+
+
 def test_a_library_with_its_own_weights_takes_no_others(tmp_path):
     emit(waves(tmp_path)[0], "shared", tmp_path / "libwaves.so")
     assert "holds its own weights" in run(build(tmp_path, "shared"), "w", status=1).stderr

@@ -43,7 +43,7 @@ def test_gives_the_bytes_of_the_command_line(onnx_file, tmp_path, options, flags
 
 
 def test_metadata_and_several_cpus(onnx_file):
-    given = {"labels": "@cat\n狗", "-odd key": ""}
+    given = {"labels": "@cat\n狗", "-odd key": "", "ends": "\ufeff\r\n\r\r\n"}
     model = ingot.compile(onnx_file(samples.LOOKUP), metadata=given, cpu=["x86-64", "x86-64-v2"])
     assert {key: model.metadata[f"model.{key}"] for key in given} == given
     assert model(np.int64([2]), np.float32([1]))[0] == [21]

@@ -5,6 +5,7 @@
 #include "lib/support/Printable.h"
 #include "lib/support/Spelling.h"
 #include "runtime/Error.h"
+#include "runtime/Format.h"
 #include "runtime/Paths.h"
 #include "runtime/Reader.h"
 #include "tools/ingot-run/Commands.h"
@@ -32,6 +33,9 @@ examples:
 
 'ingot-run COMMAND --help' lists a command's options, and '--version' shows the release.
 )";
+
+/// The compiler changes this in its copy of the program.
+[[gnu::used]] const volatile format::RunnerMark kMark;
 
 struct Command {
   std::string_view name;
@@ -98,8 +102,13 @@ int runTool(Arguments arguments) {
 
 int main(int argc, char **argv) {
   return runMain(argc, argv, [](Arguments arguments) {
-    return isArtifact(runtime::programPath())
-               ? runStandalone(program_invocation_short_name, arguments)
-               : runTool(arguments);
+    if (isArtifact(runtime::programPath()))
+      return runStandalone(program_invocation_short_name, arguments);
+    if (kMark.hasModule)
+      return reportError(
+          program_invocation_short_name,
+          "this executable cannot read its model: it was stripped, cut short or made "
+          "unreadable; copy or compile it again");
+    return runTool(arguments);
   });
 }

@@ -1,11 +1,11 @@
 // Decodes elements of every type, and picks the few that are worth showing.
 
 #include "tools/ingot-run/Summary.h"
+#include "runtime/Gathering.h"
 
 #include "lib/support/Printable.h"
 
 #include <algorithm>
-#include <bit>
 #include <cmath>
 #include <cstring>
 #include <numeric>
@@ -26,24 +26,8 @@ uint64_t bitsAt(const ArrayView &array, size_t index) {
   return bits;
 }
 
-double halfToDouble(uint32_t bits) {
-  int exponent = static_cast<int>(bits >> 10 & 0x1f);
-  double fraction = bits & 0x3ff;
-  double magnitude =
-      exponent == 0 ? std::ldexp(fraction, -24) : std::ldexp(fraction + 1024, exponent - 25);
-  if (exponent == 0x1f)
-    magnitude = fraction == 0 ? INFINITY : NAN;
-  return bits & 0x8000 ? -magnitude : magnitude;
-}
-
 double floatAt(const ArrayView &array, size_t index) {
-  uint64_t bits = bitsAt(array, index);
-  if (array.type == ElementType::F64)
-    return std::bit_cast<double>(bits);
-  if (array.type == ElementType::F16)
-    return halfToDouble(bits);
-  return std::bit_cast<float>(
-      static_cast<uint32_t>(array.type == ElementType::BF16 ? bits << 16 : bits));
+  return runtime::loadFloat({.type = ingot_type(array.type), .data = array.bytes.data()}, index);
 }
 
 int64_t signedAt(const ArrayView &array, size_t index) {

@@ -2,6 +2,7 @@
 
 #include "tools/ingot/Compile.h"
 #include "absl/strings/str_replace.h"
+#include "lib/support/Contents.h"
 #include "tools/ingot/ModelOptions.h"
 #include "tools/ingot/Outputs.h"
 
@@ -30,8 +31,7 @@ static absl::Status parseMetadata(StringRef text, graph::Metadata &metadata) {
   if (!file)
     return absl::DataLossError(
         absl::StrCat("cannot read '", value.str(), "': ", file.getError().message()));
-  StringRef contents = (*file)->getBuffer();
-  contents.consume_front("\xEF\xBB\xBF");
+  StringRef contents = support::withoutBom((*file)->getBuffer());
   if (contents.contains('\0'))
     return absl::DataLossError(absl::StrCat("'", value.str(), "' is not text; save it as UTF-8"));
   metadata.emplace_back(key, absl::StrReplaceAll(contents.str(), {{"\r\n", "\n"}}));

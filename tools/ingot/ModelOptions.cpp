@@ -62,20 +62,11 @@ static absl::Status parseFrozen(StringRef text, InputOptions &options) {
     return absl::DataLossError(array.status().message());
   ArrayView view = array->view();
   std::string bytes(reinterpret_cast<const char *>(view.bytes.data()), view.bytes.size());
-  if (view.type == ElementType::Bool)
-    for (char &byte : bytes)
-      byte = char(byte != 0);
   options.frozen.push_back({text.take_front(end).str(),
                             kElementNames[size_t(view.type)].str(),
                             {view.shape.begin(), view.shape.end()},
                             std::move(bytes)});
   return absl::OkStatus();
-}
-
-/// An empty text, as of a variable that is not set, must not pass for an option that was left out.
-static absl::Status parseName(StringRef text, std::string &name) {
-  name = text;
-  return text.empty() ? absl::InvalidArgumentError("expected a name") : absl::OkStatus();
 }
 
 static absl::Status parseState(StringRef text, driver::PipelineOptions &options) {
@@ -155,12 +146,10 @@ void ModelOptions::addTo(CommandLine &line) {
   line.option("--freeze", "NAME=FILE.npy", "Make an input a constant",
               [this](const std::string &text) { return parseFrozen(text, options.inputs); })
       .repeated();
-  line.option(
-      "--weights", "CHECKPOINT", "Take the parameters from this file or folder",
-      [this](const std::string &text) { return parseName(text, options.inputs.weights.path); });
-  line.option(
-      "--weights-key", "KEY", "Where in the checkpoint they are, such as ema",
-      [this](const std::string &text) { return parseName(text, options.inputs.weights.key); });
+  line.option("--weights", "CHECKPOINT", "Take the parameters from this file or folder",
+              options.inputs.weights.path);
+  line.option("--weights-key", "KEY", "Where in the checkpoint they are, such as ema",
+              options.inputs.weights.key);
   line.flag("--partial-weights", "Load what fits, and keep the model's own values for the rest",
             options.inputs.weights.isPartial);
   line.option("--state", "OUTPUT=INPUT",

@@ -130,7 +130,7 @@ absl::StatusOr<Source> SampleFiles::findSource(NpzReader &file, const Tensor &in
   }
 
   auto fits = [](int64_t size, const artifact::Extent &extent) {
-    return extent.symbol >= 0 || !extent.text.empty() || size == extent.size;
+    return extent.symbol >= 0 || size == extent.size;
   };
   if (source.count == 0 || (!shape.empty() && shape[0] == 0 && signature.inputs.size() == 1))
     return failure("'", entry->first, "' is empty");
@@ -194,6 +194,8 @@ absl::Status SampleFiles::read(const std::string &name,
 driver::Samples::Findings SampleFiles::open(const Signature &model) {
   constexpr size_t kMostErrors = 10;
   signature = model;
+  files.clear();
+  count = 0;
   Findings findings;
   std::vector<std::string> &errors = findings.errors;
   if (absl::Status status = listFiles(); !status.ok())

@@ -282,11 +282,16 @@ Failure writeModule(const Bundle &bundle, const std::string &path) noexcept {
 Failure writeExecutable(const Bundle &bundle, const std::string &runnerPath,
                         const std::string &path) noexcept {
   return guarded([&]() -> Failure {
-    runtime::Mapping runner = runtime::Mapping::ofFile(runnerPath.c_str());
-    std::string_view text(reinterpret_cast<const char *>(runner.data()), runner.bytes().size());
-    if (!text.starts_with("\177ELF"))
+    runtime::Mapping file = runtime::Mapping::ofFile(runnerPath.c_str());
+    std::string runner(reinterpret_cast<const char *>(file.data()), file.bytes().size());
+    if (!runner.starts_with("\177ELF"))
       return concat("the runner '", runnerPath, "' is not an ELF executable");
-    return writeFile(bundle, runner.bytes(), path);
+    format::RunnerMark mark;
+    size_t place = runner.find(mark.magic.data(), 0, mark.magic.size());
+    if (place == std::string::npos || place + sizeof mark > runner.size())
+      return concat("the runner '", runnerPath, "' is not this release's ingot-run");
+    runner[place + offsetof(format::RunnerMark, hasModule)] = 1;
+    return writeFile(bundle, std::as_bytes(std::span(runner)), path);
   });
 }
 

@@ -21,9 +21,11 @@ Expected<RuntimeKit> RuntimeKit::find(const llvm::Triple &triple, bool isNative)
   RuntimeKit kit{triple, parent_path(parent_path(compiler)).str()};
   if (!isNative)
     kit.prefix += "/lib/ingot/" + architecture;
-  if (!llvm::sys::fs::exists(kit.runner()))
+  // The two programs also work as a pair, in a folder of any name.
+  kit.runner = (isNative ? parent_path(compiler).str() : kit.prefix + "/bin") + "/ingot-run";
+  if (!llvm::sys::fs::exists(kit.runner))
     return llvm::createStringError("this installation has no runtime for " + architecture +
-                                   ", since '" + kit.runner() + "' is missing; install one in '" +
+                                   ", since '" + kit.runner + "' is missing; install one in '" +
                                    kit.prefix + "', or compile a module");
   return kit;
 }

@@ -18,7 +18,6 @@ class RuntimeKit {
 public:
   static llvm::Expected<RuntimeKit> find(const llvm::Triple &triple, bool isNative);
 
-  std::string runner() const { return prefix + "/bin/ingot-run"; }
   llvm::Expected<std::unique_ptr<llvm::MemoryBuffer>> archive() const;
 
   struct Interface {
@@ -31,7 +30,7 @@ public:
   llvm::Expected<Interface> interface() const;
 
   llvm::Triple triple;
-  std::string prefix;
+  std::string prefix, runner;
 };
 
 } // namespace ingot::driver

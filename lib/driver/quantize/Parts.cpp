@@ -1,11 +1,11 @@
 // Walks back from each output.
 
 #include "lib/driver/quantize/Parts.h"
+#include "dialects/graph/Functions.h"
 #include "dialects/graph/Signature.h"
 #include "lib/support/Printable.h"
 
 #include "mlir/Dialect/Utils/IndexingUtils.h"
-#include "mlir/Transforms/RegionUtils.h"
 #include "llvm/ADT/StringExtras.h"
 
 namespace ingot::driver {
@@ -16,12 +16,6 @@ constexpr size_t kMostParts = 16;
 /// Bounds the work on concats of concats.
 constexpr int kDeepest = 3;
 
-static llvm::SetVector<Value> inputsOf(Operation *op) {
-  llvm::SetVector<Value> inputs(op->operand_begin(), op->operand_end());
-  getUsedValuesDefinedAbove(op->getRegions(), inputs);
-  return inputs;
-}
-
 namespace {
 class PartFinder {
 public:
@@ -30,7 +24,7 @@ public:
     for (const quantize::Layer &layer : layers)
       affected.insert(body.findAncestorOpInBlock(*layer.op));
     for (Operation &op : body) {
-      if (llvm::any_of(inputsOf(&op), [&](Value v) { return isAffected(v); }))
+      if (llvm::any_of(readBy(&op), [&](Value v) { return isAffected(v); }))
         affected.insert(&op);
       for (const Dim &symbol : affected.contains(&op) ? getBoundSymbols(&op) : ArrayRef<Dim>())
         unsteady.insert(*symbol.asSymbol());
@@ -44,7 +38,7 @@ public:
       if (!isAffected(value) || !seen.insert(value).second)
         continue;
       if (!isComparable(value))
-        llvm::append_range(pending, llvm::reverse(inputsOf(value.getDefiningOp())));
+        llvm::append_range(pending, llvm::reverse(readBy(value.getDefiningOp())));
       else
         split(value, {value == output ? name : names.take(value), value,
                       [](graph::Builder &, Value whole) { return whole; }});

@@ -2,6 +2,7 @@
 
 #include "lib/driver/quantize/Quantizer.h"
 #include "dialects/graph/Constants.h"
+#include "dialects/graph/Functions.h"
 #include "dialects/graph/Locations.h"
 #include "lib/driver/Package.h"
 #include "lib/driver/quantize/Calibration.h"
@@ -320,7 +321,7 @@ FailureOr<QuantizationReport> quantizeModel(ModuleOp module, const Scheme &schem
   addPreparationPasses(passes, evaluator, scheme.equalizes);
   if (failed(passes.run(module)))
     return failure();
-  return Quantizer(*module.getOps<func::FuncOp>().begin(), scheme, options, progress).run(pipeline);
+  return Quantizer(functionOf(module), scheme, options, progress).run(pipeline);
 }
 
 } // namespace ingot::driver

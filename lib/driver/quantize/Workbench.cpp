@@ -19,12 +19,6 @@ Variant::Variant(func::FuncOp original)
   insertion.setInsertionPoint(terminator());
 }
 
-void Variant::setResults(ValueRange values) {
-  terminator()->setOperands(values);
-  function.setType(
-      insertion.getFunctionType(function.getArgumentTypes(), terminator()->getOperandTypes()));
-}
-
 FailureOr<LoadedModel> Workbench::build(Variant &variant, PipelineOptions options) const {
   options.optimize = true;
   options.strict = false;

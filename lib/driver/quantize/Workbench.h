@@ -4,6 +4,7 @@
 #define INGOT_LIB_DRIVER_QUANTIZE_WORKBENCH_H
 
 #include "dialects/graph/Builder.h"
+#include "dialects/graph/Functions.h"
 #include "lib/driver/LoadedModel.h"
 #include "lib/driver/NativeEvaluator.h"
 #include "lib/driver/Pipeline.h"
@@ -23,7 +24,7 @@ public:
   /// Builds before the function's end.
   graph::Builder &builder() { return b; }
   Operation *terminator() { return function.front().getTerminator(); }
-  void setResults(ValueRange values);
+  void setResults(ValueRange values) const { graph::setResults(function, values); }
 
   IRMapping copies;
   OwningOpRef<ModuleOp> module;

@@ -8,16 +8,9 @@
 #include "tools/ingot/verify/Rewrites.h"
 
 #include "mlir/IR/IRMapping.h"
-#include "mlir/Transforms/RegionUtils.h"
 
 namespace ingot::cli::verify {
 using namespace graph;
-
-static llvm::SetVector<Value> readBy(Operation *op) {
-  llvm::SetVector<Value> values(op->operand_begin(), op->operand_end());
-  getUsedValuesDefinedAbove(op->getRegions(), values);
-  return values;
-}
 
 Excerpts::Excerpts(const Lab &lab, const Case &model)
     : lab(lab), module(copyOf(*model.module)), function(functionOf(*module)) {

@@ -11,14 +11,6 @@
 namespace ingot::cli::verify {
 using namespace graph;
 
-void setResults(func::FuncOp function, ValueRange values) {
-  Operation *terminator = function.front().getTerminator();
-  terminator->setOperands(llvm::to_vector(values));
-  function.removeResAttrsAttr();
-  function.setType(FunctionType::get(function.getContext(), function.front().getArgumentTypes(),
-                                     terminator->getOperandTypes()));
-}
-
 void widenFloats(ModuleOp module) {
   Type wide = Float64Type::get(module.getContext());
   // Each op's result is rounded to its old type, and an op that is widened reads what lies behind.

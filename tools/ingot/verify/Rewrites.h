@@ -3,13 +3,12 @@
 #ifndef INGOT_TOOLS_INGOT_VERIFY_REWRITES_H
 #define INGOT_TOOLS_INGOT_VERIFY_REWRITES_H
 
-#include "dialects/graph/GraphOps.h"
-
-#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "dialects/graph/Functions.h"
 
 namespace ingot::cli::verify {
+using graph::functionOf;
+using graph::setResults;
 
-inline func::FuncOp functionOf(ModuleOp module) { return *module.getOps<func::FuncOp>().begin(); }
 inline OperandRange resultsOf(ModuleOp module) {
   return functionOf(module).front().getTerminator()->getOperands();
 }
@@ -19,9 +18,6 @@ inline OperandRange resultsOf(ModuleOp module) {
 inline OwningOpRef<ModuleOp> copyOf(ModuleOp module) {
   return cast<ModuleOp>(OpBuilder(module).clone(*module));
 }
-
-/// The results lose their names.
-void setResults(func::FuncOp function, ValueRange values);
 
 /// Computes in f64 between the inputs and the outputs, which keep their types.
 void widenFloats(ModuleOp module);
