@@ -144,7 +144,8 @@ def indexing(x, i, n):
     m, pairs = x[0], paddle.stack([i, i[::-1]], 1)
     return [
         x[1], x[1:3, -1], x[..., ::2], x[::-1], x[:, 2:0:-1, -100:100], x[:, None, 0], x[n[0] :],
-        x[:, -10::-1].sum(1), x[:, 2:-10:-1], x[:, 2 : n[0] - 10 : -1], x[:, n[0] - 10 :: -1].sum(1),
+        x[:, -10::-1].sum(1), x[:, 2:-10:-1], x[:, 2 : n[0] - 10 : -1],
+        x[:, n[0] - 10 :: -1].sum(1),
         x[i], x.gather(i, 1), x.gather_nd(pairs), x.index_select(i, 2), m.index_sample(pairs),
         paddle.take_along_axis(m, pairs, 1), paddle.put_along_axis(m, i.unsqueeze(1), m[:, :1], 1),
         paddle.scatter(x[:, 0], i[:2], m[:2]), paddle.scatter(x[:, 0], i, m, overwrite=False),
