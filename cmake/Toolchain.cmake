@@ -19,6 +19,9 @@ endif()
 add_compile_options(-Wall -Wextra -Wno-unused-parameter -Wno-missing-field-initializers)
 # No path of this machine may reach the runtime, which is copied into users' binaries.
 set(INGOT_NO_PATHS -ffile-prefix-map=${PROJECT_SOURCE_DIR}/= -ffile-prefix-map=${PROJECT_BINARY_DIR}/=)
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+  add_compile_options(-Wno-attributes -Wno-unknown-pragmas) # Hints for Clang's optimiser.
+endif()
 if(CMAKE_CXX_COMPILER_ID STREQUAL Clang)
   include(CheckLinkerFlag)
   check_linker_flag(CXX -fuse-ld=lld INGOT_HAS_LLD)

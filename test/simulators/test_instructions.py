@@ -248,6 +248,8 @@ CORNERS = [
     ("bfi.b32 %r0, 0xFF, 0, 28, 8", 0xF0000000),
     ("bfind.s32 %r0, -5", 2),
     ("bfind.shiftamt.u32 %r0, 0", 0xFFFFFFFF),
+    ("brev.b32 %r0, 0x80000006", 0x60000001),
+    ("brev.b64 %d0, 3" + UPPER, 0xC0000000),
     ("bmsk.clamp.b32 %r0, 4, 40", 0xFFFFFFF0),
     ("szext.wrap.s32 %r0, 0x1F0, 8", 0xFFFFFFF0),
     ("prmt.b32 %r0, 0x00800201, 0x07060504, 0x7A01", 0x07FF0102),

@@ -34,7 +34,7 @@ template <int Bytes>
   for (auto &sum : sums)
     sum = opaque;
   for (int turn = 0; turn < kTurns; ++turn)
-#pragma unroll
+#pragma GCC unroll 16
     for (auto &sum : sums)
       sum = sum * factor + factor;
   for (auto &sum : sums)
@@ -49,7 +49,7 @@ template <int Bytes>
       reinterpret_cast<const volatile typename Lanes<Bytes>::Vector *>(memory.data());
   size_t length = memory.size() / Bytes / 4;
   for (size_t i = 0; i < length; ++i)
-#pragma unroll
+#pragma GCC unroll 16
     for (size_t stream = 0; stream < 4; ++stream) [[maybe_unused]]
       auto loaded = data[stream * length + i];
 }
@@ -77,7 +77,7 @@ struct Loops {
   [[gnu::target(FEATURE), clang::min_vector_width(8 * (BYTES))]] double NAME() {                   \
     Lanes<BYTES>::Vector factor = {}, spare = {}, sums[kSums] = {};                                \
     for (int turn = 0; turn < kTurns; ++turn)                                                      \
-      _Pragma("unroll") for (auto &sum : sums) asm volatile(                                       \
+      _Pragma("GCC unroll 16") for (auto &sum : sums) asm volatile(                                \
           STEP : [sum] "+x"(sum), [spare] "=&x"(spare) : [factor] "x"(factor));                    \
     return double{kTurns} * kSums * (BYTES);                                                       \
   }

@@ -144,7 +144,12 @@ void decodeSzext(Decoder &d) {
 
 void decodeBrev(Decoder &d) {
   withBits(d.type({B32, B64}), [&]<typename T>(T) {
-    laneByLane(d, [](T a) -> T { return __builtin_bitreverse64(a) >> (64 - 8 * sizeof(T)); });
+    laneByLane(d, [](T a) -> T {
+      T reversed = 0;
+      for (size_t bit = 0; bit < 8 * sizeof(T); ++bit)
+        reversed = T(reversed << 1 | (a >> bit & 1));
+      return reversed;
+    });
   });
 }
 
