@@ -3,14 +3,14 @@
 import json
 import shutil
 import struct
-import tarfile
 
 import numpy as np
 import onnx
 from onnx import numpy_helper
 
 from test.frontends.mindspore.mindspore_records import Record
-from test.harness import ROOT, call
+from test.frontends.paddle.paddle_inputs import unpack_paddle_models
+from test.harness import call
 
 IMAGE = np.random.default_rng(0).normal(size=(1, 3, 4, 5)).astype(np.float32)
 WEIGHT = np.arange(6, dtype=np.float32).reshape(2, 3, 1, 1)
@@ -28,13 +28,6 @@ func.func @main(%x: !graph.tensor<f32[n]>) -> !graph.tensor<f32[n]> {
 #: A parameter of the Paddle model.
 BIAS = "batch_norm2d_0.b_0"
 INDEX = "shards/model.safetensors.index.json"
-
-
-def unpack_paddle_models(form, folder, prefix=""):
-    with tarfile.open(ROOT / f"test/frontends/paddle/Inputs/{form}.tar.xz") as archive:
-        # Debian 12's Python is older than the filters, and later ones warn without one.
-        archive.extraction_filter = getattr(tarfile, "data_filter", None)
-        archive.extractall(folder, [member for member in archive if member.name.startswith(prefix)])
 
 
 def write_onnx(path, location):

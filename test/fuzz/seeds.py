@@ -19,9 +19,9 @@ import onnx
 from test.frontends import small_models
 from test.frontends.Inputs.import_each import serialize
 from test.frontends.mindspore.mindspore_records import INPUTS, Record
+from test.frontends.paddle.paddle_inputs import unpack_paddle_models
 from test.fuzz.formats import compact, field, fields, pt2, unzipped, values, without
 from test.harness import BIN, CUDA, ROOT, call, write_model
-from test.saved_files import unpack_paddle_models
 
 FRONTENDS = ROOT / "test/frontends"
 TORCH_PYTHON = ROOT / ".venv-torch/bin/python"

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from test.saved_files import unpack_paddle_models
+from test.frontends.paddle.paddle_inputs import unpack_paddle_models
 
 
 @pytest.fixture(scope="session")
